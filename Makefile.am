@@ -1,0 +1,19 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src -Iproto $(DEPS_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden $(WARNINGS)
+
+# The command links the library's objects directly, so that it runs from any prefix.
+noinst_LTLIBRARIES = libcore.la
+libcore_la_LIBADD = $(DEPS_LIBS)
+libcore_la_SOURCES =
+nodist_libcore_la_SOURCES =
+BUILT_SOURCES =
+CLEANFILES = $(BUILT_SOURCES)
+EXTRA_DIST =
+
+proto/%.pb-c.c proto/%.pb-c.h: proto/%.proto
+	$(AM_V_GEN)$(MKDIR_P) proto && $(PROTOC_C) --proto_path=$(srcdir)/proto --c_out=proto $<
+
+include core.mk
+include viewers.mk
+include optimisers.mk

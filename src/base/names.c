@@ -1,0 +1,53 @@
+#include "base/names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct name {
+	uint64_t hash;
+	char *text;
+};
+
+bool names_index(struct names *names, const char *text, uint32_t *index)
+{
+	struct name key = { 0 }, *name;
+
+	if (!names->table.entry_size)
+		names->table = TABLE_OF(struct name, text);
+	for (const char *c = text; *c; c++)
+		key.hash = hash_mix(key.hash + 1, (uint8_t)*c);
+	/* Different text with the same hash takes the next key. */
+	while ((name = table_find(&names->table, &key)) && strcmp(name->text, text) != 0)
+		key.hash++;
+	if (!name) {
+		char *copy = strdup(text);
+
+		name = copy ? table_intern(&names->table, &key) : NULL;
+		if (!name) {
+			free(copy);
+			return false;
+		}
+		name->text = copy;
+	}
+	*index = table_index(&names->table, name);
+	return true;
+}
+
+const char *names_at(const struct names *names, size_t index)
+{
+	return ((const struct name *)table_at(&names->table, index))->text;
+}
+
+const char *names_intern(struct names *names, const char *text)
+{
+	uint32_t index;
+
+	return names_index(names, text, &index) ? names_at(names, index) : NULL;
+}
+
+void names_free(struct names *names)
+{
+	for (size_t i = 0; i < names->table.count; i++)
+		free(((struct name *)table_at(&names->table, i))->text);
+	table_free(&names->table);
+}

@@ -1,0 +1,37 @@
+/*
+ * An output that appears whole or not at all: it is written under a hidden name, and takes
+ * the place of the old one at the end. "-" is standard output; a pipe or device is written
+ * directly.
+ */
+#pragma once
+
+#include "base/text.h"
+
+enum outfile_flags {
+	OUTFILE_GZIP = 1,
+	OUTFILE_PATCHED = 2, /* outfile_patch() will be used; not with OUTFILE_GZIP */
+};
+
+struct outfile;
+
+/* `error` must outlive the file: every later failure is reported there. */
+struct outfile *outfile_open(const char *path, unsigned flags, struct error *error);
+/* Where to add output. Call outfile_drain() now and then to keep it small. */
+struct text *outfile_text(struct outfile *file);
+/* Writes the text out once there is enough of it. False after any failure. */
+bool outfile_drain(struct outfile *file);
+/* Bytes so far, before compression. */
+uint64_t outfile_size(const struct outfile *file);
+/* Overwrites bytes that were added earlier. */
+bool outfile_patch(struct outfile *file, uint64_t offset, const void *bytes, size_t size);
+/* Writes out everything, so that only the renaming is left to outfile_commit(). */
+bool outfile_complete(struct outfile *file);
+/* Completes the file and puts it in place. */
+bool outfile_commit(struct outfile *file);
+/* Frees the file, and discards it unless it was committed. Accepts NULL. */
+void outfile_close(struct outfile *file);
+
+/* An open file with no name in $TMPDIR, or -1 with errno set. */
+int scratch_file_open(void);
+/* write() to completion. False with errno set. */
+bool write_all(int fd, const void *bytes, size_t size);

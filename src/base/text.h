@@ -1,0 +1,53 @@
+/* Text built in memory, and names from files made safe to show. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A zeroed one is empty. Once memory runs out, additions are dropped and `failed` is set. */
+struct text {
+	char *items;
+	size_t count, capacity;
+	bool failed;
+};
+
+/* Room for `size` bytes and a NUL, or NULL. The caller adds what it wrote to `count`. */
+char *text_reserve(struct text *text, size_t size);
+void text_add_bytes(struct text *text, const void *bytes, size_t size);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_vprintf(struct text *text, const char *format, va_list arguments)
+	__attribute__((format(printf, 2, 0)));
+/* Lower case, with no 0x. */
+void text_add_hex(struct text *text, uint64_t value);
+void text_add_decimal(struct text *text, uint64_t value);
+
+/*
+ * Adds a name as valid UTF-8 on one line. Control characters, invalid bytes and the characters
+ * in `reserved` come out as \xNN.
+ */
+void text_add_name(struct text *text, const char *name, const char *reserved);
+/* Adds a name as a JSON string, with its quotes. Invalid bytes become U+FFFD. */
+void text_add_json(struct text *text, const char *name);
+
+/* The text so far, which lasts until the next addition. */
+const char *text_string(struct text *text);
+void text_free(struct text *text);
+
+static inline void text_add(struct text *text, const char *string)
+{
+	text_add_bytes(text, string, strlen(string));
+}
+
+/* For hot loops: writes at most 16 digits into reserved room, and returns their end. */
+static inline char *put_hex(char *at, uint64_t value)
+{
+	char *end = at + (67 - __builtin_clzll(value | 1)) / 4;
+
+	for (char *digit = end; digit > at; value >>= 4)
+		*--digit = "0123456789abcdef"[value & 15];
+	return end;
+}

@@ -1,0 +1,45 @@
+/* The unit of decoded control flow. */
+#pragma once
+
+#include "image/image.h"
+
+enum branch_kind {
+	BRANCH_NONE, /* the run was cut short by an exception or by the end of the trace */
+	BRANCH_JUMP,
+	BRANCH_CONDITIONAL,
+	BRANCH_INDIRECT,
+	BRANCH_CALL,
+	BRANCH_INDIRECT_CALL,
+	BRANCH_RETURN,
+	BRANCH_EXCEPTION_RETURN,
+	BRANCH_UNKNOWN, /* from a recorded branch stack, when the code is not at hand */
+};
+
+/* Instructions that ran in a straight line, up to and including a taken branch. It has no padding.
+ */
+struct run {
+	place_t start, end; /* the first and last instruction */
+	place_t target;	    /* 0 when it is unknown or in no image */
+	uint32_t instructions;
+	uint8_t exit;	      /* enum branch_kind */
+	uint8_t end_size;     /* of the last instruction, in bytes */
+	uint8_t after_return; /* entered by a return */
+	uint8_t from_outside; /* entered by a branch from another image */
+};
+
+static inline bool branch_is_call(unsigned kind)
+{
+	return kind == BRANCH_CALL || kind == BRANCH_INDIRECT_CALL;
+}
+
+/* Where execution goes on if the last instruction does not branch, and where a call returns. */
+static inline place_t run_next(const struct run *run)
+{
+	return run->end + run->end_size;
+}
+
+/* False for T32, where the instructions between `start` and `end` cannot be told by address. */
+static inline bool run_is_uniform(const struct run *run)
+{
+	return run->end_size == 4 && run->end - run->start == 4 * (uint64_t)(run->instructions - 1);
+}

@@ -1,0 +1,139 @@
+/*
+ * The binaries of a conversion: where each one is, and its code and addresses.
+ * Every function may be called from any thread.
+ */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/notes.h"
+
+/*
+ * A code address that is the same in every process and recording: an image's ID above an offset
+ * in its file. 0 is an address outside every image.
+ */
+typedef uint64_t place_t;
+
+enum {
+	PLACE_OFFSET_BITS = 40
+};
+
+static inline place_t place_of(uint32_t image_id, uint64_t offset)
+{
+	return (uint64_t)image_id << PLACE_OFFSET_BITS | offset;
+}
+
+static inline uint32_t place_image(place_t place)
+{
+	return (uint32_t)(place >> PLACE_OFFSET_BITS);
+}
+
+static inline uint64_t place_offset(place_t place)
+{
+	return place & ((UINT64_C(1) << PLACE_OFFSET_BITS) - 1);
+}
+
+/* Where to look. Any member may be empty; the strings must outlive the set. */
+struct image_search {
+	const char *binary; /* --binary: a path, a file name or a build ID */
+	const char *symfs;
+	const char *buildid_dir;
+	const char *vmlinux;
+	const char *kallsyms;
+	const char *const *directories; /* --search */
+	size_t directory_count;
+};
+
+/* What a recording says about a mapped file. */
+struct image_request {
+	const char *path; /* as recorded: also "[vdso]", "//anon" or "[kernel.kallsyms]_stext" */
+	struct build_id build_id;
+	bool kernel;
+	int32_t pid;		     /* anonymous code takes its names from perf-PID.map */
+	const char *kcore_directory; /* of `perf record --kcore`, or NULL */
+	uint64_t module_text_offset; /* of a kernel module's .text from its mapping's start */
+};
+
+struct image_mapping {
+	uint64_t start, end;
+	uint64_t offset; /* for the kernel: the run-time address of the symbol in its name, or 0 */
+};
+
+/* Run-time addresses [start, end), whose places are `address + bias`. */
+struct image_view {
+	uint64_t start, end;
+	uint64_t bias;
+	bool whole; /* it holds all of one executable segment, and no other code */
+};
+
+/* Instruction bytes from some offset on. `size` is 0 where there is no code. */
+struct code {
+	const uint8_t *bytes; /* lasts as long as the set */
+	size_t size;	      /* may stop short of the segment's end, at a multiple of 4 */
+	uint64_t segment_start, segment_end; /* offsets of the executable segment around it */
+};
+
+enum image_state {
+	IMAGE_FOUND,
+	IMAGE_MISSING,
+	IMAGE_WRONG_BUILD, /* only files with another build ID were found */
+	IMAGE_UNUSABLE,	   /* not a regular file, not ELF, damaged, or without its code */
+	IMAGE_ANONYMOUS,   /* memory with no file behind it */
+};
+
+struct image_status {
+	enum image_state state;
+	const char *path;   /* the file in use, or the best one that was rejected, or NULL */
+	const char *reason; /* why it was rejected, or NULL */
+	const char *cure;   /* the option that would supply the binary, as a phrase */
+	bool verified;	    /* the recording has a build ID, and the file has the same */
+	bool kernel;
+	bool patched; /* kernel code read from vmlinux or a module, which the running kernel alters
+		       */
+};
+
+struct image_segment {
+	uint64_t offset, address, size;
+};
+
+struct images;
+struct image;
+
+/* NULL on failure, such as a --binary path that cannot be read. */
+struct images *images_new(const struct image_search *search, struct error *error);
+void images_free(struct images *images);
+/*
+ * One image per build ID, whatever its paths; without an ID, one per path. An image whose ID
+ * is known is not looked for until it is needed. NULL when memory runs out.
+ */
+struct image *images_get(struct images *images, const struct image_request *request);
+/* IDs run from 1 to images_count(). */
+uint32_t images_count(struct images *images);
+struct image *images_at(struct images *images, uint32_t id);
+/* False if memory ran out or a file changed while it was read: the results cannot be trusted. */
+bool images_check(struct images *images, struct error *error);
+
+uint32_t image_id(const struct image *image);
+/* The first of its recorded paths in byte order, so that the order of inputs does not matter. */
+const char *image_name(struct image *image);
+/* The recorded ID, or else that of the file. */
+struct build_id image_build_id(struct image *image);
+/* An order that does not depend on IDs: by name, then by build ID. */
+int image_compare(struct image *a, struct image *b);
+/* Whether --binary names it. True for every image when there is no --binary. */
+bool image_selected(struct image *image);
+struct image_status image_status(struct image *image);
+
+/* The view that holds `address`. It needs no file, except for the kernel and its modules. */
+bool image_view(struct image *image, const struct image_mapping *mapping, uint64_t address,
+		struct image_view *view);
+struct code image_code(struct image *image, uint64_t offset);
+/* The ELF virtual address of an offset. False when no segment holds it. */
+bool image_address(struct image *image, uint64_t offset, uint64_t *address);
+/* The executable segments, in the order of their addresses. None if the file was not found. */
+size_t image_segments(struct image *image, const struct image_segment **segments);
+/* The virtual address of the first PT_LOAD. */
+uint64_t image_first_load(struct image *image);
+/* Whether it was linked with --emit-relocs. */
+bool image_has_relocations(struct image *image);
+/* The ELF machine, such as EM_AARCH64, or 0. */
+unsigned image_machine(struct image *image);

@@ -1,0 +1,29 @@
+/* Names and source lines for the offsets of an image. Every function may be called from any thread.
+ */
+#pragma once
+
+#include "image/image.h"
+
+struct function {
+	uint64_t start, end; /* offsets */
+	const char *symbol;  /* as in the file */
+};
+
+struct source_frame {
+	const char *name; /* demangled */
+	const char *symbol;
+	const char *file; /* "" when unknown */
+	uint32_t line, function_line;
+};
+
+/* The function around an offset, or NULL. It is the same pointer for all its offsets. */
+const struct function *image_function(struct image *image, uint64_t offset);
+/* Demangled. */
+const char *function_name(struct image *image, const struct function *function);
+/*
+ * The source frames at an offset: inlined functions first, the real function last. With no debug
+ * information there is one, from the symbols; with no symbol either, none.
+ */
+size_t image_frames(struct image *image, uint64_t offset, const struct source_frame **frames);
+/* The highest DWARF version among the units with line tables, or 0 if there are none. */
+unsigned image_dwarf_version(struct image *image);

@@ -1,0 +1,55 @@
+/* The table of output formats. A writer's functions are called one at a time, in input order. */
+#pragma once
+
+#include "perf/record.h"
+#include "profile/passage.h"
+#include "profile/profile.h"
+
+/* Which data the pipeline gathers for a format. */
+enum format_needs {
+	NEEDS_COUNTS = 1 << 0,	     /* profile.counts */
+	NEEDS_TRACE_STACKS = 1 << 1, /* profile.stacks has full trace, and what counts files hold */
+	NEEDS_CALLERS = 1 << 2,	     /* on samples */
+	NEEDS_DEEP_CALLERS = 1 << 3, /* 127 by default, not 16 */
+	NEEDS_BRANCHES = 1 << 4,     /* on samples */
+	NEEDS_TRACE_SAMPLES = 1 << 5, /* full trace is of use only as samples made from it */
+};
+
+/* It outlives the writer. */
+struct output {
+	const char *path; /* "-" is standard output */
+	struct profile *profile;
+	bool one_binary;	 /* --binary was given: see image_selected() */
+	bool autofdo_first_load; /* --autofdo-base=first-load */
+	uint64_t max_slices;	 /* --max-slices: 0 is the default limit, UINT64_MAX is none */
+	struct notes *notes;
+	struct error *error;
+};
+
+/* A function that returns false or NULL has set `output->error`. The middle three are optional. */
+struct format {
+	const char *name;
+	const char *extension; /* of the files that it writes, with the dot */
+	unsigned needs;
+	bool per_binary; /* without --binary, `path` is a directory */
+	void *(*open)(const struct output *output);
+	/* COMM, FORK, EXIT, MMAP and MMAP2. */
+	bool (*record)(void *writer, const struct perf_record *record);
+	bool (*sample)(void *writer, const struct sample *sample);
+	bool (*passage)(void *writer, const struct passage *passage);
+	/* Writes the rest and puts the output in place. Fails with ERROR_EMPTY if it would be
+	 * empty. */
+	bool (*finish)(void *writer);
+	/* Frees the writer, and discards an output that was not finished. */
+	void (*close)(void *writer);
+};
+
+extern const struct format pprof_format, chrome_format, folded_format, jsonl_format, bolt_format,
+	autofdo_format, llvm_format, perfscript_format, perfdata_format, counts_format;
+
+/* NULL-terminated. */
+extern const struct format *const formats[];
+
+/* These ignore letter case, and return NULL when nothing matches. */
+const struct format *format_by_name(const char *name);
+const struct format *format_by_extension(const char *path);

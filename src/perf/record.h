@@ -1,0 +1,147 @@
+/* The records of a perf.data file, typed. Pointers in a record last until the next one is read. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/reader.h"
+
+enum perf_record_type {
+	RECORD_MMAP = 1,
+	RECORD_LOST = 2,
+	RECORD_COMM = 3,
+	RECORD_EXIT = 4,
+	RECORD_FORK = 7,
+	RECORD_SAMPLE = 9,
+	RECORD_MMAP2 = 10,
+	RECORD_AUX = 11,
+	RECORD_ITRACE_START = 12,
+	RECORD_LOST_SAMPLES = 13,
+	RECORD_SWITCH = 14,
+	RECORD_SWITCH_CPU_WIDE = 15,
+	RECORD_AUX_OUTPUT_HW_ID = 21,
+	/* The rest are written by the tool, not the kernel, and have no time. */
+	RECORD_ATTR = 64,
+	RECORD_TRACING_DATA = 66,
+	RECORD_BUILD_ID = 67,
+	RECORD_FINISHED_ROUND = 68,
+	RECORD_ID_INDEX = 69,
+	RECORD_AUXTRACE_INFO = 70,
+	RECORD_AUXTRACE = 71,
+	RECORD_EVENT_UPDATE = 78,
+	RECORD_TIME_CONV = 79,
+	RECORD_FEATURE = 80,
+	RECORD_COMPRESSED = 81,
+	RECORD_COMPRESSED2 = 83,
+};
+
+enum perf_sample_field {
+	SAMPLE_IP = 1 << 0,
+	SAMPLE_TID = 1 << 1,
+	SAMPLE_TIME = 1 << 2,
+	SAMPLE_ADDR = 1 << 3,
+	SAMPLE_READ = 1 << 4,
+	SAMPLE_CALLCHAIN = 1 << 5,
+	SAMPLE_ID = 1 << 6,
+	SAMPLE_CPU = 1 << 7,
+	SAMPLE_PERIOD = 1 << 8,
+	SAMPLE_STREAM_ID = 1 << 9,
+	SAMPLE_RAW = 1 << 10,
+	SAMPLE_BRANCH_STACK = 1 << 11,
+	SAMPLE_REGS_USER = 1 << 12,
+	SAMPLE_STACK_USER = 1 << 13,
+	SAMPLE_WEIGHT = 1 << 14,
+	SAMPLE_DATA_SRC = 1 << 15,
+	SAMPLE_IDENTIFIER = 1 << 16,
+	SAMPLE_TRANSACTION = 1 << 17,
+	SAMPLE_REGS_INTR = 1 << 18,
+	SAMPLE_PHYS_ADDR = 1 << 19,
+	SAMPLE_AUX = 1 << 20,
+	SAMPLE_CGROUP = 1 << 21,
+	SAMPLE_DATA_PAGE_SIZE = 1 << 22,
+	SAMPLE_CODE_PAGE_SIZE = 1 << 23,
+	SAMPLE_WEIGHT_STRUCT = 1 << 24,
+};
+
+/* The low bits of a record's `misc`. */
+enum perf_mode {
+	MODE_UNKNOWN,
+	MODE_KERNEL,
+	MODE_USER,
+	MODE_HYPERVISOR,
+	MODE_GUEST_KERNEL,
+	MODE_GUEST_USER,
+};
+
+enum perf_aux_flag {
+	AUX_TRUNCATED = 0x1,
+	AUX_OVERWRITE = 0x2,
+	AUX_RAW = 0x100,
+};
+
+/* Entries of a callchain from here up say whose addresses follow. */
+#define CALLCHAIN_FIRST_MARKER ((uint64_t)-4095)
+
+struct perf_event {
+	char *name;
+	uint32_t type;
+	uint64_t config;
+	uint64_t period; /* or the frequency */
+	uint64_t sample_type, read_format, branch_sample_type;
+	uint64_t regs_user, regs_intr;
+	uint32_t aux_sample_size;
+	bool frequency, sample_id_all, exclude_user, exclude_kernel;
+	bool aux_pause, aux_resume;
+};
+
+struct perf_sample {
+	uint64_t ip, period;
+	struct reader callchain; /* 8 bytes each */
+	struct reader branches;	 /* 24 bytes each: from, to, flags */
+	struct reader aux;
+};
+
+struct perf_mmap {
+	int32_t pid, tid;
+	uint64_t start, size, offset;
+	const char *path;
+	struct build_id build_id; /* from the record, or else from the file's table */
+	bool executable;
+};
+
+/* COMM, FORK, EXIT, ITRACE_START and the switches. */
+struct perf_task {
+	int32_t pid, tid;
+	int32_t other_pid, other_tid; /* the parent, or the other side of a CPU-wide switch */
+	const char *comm;
+	bool exec, switch_out;
+	bool synthesized; /* a FORK that describes a process which was already running */
+};
+
+struct perf_aux {
+	uint64_t offset, size, flags;
+};
+
+struct perf_auxtrace {
+	uint64_t offset, size;
+	uint32_t buffer;
+	int32_t tid, cpu;
+};
+
+struct perf_record {
+	uint32_t type;
+	enum perf_mode mode;
+	uint32_t part;	   /* which file of a directory holds it */
+	uint64_t position; /* in that file */
+	struct reader body;
+	const struct perf_event *event; /* NULL for the tool's own records */
+	int32_t pid, tid, cpu;		/* -1 when not recorded */
+	bool has_time;
+	uint64_t time;
+	union {
+		struct perf_sample sample;
+		struct perf_mmap mmap;
+		struct perf_task task;
+		struct perf_aux aux;
+		struct perf_auxtrace auxtrace;
+		uint64_t lost, hardware_id;
+	};
+};

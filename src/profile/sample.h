@@ -1,0 +1,55 @@
+/* A sample with its history, as the writers see it. */
+#pragma once
+
+#include "decode/run.h"
+
+enum event_unit {
+	UNIT_INSTRUCTIONS,
+	UNIT_CYCLES,
+	UNIT_NANOSECONDS,
+	UNIT_OTHER,
+};
+
+/* One per name in a conversion, so that pointers can be compared. */
+struct event {
+	const char *name;
+	enum event_unit unit;
+	uint32_t index; /* in the profile's list */
+	uint32_t type;	/* of its perf_event_attr, as is `config` */
+	uint64_t config;
+};
+
+/* Its strings last for the whole conversion. */
+struct thread_name {
+	int32_t pid, tid; /* -1 when unknown, as is a CPU */
+	const char *comm, *process_comm;
+};
+
+struct address {
+	uint64_t runtime;
+	place_t place;
+};
+
+struct branch {
+	struct address from, to;
+	enum branch_kind kind;
+	bool mispredicted;
+	uint64_t recorded_flags; /* the third word of a recorded branch stack's entry */
+};
+
+struct sample {
+	struct thread_name thread;
+	int32_t cpu;
+	bool has_time, kernel;
+	uint64_t time;
+	const struct event *event;
+	uint64_t period;
+	struct address ip;
+	struct address leaf; /* the IP or, when that is 0, the last address of the history */
+	const struct address *callers; /* return addresses, innermost first */
+	size_t caller_count;
+	const struct branch *branches; /* newest first */
+	size_t branch_count;
+	bool recorded_callers, recorded_branches; /* they come from the file, not from trace */
+	uint64_t weight; /* what each of its branches adds to a count, in units of COUNT_ONE */
+};

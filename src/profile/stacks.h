@@ -1,0 +1,46 @@
+/* Values by call stack. The stacks are a trie of return addresses. */
+#pragma once
+
+#include "base/table.h"
+#include "profile/sample.h"
+
+/* Node n is entry n - 1 of the table; 0 is the stack with no callers. */
+struct stack_node {
+	uint64_t parent; /* a smaller number than its own */
+	place_t return_place;
+};
+
+struct stack_entry {
+	/*
+	 * Each of `instructions` instructions from `leaf` on, 4 bytes apart, has the whole of
+	 * `value`. For a sample, and for T32 code, that is one.
+	 */
+	place_t leaf;
+	uint32_t instructions;
+	uint32_t node;
+	uint32_t event;	 /* its index */
+	uint32_t thread; /* an index in `threads` plus 1, or 0 when unknown */
+	uint64_t value;	 /* the sum of the periods, or executions in full trace */
+	uint64_t samples;
+};
+
+struct stacks {
+	struct table nodes, entries;
+	struct table threads; /* of struct thread_name */
+	bool failed;	      /* memory ran out */
+};
+
+void stacks_init(struct stacks *stacks);
+void stacks_free(struct stacks *stacks);
+/* The node for a call made on top of `parent`. */
+uint32_t stacks_child(struct stacks *stacks, uint32_t parent, place_t return_place);
+uint32_t stacks_thread(struct stacks *stacks, const struct thread_name *thread);
+/* Adds the entry's value and samples to those of its key. */
+void stacks_add(struct stacks *stacks, const struct stack_entry *entry);
+/* Without its thread, so that memory follows the code that ran. */
+void stacks_add_sample(struct stacks *stacks, const struct sample *sample);
+
+static inline const struct stack_node *stacks_node(const struct stacks *stacks, uint32_t node)
+{
+	return table_at(&stacks->nodes, node - 1);
+}
