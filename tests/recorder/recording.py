@@ -1,0 +1,50 @@
+"""The two ways to run guest programs: recorded, and only counted."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .aux_records import Bursts, FullTrace, Snapshots
+from .aux_samples import AuxSamples
+from .capture import Capture
+from .machine import Machine
+from .native import UNLIMITED
+from .options import Options
+from .plain_samples import PlainSamples
+from .programs import Command, Program
+from .spe import Spe
+from .truth import Truth
+
+Workload = Program | Command | Sequence[Program | Command]
+
+_CAPTURES: dict[str, Callable[[Machine, Path], Capture]] = {
+    "samples": AuxSamples,
+    "full": FullTrace,
+    "snapshot": Snapshots,
+    "pause": Bursts,
+    "plain": PlainSamples,
+    "branch-stack": PlainSamples,
+    "spe": Spe,
+}
+
+
+def _commands(workload: Workload) -> list[Command]:
+    items = [workload] if isinstance(workload, Program | Command) else workload
+    return [Command(item) if isinstance(item, Program) else item for item in items]
+
+
+def record(workload: Workload, path: Path, *, twin: Path | None = None, **options: Any) -> Truth:
+    """Runs the commands side by side and writes a perf.data. The keywords are those of Options."""
+    machine = Machine(_commands(workload), Options(**options))
+    if twin is None:
+        return machine.run(_CAPTURES[machine.options.mode](machine, path))
+    if machine.options.mode != "samples":
+        raise ValueError("only AUX samples have a twin")
+    return machine.run(AuxSamples(machine, path, twin))
+
+
+def count(workload: Workload, *, flat: bool = False) -> Truth:
+    """Runs without tracing, for stdout and the totals. flat adds branches, ranges and blocks."""
+    options = Options(truth="flat" if flat else "none", quantum=UNLIMITED // 2)
+    machine = Machine(_commands(workload), options)
+    return machine.run(Capture(machine))
