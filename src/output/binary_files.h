@@ -1,0 +1,37 @@
+/* One output per binary: which binaries get a file, what it is called, and what to do with it. */
+#pragma once
+
+#include "base/outfile.h"
+#include "output/writer.h"
+
+struct binary_file {
+	struct image *image;
+	uint64_t heat; /* its share of the profile, in any unit */
+	char *path;
+	struct outfile *file;
+};
+
+struct binary_files {
+	const struct output *output;
+	const struct format *format;
+	ARRAY(struct binary_file) list;
+};
+
+/* Offers a binary that has something to write. */
+bool binary_files_add(struct binary_files *files, struct image *image, uint64_t heat);
+/*
+ * Keeps those that --binary selects, or else all that were found, and fails if none is left.
+ * Without `needs_file`, a selected binary need not have been found.
+ */
+bool binary_files_choose(struct binary_files *files, bool needs_file);
+/* Writes every file in full before it puts any in place. */
+bool binary_files_write(struct binary_files *files,
+			bool (*write)(void *context, struct image *image, struct outfile *file),
+			void *context);
+void binary_files_free(struct binary_files *files);
+
+/* Names the hottest few that `wanted` accepts, or of all if it is NULL. Returns their number. */
+size_t binary_files_list(const struct binary_files *files, bool (*wanted)(struct image *image),
+			 struct text *text);
+/* What follows the last slash. */
+const char *base_name(const char *path);

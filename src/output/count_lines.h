@@ -1,0 +1,45 @@
+/* The counts of each binary as sorted lines of text: what bolt, autofdo and llvm share. */
+#pragma once
+
+#include "output/advice.h"
+
+enum line_kind {
+	LINE_BRANCH,
+	LINE_RANGE,
+	LINE_ENTERED_RANGE, /* entered by a return or from another binary */
+};
+
+struct count_line {
+	uint32_t image_id;
+	uint32_t kind;
+	uint64_t from, to;	      /* 0 is outside the binary */
+	uint64_t count, mispredicted; /* whole numbers, once they reach a format */
+};
+
+enum address_base {
+	BASE_VIRTUAL,
+	BASE_FILE_OFFSET,
+	BASE_FIRST_LOAD,
+};
+
+struct line_format {
+	const struct format *format;
+	const struct consumer *consumer;
+	enum address_base base;
+	/* Returns get no line, and the ranges that follow them are told from the others. */
+	bool implicit_returns;
+	/* The lines of one binary, ordered by kind and then by address. */
+	bool (*write)(struct outfile *file, const struct count_line *lines, size_t count);
+	const struct obstacle *caveat; /* an optional warning that rules no binary out */
+};
+
+/* These formats need no state: the writer is the output itself. */
+void *count_lines_open(const struct output *output);
+void count_lines_close(void *writer);
+bool count_lines_finish(const struct output *output, const struct line_format *format);
+
+/* AutoFDO's layout: the number of ranges, the ranges, `between`, and the same for branches. */
+bool count_lines_write_sections(struct outfile *file, const struct count_line *lines, size_t count,
+				const char *between);
+/* Fails if the profile's counts are incomplete or have overflowed. */
+bool counts_are_sound(const struct output *output);
