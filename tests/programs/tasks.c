@@ -1,10 +1,11 @@
 /*
  * Threads, a child process, and libraries that are loaded one after another at the same address.
  *
- * Usage: tasks threads N | tasks fork N | tasks dlopen LIBRARY...
+ * Usage: tasks threads N | tasks fork N | tasks spawn N | tasks dlopen LIBRARY...
  */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,8 +13,9 @@
 #include "runtime.h"
 
 enum {
-	MAX_TASKS = 64,
-	STEPS = 8000
+	MAX_THREADS = 64,
+	STEPS = 8000,
+	BRIEF_STEPS = 100
 };
 
 static volatile unsigned long sink;
@@ -44,8 +46,8 @@ static void *run_thread(void *n)
 
 static int run_threads(unsigned long count)
 {
-	pthread_t threads[MAX_TASKS];
-	unsigned long numbers[MAX_TASKS];
+	pthread_t threads[MAX_THREADS];
+	unsigned long numbers[MAX_THREADS];
 
 	for (unsigned long i = 0; i < count; i++) {
 		numbers[i] = i + 1;
@@ -58,13 +60,16 @@ static int run_threads(unsigned long count)
 	return 0;
 }
 
-static int run_children(unsigned long count)
+static int run_children(unsigned long count, bool brief)
 {
 	for (unsigned long i = 0; i < count; i++) {
 		pid_t child = fork();
 
 		if (child == 0) {
-			sink = tasks_work(i + 1);
+			for (int step = 0; brief && step < BRIEF_STEPS; step++)
+				sink = tasks_step(sink);
+			if (!brief)
+				sink = tasks_work(i + 1);
 			_exit(0);
 		}
 		if (child < 0 || waitpid(child, NULL, 0) < 0)
@@ -92,12 +97,12 @@ int main(int argc, char **argv)
 {
 	unsigned long count = runtime_argument(argc - 1, argv + 1, 0);
 
-	if (argc < 3 || count > MAX_TASKS)
+	if (argc < 3)
 		return 2;
 	if (strcmp(argv[1], "threads") == 0)
-		return run_threads(count);
-	if (strcmp(argv[1], "fork") == 0)
-		return run_children(count);
+		return count > MAX_THREADS ? 2 : run_threads(count);
+	if (strcmp(argv[1], "dlopen") != 0)
+		return run_children(count, strcmp(argv[1], "spawn") == 0);
 	for (int i = 2; i < argc; i++) {
 		if (run_library(argv[i]))
 			return 1;

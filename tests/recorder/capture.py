@@ -64,7 +64,9 @@ class Capture:
                 ratio = min(CLOCK_HZ / options.frequency / elapsed, 4)
                 timer.period = max(round(timer.period * ratio * self._random.uniform(0.7, 1.3)), 1)
 
-        first = max(CLOCK_HZ // options.frequency // 256, 1) if options.frequency else options.period
+        first = options.period
+        if options.frequency:
+            first = max(CLOCK_HZ // options.frequency // 256, 1)
         timer: Timer = task.every(first, overflow, options.event == "cycles")
 
     def is_nth_sample(self, n: int) -> bool:

@@ -11,6 +11,7 @@ from .programs import hide_host_libraries
 
 def _download(packages: list[str], state: Path) -> list[Path]:
     """Uses the host's apt sources, but a state of its own, so it needs no privileges."""
+    state.chmod(0o755)  # as root, apt downloads under another user
     for folder in ("lists/partial", "cache/archives/partial"):
         (state / folder).mkdir(parents=True)
     (state / "status").touch()

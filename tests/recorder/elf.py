@@ -1,6 +1,7 @@
 """What the recorder needs from a little-endian ELF file."""
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -75,9 +76,8 @@ class Elf:
                 at = body + (size + 3) // 4 * 4
         return b""
 
-    @cached_property
-    def functions(self) -> dict[str, Symbol]:
-        found = {}
+    def _function_symbols(self) -> Iterator[tuple[str, int, int]]:
+        """Each one's name, value and size. Bit 0 of the value marks T32."""
         for _, kind, _, _, offset, size, link, _, _, entry_size in self._sections:
             if kind not in (SHT_SYMTAB, SHT_DYNSYM):
                 continue
@@ -87,8 +87,14 @@ class Elf:
                 else:
                     name, value, length, info, index = struct.unpack_from("<IIIBxH", self.data, at)
                 if info & 0xF == STT_FUNC and index:
-                    found[self._string(self._sections[link][4] + name)] = Symbol(value & ~1, length)
-        return found
+                    yield self._string(self._sections[link][4] + name), value, length
+
+    @cached_property
+    def functions(self) -> dict[str, Symbol]:
+        return {name: Symbol(value & ~1, size) for name, value, size in self._function_symbols()}
+
+    def t32_functions(self) -> list[Symbol]:
+        return [Symbol(value - 1, size) for _, value, size in self._function_symbols() if value & 1]
 
     def function_at(self, address: int) -> str | None:
         for name, (start, size) in self.functions.items():

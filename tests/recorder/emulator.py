@@ -24,11 +24,13 @@ class Emulation:
         self._spooled = False
         (self._folder / "stdin").write_bytes(command.stdin)
         library = plugin()
-        self.first_stream, writer = os.pipe()
         program = command.program
+        is_a64 = program.elf.is_64_bit
+        qemu, cpu = ("qemu-aarch64", "neoverse-n1") if is_a64 else ("qemu-arm", "max")
+        self.first_stream, writer = os.pipe()
         # A fixed CPU, seed, stack and environment, and no host path that the guest can see.
         arguments = [
-            *("-cpu", "neoverse-n1", "-seed", "1", "-s", "8M", "-L", str(program.root)),
+            *("-cpu", cpu, "-seed", "1", "-s", "8M", "-L", str(program.root)),
             *("-plugin", f"{library},fd={writer},dir={self._folder}"),
             *("-0", program.path, f".{program.path}", *command.args),
         ]
@@ -38,7 +40,7 @@ class Emulation:
             open(self._folder / "stderr", "wb") as stderr,
         ):
             self._qemu = subprocess.Popen(
-                [shutil.which("qemu-aarch64") or "qemu-aarch64", *arguments],
+                [shutil.which(qemu) or qemu, *arguments],
                 cwd=program.root,
                 env={"LC_ALL": "C"},
                 stdin=stdin,

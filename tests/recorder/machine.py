@@ -170,7 +170,8 @@ class Machine:
 
     def _enter_kernel(self, cpu: Cpu, task: Task, exception: int) -> None:
         state = task.state
-        library().unit_exception(cpu.unit, exception, state.pc, state.clock, bool(self._kernel))
+        address = state.pc | state.t32
+        library().unit_exception(cpu.unit, exception, address, state.clock, bool(self._kernel))
         if self._kernel:
             self._kernel.enter(cpu, task)
         self._collect(cpu)
@@ -198,16 +199,19 @@ class Machine:
     def _emulate(self, command: Command) -> Emulation:
         if command.program.root != self.truth.root:
             raise ValueError("the commands of a recording must all be under one root")
+        if not command.program.elf.is_64_bit and self.options.mode not in ("full", "snapshot"):
+            raise ValueError("a 32-bit program needs full or snapshot mode")
         emulation = Emulation(command)
         self._cleanup.callback(emulation.close)
         self._emulations.append(emulation)
         return emulation
 
     def _new_replay(self, process: Process, tid: int, fd: int) -> Replay:
-        replay = Replay(fd, process.emulation.command.slide)
+        command = process.emulation.command
+        is_a64 = command.program.elf.is_64_bit
+        replay = Replay(fd, command.slide, None if is_a64 else command.program.elf)
         self._cleanup.callback(replay.close)
         state = replay.state
-        is_a64 = process.emulation.command.program.elf.is_64_bit
         state.context = tid << packets.CONTEXT_TID_SHIFT | packets.context(a64=is_a64)
         state.traced = True
         state.filter_start, state.filter_end = process.filter

@@ -79,7 +79,7 @@ class Unit(ctypes.Structure):
 class Thread(ctypes.Structure):
     _fields_ = [
         *_words("context traced filter_start filter_end counting counting_stacks kernel"),
-        *_words("pc last_pc last_word clock instructions cycles taken_branches"),
+        *_words("pc t32 last_pc last_word clock instructions cycles taken_branches"),
         ("frames", Bytes),
         ("counts", Table),
         ("stacks", Table),
@@ -133,7 +133,8 @@ def library() -> ctypes.CDLL:
         "unit_exception": (None, unit, word, word, word, word),
         "unit_gap": (None, unit),
         "unit_stop": (None, unit, word),
-        "thread_new": (thread, word, word),
+        "thread_new": (thread, word, word, word),
+        "thread_add_t32": (None, thread, word, word),
         "thread_free": (None, thread),
         "thread_push": (None, thread, word),
         "thread_end_range": (None, thread),

@@ -87,6 +87,8 @@ class Options:
             "header version 0 has no ETE": self.version > 0 or self.protocol == "etm4",
             "pause mode needs timestamps": self.mode != "pause" or self.timestamps,
             "truncate_period needs full mode": not self.truncate_period or self.mode == "full",
+            "overflow_period and address_filter need CoreSight trace": self.has_coresight
+            or not (self.overflow_period or self.address_filter),
             "kcore needs kernel": self.kernel or not self.kcore,
             "kernel needs CoreSight trace, unfiltered": not self.kernel
             or (self.has_coresight and self.address_filter is None),

@@ -26,7 +26,9 @@ HEADER_SIZE = 104
 LAST_FEATURE = 32
 ZSTD_BATCH = 256 << 10  # with one more record, still fits the ring buffer that the header declares
 RING_BUFFER_SIZE = 516 << 10
-COMPRESSED_PIECE = 4000  # small, so that records straddle the pieces
+# Small pieces, so that records straddle them; smaller blocks, as perf needs output from each piece.
+COMPRESSED_PIECE = 16000
+ZSTD = ("zstd", "-1", "--no-check", "--target-compressed-block-size=2048", "-c")
 
 
 class PerfWriter:
@@ -125,7 +127,7 @@ class PerfWriter:
         batch = self._batches[file]
         if not batch:
             return
-        packed = subprocess.check_output(["zstd", "-1", "--no-check", "-c"], input=batch)
+        packed = subprocess.check_output(ZSTD, input=batch)
         batch.clear()
         for at in range(0, len(packed), COMPRESSED_PIECE):
             piece = packed[at : at + COMPRESSED_PIECE]
@@ -149,7 +151,8 @@ class PerfWriter:
             at += len(data)
         self._file.writelines(data for _, data in features)
         self._file.seek(0)
-        self._file.write(self._header(data_end - self._data_start, sum(1 << n for n, _ in features)))
+        feature_bits = sum(1 << number for number, _ in features)
+        self._file.write(self._header(data_end - self._data_start, feature_bits))
 
     def close(self) -> None:
         for file in self._batches:

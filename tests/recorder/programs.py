@@ -16,6 +16,7 @@ RUNTIME_LIBRARIES = ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_
 
 GCC = ("aarch64-linux-gnu-gcc",)
 CLANG = ("clang-22", "--target=aarch64-linux-gnu", "-fuse-ld=lld")
+CLANG_ARM32 = ("clang-22", "--target=armv8a-linux-gnueabi", "-fuse-ld=lld")
 FREESTANDING = ("-ffreestanding", "-nostdlib", "-static", "-fno-pie", "-fno-stack-protector")
 SMALL_PAGES = "-Wl,-z,max-page-size=4096"
 FLAVORS = {
@@ -23,6 +24,7 @@ FLAVORS = {
     "lld": (*CLANG, "-fno-pie", "-no-pie", "-Wl,--emit-relocs"),
     "static": (*GCC, "-fno-pie", "-static"),
     "tiny": (*GCC, *FREESTANDING, SMALL_PAGES, "-Wl,--emit-relocs"),
+    "arm32": (*CLANG_ARM32, *FREESTANDING),
     # The loader honours a preferred address if it is free, so these libraries replace each other.
     "shared": (*GCC, "-fPIC", "-shared", SMALL_PAGES, "-Wl,-Ttext-segment=0x70000000"),
 }

@@ -45,6 +45,6 @@ def record(workload: Workload, path: Path, *, twin: Path | None = None, **option
 
 def count(workload: Workload, *, flat: bool = False) -> Truth:
     """Runs without tracing, for stdout and the totals. flat adds branches, ranges and blocks."""
-    options = Options(truth="flat" if flat else "none", quantum=UNLIMITED // 2)
+    options = Options(mode="full", truth="flat" if flat else "none", quantum=UNLIMITED // 2)
     machine = Machine(_commands(workload), options)
     return machine.run(Capture(machine))

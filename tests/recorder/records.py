@@ -302,7 +302,9 @@ class Event:
         return self.record(Type.AUX_OUTPUT_HW_ID, words(value), origin)
 
 
-def auxtrace(data: bytes, offset: int = 0, index: int = 0, tid: int = NONE, cpu: int = NONE) -> bytes:
+def auxtrace(
+    data: bytes, offset: int = 0, index: int = 0, tid: int = NONE, cpu: int = NONE
+) -> bytes:
     data = padded(data)
     body = struct.pack("<3Q3I4x", len(data), offset, offset + 1, index, tid, cpu)
     return record(Type.AUXTRACE, body) + data

@@ -62,7 +62,8 @@ class Spe(Capture):
 
     def _buffer(self, origin: Origin) -> Buffer:
         if self.options.scope == "thread":
-            return self._buffers.setdefault(origin.tid, Buffer(len(self._buffers), origin.tid, NONE))
+            index = len(self._buffers)
+            return self._buffers.setdefault(origin.tid, Buffer(index, origin.tid, NONE))
         return self._buffers.setdefault(origin.cpu, Buffer(origin.cpu, NONE, origin.cpu))
 
     def task_started(self, task: Task) -> None:

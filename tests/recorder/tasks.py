@@ -9,6 +9,7 @@ from operator import itemgetter
 from pathlib import PurePosixPath
 
 from . import native
+from .elf import Elf
 from .emulator import Emulation
 from .native import library
 from .truth import Counts, Location, Mapping, ThreadTruth
@@ -68,9 +69,11 @@ class Timer:
 class Replay:
     """One stream of the plugin, and the C that replays it. Owns the descriptor."""
 
-    def __init__(self, fd: int, slide: int) -> None:
+    def __init__(self, fd: int, slide: int, aarch32: Elf | None = None) -> None:
         self.fd = fd
-        self.handle = library().thread_new(fd, slide)
+        self.handle = library().thread_new(fd, slide, aarch32 is not None)
+        for start, size in aarch32.t32_functions() if aarch32 else ():
+            library().thread_add_t32(self.handle, start, start + size)
         self.state: native.Thread = self.handle.contents
 
     def fetch(self) -> native.Stop:

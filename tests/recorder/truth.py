@@ -182,8 +182,8 @@ class Truth:
             for thread in self.threads.values()
         ]
         mappings = [asdict(mapping) for mapping in self.mappings]
-        with open(f"{prefix}.truth.json", "w") as file:
-            json.dump({**_counts_as_json(self.total), "threads": threads, "mappings": mappings}, file)
+        run = _counts_as_json(self.total) | {"threads": threads, "mappings": mappings}
+        Path(f"{prefix}.truth.json").write_text(json.dumps(run))
 
 
 def _rows(counts: Counter[Edge]) -> list[list[str | int]]:

@@ -29,11 +29,13 @@ struct block {
 	enum block_end end;
 	bool conditional;
 	bool indirect;
+	bool t32;
 	uint32_t count;
 	struct instruction instructions[];
 };
 
 /* Fills in a block from its address and its instructions' words and sizes. */
 void block_describe_a64(struct block *block);
+void block_describe_a32(struct block *block);
 
 #endif

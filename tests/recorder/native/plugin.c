@@ -126,7 +126,7 @@ static void define_block(const struct block *block)
 {
 	if (!current)
 		open_stream();
-	bytes_grow_zeroed(&current->defined, block->header.id + 1);
+	bytes_grow_zeroed(&current->defined, (size_t)block->header.id + 1);
 	current->defined.data[block->header.id] = true;
 	put_tagged(current, FLOW_TAG_BLOCK, block,
 		   sizeof(*block) + block->header.count * sizeof(block->instructions[0]));

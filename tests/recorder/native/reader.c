@@ -36,6 +36,17 @@ static struct block **blocks(const struct reader *reader)
 	return (struct block **)reader->blocks.data;
 }
 
+static bool is_t32(const struct reader *reader, uint64_t address)
+{
+	const uint64_t *bounds = (const uint64_t *)reader->t32_ranges.data;
+
+	for (size_t i = 0; i < reader->t32_ranges.size / sizeof(*bounds); i += 2) {
+		if (address >= bounds[i] && address < bounds[i + 1])
+			return true;
+	}
+	return false;
+}
+
 static bool read_definition(struct reader *reader)
 {
 	struct flow_block header;
@@ -57,7 +68,11 @@ static bool read_definition(struct reader *reader)
 		block->instructions[i].word = instruction.word;
 		block->instructions[i].size = (uint8_t)instruction.size;
 	}
-	block_describe_a64(block);
+	block->t32 = is_t32(reader, block->address);
+	if (reader->aarch32)
+		block_describe_a32(block);
+	else
+		block_describe_a64(block);
 	return true;
 }
 
@@ -83,4 +98,5 @@ void reader_release(struct reader *reader)
 	for (size_t i = 0; i < reader->blocks.size / sizeof(struct block *); i++)
 		free(blocks(reader)[i]);
 	free(reader->blocks.data);
+	free(reader->t32_ranges.data);
 }

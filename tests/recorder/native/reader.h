@@ -8,8 +8,10 @@
 
 struct reader {
 	int fd;
-	uint64_t slide;	     /* added to every address */
-	struct bytes blocks; /* pointers, by ID */
+	uint64_t slide; /* added to every address */
+	bool aarch32;
+	struct bytes t32_ranges; /* pairs of start and end: the plugin cannot see the state */
+	struct bytes blocks;	 /* pointers, by ID */
 	size_t position;
 	size_t size;
 	uint8_t buffer[1 << 16];

@@ -1,13 +1,21 @@
 #include "thread.h"
 
-struct thread *thread_new(uint64_t fd, uint64_t slide)
+struct thread *thread_new(uint64_t fd, uint64_t slide, uint64_t aarch32)
 {
 	struct thread *thread = allocate(sizeof(*thread));
 
 	thread->reader.fd = (int)fd;
 	thread->reader.slide = slide;
+	thread->reader.aarch32 = aarch32;
 	thread->filter_end = UINT64_MAX;
 	return thread;
+}
+
+void thread_add_t32(struct thread *thread, uint64_t start, uint64_t end)
+{
+	const uint64_t bounds[] = { start, end };
+
+	memcpy(bytes_extend(&thread->reader.t32_ranges, sizeof(bounds)), bounds, sizeof(bounds));
 }
 
 void thread_free(struct thread *thread)
@@ -93,6 +101,7 @@ static void start_block(struct thread *thread, const struct block *block)
 	thread->next = NULL;
 	thread->done = 0;
 	thread->pc = block->address;
+	thread->t32 = block->t32;
 }
 
 uint64_t thread_fetch(struct thread *thread)
@@ -153,7 +162,7 @@ static enum stop finish_block(struct thread *thread, struct unit *unit)
 	else if (next != block->limit)
 		return STOP_DIVERTED;
 	if (unit && block->end != END_PLAIN)
-		unit_waypoint(unit, block, taken, next, thread->clock);
+		unit_waypoint(unit, block, taken, next | thread->next->t32, thread->clock);
 	start_block(thread, thread->next);
 	return thread->kernel && block->end == END_BARRIER ? STOP_BARRIER : STOP_LIMIT;
 }
@@ -193,7 +202,8 @@ uint64_t thread_run(struct thread *thread, struct unit *unit, uint64_t instructi
 		if (!look_ahead(thread))
 			return STOP_END;
 		if (tracing && tracing->state != UNIT_ON)
-			unit_enter(tracing, thread->pc, thread->context, thread->clock);
+			unit_enter(tracing, thread->pc | thread->t32, thread->context,
+				   thread->clock);
 		executed = execute(thread, instructions, cycles);
 		if (tracing)
 			tracing->unproven += executed;

@@ -38,6 +38,7 @@ struct thread {
 	uint64_t counting_stacks;
 	uint64_t kernel; /* its system calls stand for ERET */
 	uint64_t pc;
+	uint64_t t32; /* ADDRESS_T32 or 0 */
 	uint64_t last_pc;
 	uint64_t last_word;
 	uint64_t clock;
@@ -57,7 +58,8 @@ struct thread {
 	struct reader reader;
 };
 
-struct thread *thread_new(uint64_t fd, uint64_t slide);
+struct thread *thread_new(uint64_t fd, uint64_t slide, uint64_t aarch32);
+void thread_add_t32(struct thread *thread, uint64_t start, uint64_t end);
 void thread_free(struct thread *thread);
 void thread_push(struct thread *thread, uint64_t return_address);
 void thread_end_range(struct thread *thread);

@@ -106,7 +106,7 @@ static bool needs_address(struct unit *unit, const struct block *block, uint64_t
 	if (unit->branch_broadcast)
 		return true;
 	if (unit->return_stack && block->end == END_CALL) {
-		push_return(unit, block->limit);
+		push_return(unit, block->limit | block->t32);
 		return block->indirect;
 	}
 	return block->indirect && !pop_return(unit, target);
@@ -123,7 +123,7 @@ void unit_waypoint(struct unit *unit, const struct block *block, bool taken, uin
 		unit->counted_until = clock;
 	}
 	if (taken) {
-		note(unit, block->end, block->last, next);
+		note(unit, block->end, block->last, next & ~ADDRESS_T32);
 		unit->target_pending = needs_address(unit, block, next);
 		unit->target = next;
 	}
@@ -142,7 +142,9 @@ void unit_exception(struct unit *unit, uint64_t type, uint64_t address, uint64_t
 
 	if (unit->state != UNIT_ON)
 		return;
-	at_target = unit->target_pending && !unit->unproven && encoder_chance(unit->encoder, 2);
+	/* With a return stack, a missing address would read as a predicted return. */
+	at_target = unit->target_pending && !unit->unproven && !unit->return_stack &&
+		    encoder_chance(unit->encoder, 2);
 	if (at_target)
 		unit->target_pending = false;
 	put_pending_target(unit);
