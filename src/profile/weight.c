@@ -1,15 +1,69 @@
+/*
+ * A window has a fixed number of bytes, so it holds more of code that compresses well. Scaling it
+ * to the instructions of its period undoes that. Integers only: every host gives the same result.
+ */
 #include "profile/weight.h"
+
+enum {
+	/* A whole window that would be slower than this began at a context switch. */
+	CYCLES_PER_INSTRUCTION_MAX = 16,
+	/* Fewer than this between cycle counts say little about the speed of the code. */
+	TIMED_INSTRUCTIONS_MIN = 64,
+	SPEED_FRACTION_BITS = 16,
+	INSTRUCTIONS_PER_CYCLE_MAX = 16,
+};
+
+/* Keeps every product below in 64 bits. */
+#define PERIOD_MAX (UINT64_C(1) << 40)
+
+static bool knows_speed(const struct window_measure *window)
+{
+	return window->unit == UNIT_CYCLES && window->cycles &&
+	       window->timed_instructions >= TIMED_INSTRUCTIONS_MIN;
+}
+
+/* Without cycle counts, a cycle or a nanosecond is taken for one instruction. */
+static uint64_t instructions_in_period(const struct window_measure *window)
+{
+	uint64_t period = MIN(window->period, PERIOD_MAX), speed;
+
+	if (!knows_speed(window))
+		return period;
+	speed = (MIN(window->timed_instructions, PERIOD_MAX) << SPEED_FRACTION_BITS) /
+		window->cycles;
+	speed = MIN(speed, (uint64_t)INSTRUCTIONS_PER_CYCLE_MAX << SPEED_FRACTION_BITS);
+	return period * speed >> SPEED_FRACTION_BITS;
+}
+
+/* Whether the window holds all that ran since the last sample, so that its counts are exact. */
+static bool spans_period(const struct window_measure *window, uint64_t expected)
+{
+	if (!window->whole || window->limited || window->unit == UNIT_OTHER)
+		return false;
+	if (window->unit == UNIT_INSTRUCTIONS || knows_speed(window))
+		return window->instructions >= expected - expected / 8;
+	return window->instructions >= expected / CYCLES_PER_INSTRUCTION_MAX;
+}
+
+/*
+ * A few instructions must not stand for a whole period. They are all that is left after a context
+ * switch, or when most of the window ran in code that is missing. No real code takes a byte of
+ * trace for each instruction, so this leaves ordinary windows alone.
+ */
+static uint64_t fewest_instructions(const struct window_measure *window)
+{
+	return window->limited ? 1 : MAX(window->capacity / 2, window->trace_bytes);
+}
 
 uint64_t window_weight(const struct window_measure *window)
 {
-	/* A window that was cut short says little about its period, so it is not scaled up as far.
+	uint64_t expected = instructions_in_period(window);
+	uint64_t seen = MAX(MAX(window->instructions, fewest_instructions(window)), 1);
+	/* What was seen did run. Other events, such as cache misses, are rarer than instructions.
 	 */
-	uint64_t instructions = MAX(window->instructions, window->capacity / 2 + 1);
-	uint64_t period = MIN(window->period, UINT64_C(1) << 40);
+	uint64_t least = window->unit == UNIT_OTHER ? 1 : COUNT_ONE;
 
-	if (window->whole && window->unit != UNIT_INSTRUCTIONS)
+	if (spans_period(window, expected))
 		return COUNT_ONE;
-	if (window->unit == UNIT_INSTRUCTIONS)
-		instructions = MIN(instructions, MAX(period, 1));
-	return MAX((period * COUNT_ONE + instructions / 2) / instructions, 1);
+	return MAX((expected * COUNT_ONE + seen / 2) / seen, least);
 }
