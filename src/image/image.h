@@ -51,6 +51,7 @@ struct image_request {
 	int32_t pid;		     /* anonymous code takes its names from perf-PID.map */
 	const char *kcore_directory; /* of `perf record --kcore`, or NULL */
 	uint64_t module_text_offset; /* of a kernel module's .text from its mapping's start */
+	unsigned machine;	     /* the recording's, such as EM_AARCH64, or 0 if unknown */
 };
 
 struct image_mapping {
@@ -62,7 +63,6 @@ struct image_mapping {
 struct image_view {
 	uint64_t start, end;
 	uint64_t bias;
-	bool whole; /* it holds all of one executable segment, and no other code */
 };
 
 /* Instruction bytes from some offset on. `size` is 0 where there is no code. */
@@ -87,8 +87,9 @@ struct image_status {
 	const char *cure;   /* the option that would supply the binary, as a phrase */
 	bool verified;	    /* the recording has a build ID, and the file has the same */
 	bool kernel;
-	bool patched; /* kernel code read from vmlinux or a module, which the running kernel alters
-		       */
+	bool patched;	  /* code from vmlinux or a module, which the running kernel alters */
+	bool named;	  /* kallsyms or a perf map names its functions, with or without the file */
+	bool other_build; /* --binary has its file name but not its build ID: it is not selected */
 };
 
 struct image_segment {
@@ -115,6 +116,8 @@ bool images_check(struct images *images, struct error *error);
 uint32_t image_id(const struct image *image);
 /* The first of its recorded paths in byte order, so that the order of inputs does not matter. */
 const char *image_name(struct image *image);
+/* For display: the file name without its directory, and the kernel without its symbol. */
+const char *image_short_name(struct image *image);
 /* The recorded ID, or else that of the file. */
 struct build_id image_build_id(struct image *image);
 /* An order that does not depend on IDs: by name, then by build ID. */
@@ -123,7 +126,7 @@ int image_compare(struct image *a, struct image *b);
 bool image_selected(struct image *image);
 struct image_status image_status(struct image *image);
 
-/* The view that holds `address`. It needs no file, except for the kernel and its modules. */
+/* The view that holds `address`. There is one even if the file is missing. */
 bool image_view(struct image *image, const struct image_mapping *mapping, uint64_t address,
 		struct image_view *view);
 struct code image_code(struct image *image, uint64_t offset);

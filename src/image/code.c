@@ -1,0 +1,176 @@
+/* From run-time addresses to offsets, and from offsets to instruction bytes. */
+#include "image/kernel.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+	CHUNK_SIZE = 64 << 10,
+	CHUNK_OVERLAP = 4, /* so that no T32 instruction is split */
+};
+
+static size_t chunk_index(const struct code_range *range, uint64_t offset)
+{
+	return (size_t)(offset / CHUNK_SIZE - range->start / CHUNK_SIZE);
+}
+
+bool image_add_code(struct image *image, uint64_t offset, uint64_t size, uint64_t file_offset)
+{
+	struct code_range range = { .start = offset,
+				    .end = offset + size,
+				    .file_offset = file_offset };
+
+	range.chunks = calloc(chunk_index(&range, range.end) + 1, sizeof(*range.chunks));
+	if (range.chunks && array_push(&image->code, range))
+		return true;
+	free(range.chunks);
+	return images_out_of_memory(image->set);
+}
+
+void image_free_code(struct image *image)
+{
+	array_each(range, &image->code) {
+		for (size_t i = 0; range->chunks && i <= chunk_index(range, range->end); i++)
+			free(range->chunks[i]);
+		free(range->chunks);
+		free(range->bytes);
+	}
+	array_free(&image->code);
+}
+
+static uint8_t *read_chunk(struct image *image, uint64_t file_offset, size_t size)
+{
+	const struct file_stamp *stamp = &image->code_file;
+	uint8_t *bytes = stamp->path ? malloc(size) : NULL;
+	struct stat status;
+	bool complete;
+	int fd;
+
+	if (!bytes) {
+		images_out_of_memory(image->set);
+		return NULL;
+	}
+	fd = regular_file_open(stamp->path, &status);
+	complete = fd >= 0 && pread(fd, bytes, size, (off_t)file_offset) == (ssize_t)size &&
+		   file_is_unchanged(fd, stamp);
+	if (fd >= 0)
+		close(fd);
+	if (complete)
+		return bytes;
+	free(bytes);
+	images_file_changed(image->set, stamp->path);
+	return NULL;
+}
+
+static struct code chunk_code(struct image *image, const struct code_range *range, uint64_t offset)
+{
+	_Atomic(uint8_t *) *slot = &range->chunks[chunk_index(range, offset)];
+	uint8_t *bytes = atomic_load_explicit(slot, memory_order_acquire), *first = NULL;
+	uint64_t aligned = offset - offset % CHUNK_SIZE;
+	uint64_t start = MAX(aligned, range->start);
+	uint64_t end = MIN(aligned + CHUNK_SIZE + CHUNK_OVERLAP, range->end);
+
+	if (!bytes) {
+		bytes = read_chunk(image, range->file_offset + (start - range->start),
+				   (size_t)(end - start));
+		if (!bytes)
+			return (struct code){ 0 };
+		/* Another thread may have read it too. */
+		if (!atomic_compare_exchange_strong(slot, &first, bytes)) {
+			free(bytes);
+			bytes = first;
+		}
+	}
+	return (struct code){ bytes + (offset - start), (size_t)(end - offset), range->start,
+			      range->end };
+}
+
+struct code image_code(struct image *image, uint64_t offset)
+{
+	image_load(image);
+	array_each(range, &image->code) {
+		if (offset < range->start || offset >= range->end)
+			continue;
+		if (!range->bytes)
+			return chunk_code(image, range, offset);
+		return (struct code){ range->bytes + (offset - range->start),
+				      (size_t)(range->end - offset), range->start, range->end };
+	}
+	return (struct code){ 0 };
+}
+
+bool image_address(struct image *image, uint64_t offset, uint64_t *address)
+{
+	image_load(image);
+	array_each(segment, &image->loads) {
+		if (offset - segment->offset < segment->size) {
+			*address = segment->address + (offset - segment->offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+const struct image_segment *image_segment_at(struct image *image, uint64_t address)
+{
+	array_each(segment, &image->segments)
+		if (address - segment->address < segment->size)
+			return segment;
+	return NULL;
+}
+
+/* Finds the stretch of run-time addresses around `address` whose offsets run in step with them. */
+static bool find_stretch(struct image *image, const struct image_mapping *mapping, uint64_t address,
+			 struct image_segment *stretch)
+{
+	uint64_t unset = 0;
+
+	switch (image->kind) {
+	case KIND_KERNEL:
+		return kernel_stretch(image, mapping->offset ? mapping->offset : mapping->start,
+				      address, stretch);
+	case KIND_MODULE:
+		*stretch = (struct image_segment){ 0, mapping->start + image->module_text_offset,
+						   OFFSET_LIMIT };
+		if (!image->module_start) {
+			atomic_compare_exchange_strong(&image->module_end, &unset, mapping->end);
+			unset = 0;
+			atomic_compare_exchange_strong(&image->module_start, &unset,
+						       stretch->address);
+		}
+		return true;
+	case KIND_ANONYMOUS:
+		*stretch =
+			(struct image_segment){ 0, address - address % OFFSET_LIMIT, OFFSET_LIMIT };
+		return true;
+	default:
+		*stretch = (struct image_segment){ mapping->offset, mapping->start,
+						   OFFSET_LIMIT - mapping->offset };
+		return mapping->offset < OFFSET_LIMIT;
+	}
+}
+
+bool image_view(struct image *image, const struct image_mapping *mapping, uint64_t address,
+		struct image_view *view)
+{
+	struct image_segment stretch;
+	uint64_t into, offset, before, after;
+
+	if (address < mapping->start || address >= mapping->end)
+		return false;
+	image_load(image);
+	if (!find_stretch(image, mapping, address, &stretch))
+		return false;
+	into = address - stretch.address;
+	if (into >= stretch.size)
+		return false;
+	offset = stretch.offset + into;
+	before = MIN(into, address - mapping->start);
+	after = MIN(stretch.size - into, mapping->end - address);
+	*view = (struct image_view){
+		.start = address - before,
+		.end = address + after,
+		.bias = place_of(image->id, offset) - address,
+	};
+	return true;
+}

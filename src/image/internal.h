@@ -1,0 +1,137 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "base/names.h"
+#include "image/file.h"
+#include "image/symbols.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define OFFSET_LIMIT (UINT64_C(1) << PLACE_OFFSET_BITS)
+
+/* The kind decides what an offset means. */
+enum image_kind {
+	KIND_FILE,	/* a file offset */
+	KIND_KERNEL,	/* a file offset in vmlinux; without that file, see kernel.c */
+	KIND_MODULE,	/* the distance from the start of .text */
+	KIND_ANONYMOUS, /* the low bits of the address */
+};
+
+/* Offsets [start, end) whose bytes are in the image's `code_file`, or in `bytes`. */
+struct code_range {
+	uint64_t start, end;
+	uint64_t file_offset;
+	_Atomic(uint8_t *) *chunks;
+	uint8_t *bytes;
+};
+
+struct image {
+	struct images *set;
+	uint32_t id;
+	enum image_kind kind;
+	struct build_id recorded_id;
+	struct build_id kernel_id; /* of the kernel that a module was loaded into */
+	unsigned recorded_machine;
+	int32_t pid;
+	const char *kcore_directory;
+	uint64_t module_text_offset;
+	_Atomic(const char *) name;
+	atomic_bool unverified; /* some recording gave no build ID for it */
+	/* Where a module's .text was first seen to be loaded, and the end of that mapping. */
+	_Atomic uint64_t module_start, module_end;
+
+	pthread_mutex_t lock; /* for `paths`, and for filling in all that follows */
+	ARRAY(const char *) paths;
+
+	/* Constant once `loaded` is set. */
+	atomic_bool loaded;
+	struct image_status status;
+	struct file_stamp file, code_file; /* the second may be kcore */
+	char *rejected_path;
+	char *symbol_file; /* kallsyms or a perf map */
+	struct build_id file_id;
+	unsigned machine;
+	bool has_relocations;
+	uint64_t first_load;
+	uint64_t link_reference; /* in vmlinux, the address of the symbol in the kernel's name */
+	uint64_t kallsyms_reference;		     /* and in `symbol_file` */
+	ARRAY(struct image_segment) loads, segments; /* all of them, and the executable ones */
+	ARRAY(struct code_range) code;
+
+	bool debug_file_sought;
+	struct file_stamp debug_file;
+	_Atomic(struct symbols *) symbols;
+	struct lines *lines;
+};
+
+enum {
+	IMAGES_PER_PAGE = 1 << 12
+};
+
+struct images {
+	struct image_search search;
+	char *cache; /* the build-ID cache, or NULL */
+	struct {
+		char *path;	  /* NULL unless --binary is a file */
+		const char *name; /* NULL without --binary */
+		struct build_id id;
+	} binary;
+
+	pthread_mutex_t lock; /* taken before an image's */
+	struct names strings, keys;
+	ARRAY(struct image *) by_key;
+	struct build_id kernel_id; /* the latest */
+	/* Pages never move, so images_at() needs no lock. */
+	struct image **pages[(1 << (64 - PLACE_OFFSET_BITS)) / IMAGES_PER_PAGE];
+	_Atomic uint32_t count;
+
+	pthread_mutex_t tree_lock; /* this and the next are taken after an image's */
+	struct tree *tree;
+	pthread_mutex_t failure_lock;
+	struct error failure;
+};
+
+/* set.c. The first two record a failure for images_check(), and are false. */
+bool images_out_of_memory(struct images *images);
+bool images_file_changed(struct images *images, const char *path);
+/* NULL when memory runs out, which is recorded. */
+char *images_format(struct images *images, const char *format, ...) PRINTF_LIKE(2);
+
+/* selection.c */
+bool selection_parse(struct images *images, struct error *error);
+/* Whether --binary has the image's file name. Needs the image's lock. */
+bool selection_has_name(struct image *image);
+/* The name that the file of a recorded path has on disk. */
+const char *disk_name(struct image *image, const char *path, char buffer[static 256]);
+
+/* load.c */
+void image_load_slowly(struct image *image);
+bool image_stamp(struct image *image, struct file_stamp *stamp, const char *path,
+		 const struct stat *status);
+/* Opens a file that was accepted earlier. Both record a failure if it has changed. */
+bool image_reopen(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
+void image_end_reading(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
+
+static inline void image_load(struct image *image)
+{
+	if (!atomic_load_explicit(&image->loaded, memory_order_acquire))
+		image_load_slowly(image);
+}
+
+/* code.c */
+bool image_add_code(struct image *image, uint64_t offset, uint64_t size, uint64_t file_offset);
+void image_free_code(struct image *image);
+/* The executable segment that holds an ELF virtual address, or NULL. */
+const struct image_segment *image_segment_at(struct image *image, uint64_t address);
+
+/* debug_file.c: the file with the most debug information, maybe the binary. Needs the lock. */
+const struct file_stamp *image_debug_file(struct image *image);
+
+/* symbols.c and lines.c */
+void symbols_free(struct symbols *symbols);
+void lines_free(struct lines *lines);
+/* The frame of a function that has no debug information. These two need the image's lock. */
+const struct source_frame *function_frame(struct image *image, const struct function *function);
+const char *image_demangle(struct image *image, const char *symbol);

@@ -1,0 +1,278 @@
+/* Chooses the file of an image and reads its layout. */
+#include "base/reader.h"
+#include "image/kernel.h"
+#include "image/lookup.h"
+#include "image/module.h"
+
+#include <errno.h>
+
+bool image_stamp(struct image *image, struct file_stamp *stamp, const char *path,
+		 const struct stat *status)
+{
+	free(stamp->path);
+	stamp->path = images_format(image->set, "%s", path);
+	stamp->status = *status;
+	return stamp->path != NULL;
+}
+
+bool image_reopen(struct image *image, const struct file_stamp *stamp, struct elf_file *file)
+{
+	*file = (struct elf_file){ 0 };
+	if (!stamp->path)
+		return false;
+	if (elf_file_open(file, stamp->path) && errno == ENOMEM)
+		return images_out_of_memory(image->set);
+	if (file->elf && file_is_unchanged(file->fd, stamp)) {
+		errno = 0;
+		return true;
+	}
+	elf_file_close(file);
+	return images_file_changed(image->set, stamp->path);
+}
+
+void image_end_reading(struct image *image, const struct file_stamp *stamp, struct elf_file *file)
+{
+	/* libelf reports a failed allocation like a damaged section, but malloc leaves its mark. */
+	if (errno == ENOMEM)
+		images_out_of_memory(image->set);
+	if (!file_is_unchanged(file->fd, stamp))
+		images_file_changed(image->set, stamp->path);
+	elf_file_detach(file);
+}
+
+/* False if the segment is not all in the file. */
+static bool add_segment(struct image *image, const struct elf_file *file,
+			struct image_segment segment, bool executable)
+{
+	if (!range_fits(segment.offset, segment.size,
+			MIN((uint64_t)file->status.st_size, OFFSET_LIMIT / 4)) ||
+	    !range_fits(segment.address, segment.size, UINT64_MAX))
+		return !executable;
+	if (segment.size && (!array_push(&image->loads, segment) ||
+			     (executable && !array_push(&image->segments, segment))))
+		images_out_of_memory(image->set);
+	return true;
+}
+
+static int by_address(const void *a, const void *b)
+{
+	return ORDER(((const struct image_segment *)a)->address,
+		     ((const struct image_segment *)b)->address);
+}
+
+static const char *read_segments(struct image *image, const struct elf_file *file)
+{
+	static const char damaged[] = "it is cut short or damaged";
+	struct section section = { 0 };
+	bool has_loads = false;
+	GElf_Phdr header;
+
+	for (int i = 0; i < file->header.e_phnum; i++) {
+		if (!gelf_getphdr(file->elf, i, &header))
+			return damaged;
+		if (header.p_type != PT_LOAD)
+			continue;
+		if (!has_loads)
+			image->first_load = header.p_vaddr;
+		has_loads = true;
+		if (!add_segment(image, file,
+				 (struct image_segment){ header.p_offset, header.p_vaddr,
+							 header.p_filesz },
+				 header.p_flags & PF_X))
+			return damaged;
+	}
+	while (elf_file_next_section(file, &section)) {
+		const GElf_Shdr *own = &section.header;
+
+		if (own->sh_type == SHT_NOBITS && strcmp(section.name, ".text") == 0)
+			return "it holds debug information but no code";
+		image->has_relocations |= strcmp(section.name, ".rela.text") == 0 ||
+					  strcmp(section.name, ".rel.text") == 0;
+		/* Older versions of `perf inject --jit` write no program headers. */
+		if (!has_loads && section_is_code(&section) &&
+		    !add_segment(
+			    image, file,
+			    (struct image_segment){ own->sh_offset, own->sh_addr, own->sh_size },
+			    true))
+			return damaged;
+	}
+	array_sort(&image->segments, by_address);
+	return image->segments.count ? NULL : "it holds no code";
+}
+
+/* A 64-bit kernel also runs 32-bit programs, and a 32-bit perf can record on one. */
+static unsigned machine_family(unsigned machine)
+{
+	return machine == EM_ARM ? EM_AARCH64 : machine == EM_386 ? EM_X86_64 : machine;
+}
+
+static const char *read_layout(struct image *image, const struct elf_file *file)
+{
+	const char *reason;
+
+	if (!image->recorded_id.size && image->recorded_machine &&
+	    machine_family(image->recorded_machine) != machine_family(file->header.e_machine))
+		return "it is for another architecture";
+	if (image->kind == KIND_MODULE)
+		return module_load(image, file);
+	if (file->header.e_type == ET_REL)
+		return "it is an object file that has not been linked";
+	reason = read_segments(image, file);
+	if (!reason && image->kind == KIND_KERNEL)
+		reason = kernel_read_reference(image, file);
+	if (reason)
+		return reason;
+	array_each(segment, &image->segments)
+		image_add_code(image, segment->offset, segment->size, segment->offset);
+	return NULL;
+}
+
+/* The first rejection is kept: it is of the place that the user is most likely to have meant. */
+static bool reject(struct image *image, const char *path, enum image_state state,
+		   const char *reason)
+{
+	image->loads.count = image->segments.count = 0;
+	image->first_load = 0;
+	image->has_relocations = false;
+	if (!image->rejected_path) {
+		image->rejected_path = images_format(image->set, "%s", path);
+		image->status.state = state;
+		image->status.reason = reason;
+	}
+	return false;
+}
+
+static bool accept_binary(struct lookup *lookup, const char *path)
+{
+	struct image *image = lookup->image;
+	enum image_state state = IMAGE_UNUSABLE;
+	struct elf_file file;
+	const char *reason = elf_file_open(&file, path);
+
+	if (reason && errno == ENOENT)
+		return false;
+	if (!reason && image->recorded_id.size &&
+	    build_id_compare(&file.build_id, &image->recorded_id) != 0) {
+		state = IMAGE_WRONG_BUILD;
+		reason = file.build_id.size ? "it has another build ID" : "it has no build ID";
+	} else if (!reason) {
+		reason = read_layout(image, &file);
+	}
+	if (errno == ENOMEM)
+		images_out_of_memory(image->set);
+	if (!reason) {
+		image->status.state = IMAGE_FOUND;
+		image->status.reason = NULL;
+		image->file_id = file.build_id;
+		image->machine = file.header.e_machine;
+		image_stamp(image, &image->file, path, &file.status);
+		image_stamp(image, &image->code_file, path, &file.status);
+	}
+	elf_file_close(&file);
+	return !reason || reject(image, path, state, reason);
+}
+
+static bool accept_perf_map(struct lookup *lookup, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return false;
+	lookup->image->symbol_file = images_format(lookup->image->set, "%s", path);
+	return true;
+}
+
+static void find_perf_map(struct image *image)
+{
+	struct lookup lookup = { .image = image, .accept = accept_perf_map };
+	const char *symfs = image->set->search.symfs;
+	char name[32];
+
+	snprintf(name, sizeof(name), "perf-%d.map", image->pid);
+	if (symfs && (lookup_path(&lookup, "%s/tmp/%s", symfs, name) ||
+		      lookup_path(&lookup, "%s/%s", symfs, name)))
+		return;
+	if (!lookup_tree_by_name(&lookup, name, name))
+		lookup_path(&lookup, "/tmp/%s", name);
+}
+
+static const char *cure_for(const struct image *image)
+{
+	if (image->kind == KIND_ANONYMOUS)
+		return "`perf inject --jit`";
+	if (image->kind == KIND_KERNEL)
+		return "--vmlinux FILE, or a recording made with `perf record --kcore`";
+	if (image->name[0] == '[' && image->kind == KIND_FILE)
+		return "--buildid-dir DIR, with the ~/.debug of the recording machine";
+	return "--symfs DIR, --search DIR or --buildid-dir DIR";
+}
+
+static void load(struct image *image)
+{
+	struct lookup lookup = { .image = image, .accept = accept_binary };
+	const struct images *images = image->set;
+	const struct build_id *id = &image->recorded_id;
+	struct image_status *status = &image->status;
+
+	status->state = IMAGE_MISSING;
+	status->cure = cure_for(image);
+	status->kernel = image->kind == KIND_KERNEL || image->kind == KIND_MODULE;
+	status->other_build = images->binary.path && id->size && selection_has_name(image) &&
+			      build_id_compare(id, &images->binary.id) != 0;
+	if (image->kind == KIND_ANONYMOUS) {
+		status->state = IMAGE_ANONYMOUS;
+		find_perf_map(image);
+	} else if (lookup_binary(&lookup, id) || lookup_debuginfod(&lookup, id, false)) {
+		status->verified = id->size > 0;
+		status->patched = status->kernel;
+	}
+	if (status->kernel)
+		kernel_load(image);
+	status->path = status->state == IMAGE_FOUND ? image->code_file.path : image->rejected_path;
+	status->named = image->symbol_file != NULL;
+}
+
+void image_load_slowly(struct image *image)
+{
+	pthread_mutex_lock(&image->lock);
+	if (!image->loaded) {
+		load(image);
+		image->loaded = true;
+	}
+	pthread_mutex_unlock(&image->lock);
+}
+
+struct image_status image_status(struct image *image)
+{
+	struct image_status status;
+
+	image_load(image);
+	status = image->status;
+	status.verified = status.verified && !image->unverified;
+	return status;
+}
+
+size_t image_segments(struct image *image, const struct image_segment **segments)
+{
+	image_load(image);
+	*segments = image->segments.items;
+	return image->segments.count;
+}
+
+uint64_t image_first_load(struct image *image)
+{
+	image_load(image);
+	return image->first_load;
+}
+
+bool image_has_relocations(struct image *image)
+{
+	image_load(image);
+	return image->has_relocations;
+}
+
+unsigned image_machine(struct image *image)
+{
+	image_load(image);
+	return image->machine;
+}

@@ -1,0 +1,32 @@
+/* The places where a file may be, in the order in which they are tried. */
+#pragma once
+
+#include "image/internal.h"
+
+struct lookup {
+	struct image *image; /* its lock is held */
+	/* Returns true to end the search, as every function here then does. */
+	bool (*accept)(struct lookup *lookup, const char *path);
+	void *context;
+};
+
+bool lookup_path(struct lookup *lookup, const char *format, ...) PRINTF_LIKE(2);
+/* An entry of perf's build-ID cache, such as "elf" or "kallsyms". */
+bool lookup_cache(struct lookup *lookup, const struct build_id *id, const char *entry);
+/* The image's binary, anywhere on this host. */
+bool lookup_binary(struct lookup *lookup, const struct build_id *id);
+/* A separate debug file, anywhere on this host. */
+bool lookup_debug_by_id(struct lookup *lookup, const struct build_id *id);
+bool lookup_debug_by_link(struct lookup *lookup, const char *link);
+
+/* tree.c: under the --search directories. */
+bool lookup_tree_by_id(struct lookup *lookup, const struct build_id *id);
+/* Of the files called `name`, those whose path ends most like `recorded` come first. */
+bool lookup_tree_by_name(struct lookup *lookup, const char *name, const char *recorded);
+void tree_free(struct tree *tree);
+
+/* debuginfod.c: does nothing unless DEBUGINFOD_URLS is set. */
+bool lookup_debuginfod(struct lookup *lookup, const struct build_id *id, bool debug_file);
+
+/* The lengths that an ID may really have had, if it was padded. Returns how many there are. */
+size_t build_id_spellings(const struct build_id *id, struct build_id spellings[static 4]);

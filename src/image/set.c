@@ -1,0 +1,381 @@
+/* The set of images: which requests mean the same binary. */
+#include "base/text.h"
+#include "image/internal.h"
+#include "image/lookup.h"
+
+#include <inttypes.h>
+
+bool images_out_of_memory(struct images *images)
+{
+	pthread_mutex_lock(&images->failure_lock);
+	(void)fail_memory(&images->failure);
+	pthread_mutex_unlock(&images->failure_lock);
+	return false;
+}
+
+bool images_file_changed(struct images *images, const char *path)
+{
+	pthread_mutex_lock(&images->failure_lock);
+	error_set(&images->failure, ERROR_INPUT,
+		  "%s changed or became unreadable while it was in use", path);
+	pthread_mutex_unlock(&images->failure_lock);
+	return false;
+}
+
+bool images_check(struct images *images, struct error *error)
+{
+	bool sound;
+
+	pthread_mutex_lock(&images->failure_lock);
+	sound = images->failure.kind == ERROR_NONE;
+	if (!sound)
+		error_set(error, images->failure.kind, "%s", images->failure.message);
+	pthread_mutex_unlock(&images->failure_lock);
+	return sound;
+}
+
+char *images_format(struct images *images, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0) {
+		text = NULL;
+		images_out_of_memory(images);
+	}
+	va_end(arguments);
+	return text;
+}
+
+static bool check_option(const char *option, const char *path, bool directory, struct error *error)
+{
+	struct stat status;
+
+	if (!path)
+		return true;
+	if (stat(path, &status) != 0)
+		return fail(error, ERROR_INPUT, "%s %s: %m", option, path);
+	if (directory ? !S_ISDIR(status.st_mode) : !S_ISREG(status.st_mode))
+		return fail(error, ERROR_INPUT, "%s %s: it is not a %s", option, path,
+			    directory ? "directory" : "regular file");
+	return true;
+}
+
+/* A mistyped path would otherwise show only as a missing binary. A cache need not exist yet. */
+static bool check_options(const struct image_search *search, struct error *error)
+{
+	for (size_t i = 0; i < search->directory_count; i++)
+		if (!check_option("--search", search->directories[i], true, error))
+			return false;
+	return check_option("--symfs", search->symfs, true, error) &&
+	       check_option("--vmlinux", search->vmlinux, false, error) &&
+	       check_option("--kallsyms", search->kallsyms, false, error);
+}
+
+static const char *unless_empty(const char *text)
+{
+	return text && *text ? text : NULL;
+}
+
+static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+struct images *images_new(const struct image_search *search, struct error *error)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct images *images = calloc(1, sizeof(*images));
+	const char *home = unless_empty(getenv("HOME"));
+
+	if (!images) {
+		(void)fail_memory(error);
+		return NULL;
+	}
+	pthread_once(&once, start_libelf);
+	pthread_mutex_init(&images->lock, NULL);
+	pthread_mutex_init(&images->tree_lock, NULL);
+	pthread_mutex_init(&images->failure_lock, NULL);
+	images->search = *search;
+	images->search.binary = unless_empty(search->binary);
+	images->search.symfs = unless_empty(search->symfs);
+	images->search.vmlinux = unless_empty(search->vmlinux);
+	images->search.kallsyms = unless_empty(search->kallsyms);
+	if (unless_empty(search->buildid_dir))
+		images->cache = images_format(images, "%s", search->buildid_dir);
+	else if (home)
+		images->cache = images_format(images, "%s/.debug", home);
+	if (check_options(&images->search, error) && selection_parse(images, error) &&
+	    images_check(images, error))
+		return images;
+	images_free(images);
+	return NULL;
+}
+
+static void image_free(struct image *image)
+{
+	lines_free(image->lines);
+	symbols_free(image->symbols);
+	image_free_code(image);
+	array_free(&image->paths);
+	array_free(&image->loads);
+	array_free(&image->segments);
+	free(image->file.path);
+	free(image->code_file.path);
+	free(image->debug_file.path);
+	free(image->rejected_path);
+	free(image->symbol_file);
+	pthread_mutex_destroy(&image->lock);
+	free(image);
+}
+
+void images_free(struct images *images)
+{
+	if (!images)
+		return;
+	for (uint32_t id = 1; id <= images->count; id++)
+		image_free(images_at(images, id));
+	for (size_t i = 0; i < COUNT_OF(images->pages); i++)
+		free(images->pages[i]);
+	tree_free(images->tree);
+	names_free(&images->strings);
+	names_free(&images->keys);
+	array_free(&images->by_key);
+	free(images->cache);
+	free(images->binary.path);
+	pthread_mutex_destroy(&images->lock);
+	pthread_mutex_destroy(&images->tree_lock);
+	pthread_mutex_destroy(&images->failure_lock);
+	free(images);
+}
+
+static enum image_kind kind_of(const struct image_request *request)
+{
+	static const char *const anonymous[] = { "//anon",  "/anon_hugepage", "/dev/zero",
+						 "/memfd:", "/SYSV",	      "/dev/ashmem",
+						 "[anon",   "[heap]",	      "[stack" };
+
+	if (strncmp(request->path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0)
+		return KIND_KERNEL;
+	if (request->kernel)
+		return KIND_MODULE;
+	for (size_t i = 0; i < COUNT_OF(anonymous) && !request->build_id.size; i++)
+		if (strncmp(request->path, anonymous[i], strlen(anonymous[i])) == 0)
+			return KIND_ANONYMOUS;
+	return KIND_FILE;
+}
+
+static const char *intern_path(struct images *images, const char *path)
+{
+	static const char deleted[] = " (deleted)";
+	size_t length = strlen(path), suffix = strlen(deleted);
+	const char *interned;
+	char *copy;
+
+	if (length <= suffix || strcmp(path + length - suffix, deleted) != 0)
+		return names_intern(&images->strings, path);
+	copy = strndup(path, length - suffix);
+	interned = copy ? names_intern(&images->strings, copy) : NULL;
+	free(copy);
+	return interned;
+}
+
+/* Where the image that a request means is kept. It lasts until the next call. */
+static struct image **slot_of(struct images *images, const struct image_request *request)
+{
+	enum image_kind kind = kind_of(request);
+	struct build_id padded = request->build_id;
+	bool has_id = padded.size > 0;
+	char id[BUILD_ID_TEXT];
+	struct text key = { 0 };
+	uint32_t index = 0;
+	bool stored;
+
+	padded.size = has_id ? BUILD_ID_MAX : 0;
+	text_printf(&key, "%d %s %" PRId32 " %" PRIx64, kind, build_id_format(&padded, id),
+		    kind == KIND_ANONYMOUS ? request->pid : 0,
+		    kind == KIND_MODULE ? request->module_text_offset : 0);
+	/* The kernel's name holds the symbol that its mappings refer to. */
+	if (!has_id || kind == KIND_KERNEL)
+		text_printf(&key, " %u %s", has_id ? 0 : request->machine, request->path);
+	/* In kcore a module is relocated, so its code is right for that boot alone. */
+	if (request->kcore_directory && (kind == KIND_MODULE || (kind == KIND_KERNEL && !has_id)))
+		text_printf(&key, "\n%s", request->kcore_directory);
+	stored = !key.failed && array_reserve(&images->by_key, 1) &&
+		 names_index(&images->keys, text_string(&key), &index);
+	text_free(&key);
+	if (!stored)
+		return NULL;
+	if (index == images->by_key.count)
+		images->by_key.items[images->by_key.count++] = NULL;
+	return &images->by_key.items[index];
+}
+
+static bool add_path(struct image *image, const char *path)
+{
+	bool known = path == image->name;
+
+	if (known)
+		return true;
+	pthread_mutex_lock(&image->lock);
+	array_each(other, &image->paths)
+		known |= *other == path;
+	known = known || array_push(&image->paths, path);
+	if (known && (!image->name || strcmp(path, image->name) < 0))
+		image->name = path;
+	pthread_mutex_unlock(&image->lock);
+	return known;
+}
+
+static struct image *image_new(struct images *images, const struct image_request *request)
+{
+	struct image *image = calloc(1, sizeof(*image));
+
+	if (!image)
+		return NULL;
+	pthread_mutex_init(&image->lock, NULL);
+	image->set = images;
+	image->kind = kind_of(request);
+	image->recorded_id = request->build_id;
+	image->recorded_machine = request->machine;
+	image->kernel_id = image->kind == KIND_KERNEL ? request->build_id : images->kernel_id;
+	image->pid = request->pid;
+	image->module_text_offset = request->module_text_offset;
+	if (request->kcore_directory)
+		image->kcore_directory = names_intern(&images->strings, request->kcore_directory);
+	if (add_path(image, request->path) && (image->kcore_directory || !request->kcore_directory))
+		return image;
+	image_free(image);
+	return NULL;
+}
+
+/* Gives the image its ID, or frees it. */
+static struct image *enrol(struct images *images, struct image *image)
+{
+	uint32_t id = images->count + 1;
+	size_t page = id / IMAGES_PER_PAGE;
+
+	if (page < COUNT_OF(images->pages) && !images->pages[page])
+		images->pages[page] = calloc(IMAGES_PER_PAGE, sizeof(struct image *));
+	if (page >= COUNT_OF(images->pages) || !images->pages[page]) {
+		image_free(image);
+		return NULL;
+	}
+	image->id = id;
+	images->pages[page][id % IMAGES_PER_PAGE] = image;
+	images->count = id;
+	return image;
+}
+
+/* A file recorded with no build ID may be one that is known by its ID, or under another path. */
+static struct image *enrol_by_file(struct images *images, struct image *image,
+				   struct image_request request)
+{
+	struct image **slot;
+
+	image_load(image);
+	if (!image->file_id.size)
+		return enrol(images, image);
+	request.build_id = image->file_id;
+	slot = slot_of(images, &request);
+	if (slot && !*slot)
+		return *slot = enrol(images, image);
+	if (!slot || !add_path(*slot, request.path)) {
+		image_free(image);
+		return NULL;
+	}
+	if (image_status(*slot).state != IMAGE_FOUND)
+		return enrol(images, image);
+	image_free(image);
+	return *slot;
+}
+
+static struct image *find_or_add(struct images *images, const struct image_request *request)
+{
+	struct image **slot = slot_of(images, request), *image;
+	size_t index;
+
+	if (!slot)
+		return NULL;
+	if (*slot)
+		return add_path(*slot, request->path) ? *slot : NULL;
+	index = (size_t)(slot - images->by_key.items);
+	image = image_new(images, request);
+	if (!image)
+		return NULL;
+	image = image->kind == KIND_FILE && !request->build_id.size
+			? enrol_by_file(images, image, *request)
+			: enrol(images, image);
+	return images->by_key.items[index] = image;
+}
+
+struct image *images_get(struct images *images, const struct image_request *request)
+{
+	struct image_request tidy = *request;
+	struct image *image;
+
+	pthread_mutex_lock(&images->lock);
+	tidy.path = intern_path(images, request->path);
+	image = tidy.path ? find_or_add(images, &tidy) : NULL;
+	if (image && image->kind == KIND_KERNEL)
+		images->kernel_id = request->build_id;
+	pthread_mutex_unlock(&images->lock);
+	if (!image)
+		images_out_of_memory(images);
+	else if (!request->build_id.size)
+		image->unverified = true;
+	return image;
+}
+
+uint32_t images_count(struct images *images)
+{
+	return images->count;
+}
+
+struct image *images_at(struct images *images, uint32_t id)
+{
+	return id && id <= images->count ? images->pages[id / IMAGES_PER_PAGE][id % IMAGES_PER_PAGE]
+					 : NULL;
+}
+
+uint32_t image_id(const struct image *image)
+{
+	return image->id;
+}
+
+const char *image_name(struct image *image)
+{
+	return image->name;
+}
+
+const char *image_short_name(struct image *image)
+{
+	if (image->kind == KIND_ANONYMOUS)
+		return "[anonymous]";
+	return image->kind == KIND_KERNEL ? KERNEL_NAME : path_file_name(image->name);
+}
+
+struct build_id image_build_id(struct image *image)
+{
+	if (image->recorded_id.size)
+		return image->recorded_id;
+	image_load(image);
+	return image->file_id;
+}
+
+int image_compare(struct image *a, struct image *b)
+{
+	int order = strcmp(a->name, b->name);
+	struct build_id a_id, b_id;
+
+	if (order || a == b)
+		return order;
+	a_id = image_build_id(a);
+	b_id = image_build_id(b);
+	order = build_id_compare(&a_id, &b_id);
+	if (!order && a->kind == KIND_ANONYMOUS)
+		order = ORDER(a->pid, b->pid);
+	/* What is left came from different inputs, and images are made in input order. */
+	return order ? order : ORDER(a->id, b->id);
+}
