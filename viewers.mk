@@ -25,4 +25,19 @@ libcore_la_SOURCES += \
 	src/image/symbol_list.h \
 	src/image/symbols.c \
 	src/image/symbols.h \
-	src/image/tree.c
+	src/image/tree.c \
+	src/output/chrome.c \
+	src/output/chrome_events.c \
+	src/output/chrome_events.h \
+	src/output/folded.c \
+	src/output/pprof.c \
+	src/output/pprof_tables.c \
+	src/output/pprof_tables.h \
+	src/output/timeline.c \
+	src/output/timeline.h \
+	src/output/timeline_clock.c \
+	src/output/timeline_clock.h
+
+nodist_libcore_la_SOURCES += proto/profile.pb-c.c proto/profile.pb-c.h
+BUILT_SOURCES += proto/profile.pb-c.c proto/profile.pb-c.h
+EXTRA_DIST += proto/profile.proto

@@ -279,3 +279,34 @@ const char *function_name(struct image *image, const struct function *function)
 	pthread_mutex_unlock(&image->lock);
 	return name;
 }
+
+static bool in_kernel(const struct image *image)
+{
+	return image && (image->kind == KIND_KERNEL || image->kind == KIND_MODULE);
+}
+
+place_t place_of_call(struct images *images, place_t return_place, place_t callee)
+{
+	struct image *image = images_at(images, place_image(return_place));
+	unsigned machine;
+
+	if (!image || place_offset(return_place) < 4)
+		return return_place;
+	/* User code does not call the kernel: this is where it was interrupted. */
+	if (!in_kernel(image) && in_kernel(images_at(images, place_image(callee))))
+		return return_place;
+	machine = image_machine(image) ? image->machine : image->recorded_machine;
+	if (machine == EM_AARCH64)
+		return return_place - 4;
+	return machine == EM_ARM ? (return_place & ~UINT64_C(1)) - 2 : return_place - 1;
+}
+
+const char *image_placeholder(struct image *image, char buffer[static 256])
+{
+	const char *name = image ? image_short_name(image) : "[unknown]";
+
+	if (name[0] == '[')
+		return name;
+	snprintf(buffer, 256, "[%.253s]", name);
+	return buffer;
+}

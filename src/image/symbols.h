@@ -27,3 +27,11 @@ const char *function_name(struct image *image, const struct function *function);
 size_t image_frames(struct image *image, uint64_t offset, const struct source_frame **frames);
 /* The highest DWARF version among the units with line tables, or 0 if there are none. */
 unsigned image_dwarf_version(struct image *image);
+
+/*
+ * The place to symbolize for a caller: one inside the call before its return address, since the
+ * next instruction may belong to another line or function. `callee` is the frame that it called.
+ */
+place_t place_of_call(struct images *images, place_t return_place, place_t callee);
+/* What to call code that has no function: "[libc.so.6]", or "[unknown]" if `image` is NULL. */
+const char *image_placeholder(struct image *image, char buffer[static 256]);
