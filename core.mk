@@ -1,12 +1,85 @@
 libcore_la_SOURCES += \
 	src/base/array.c \
+	src/base/array.h \
+	src/base/build_id.h \
 	src/base/error.c \
+	src/base/error.h \
 	src/base/names.c \
+	src/base/names.h \
 	src/base/notes.c \
+	src/base/notes.h \
 	src/base/outfile.c \
+	src/base/outfile.h \
+	src/base/reader.h \
 	src/base/table.c \
+	src/base/table.h \
 	src/base/text.c \
+	src/base/text.h \
+	src/decode/a64.c \
+	src/decode/a64.h \
+	src/decode/blocks.c \
+	src/decode/blocks.h \
+	src/decode/builder.c \
+	src/decode/builder.h \
+	src/decode/decoder.c \
+	src/decode/decoder.h \
+	src/decode/flow.c \
+	src/decode/flow.h \
+	src/decode/locator.c \
+	src/decode/locator.h \
+	src/decode/memo.c \
+	src/decode/memo.h \
+	src/decode/native.c \
+	src/decode/native.h \
+	src/decode/opencsd.c \
+	src/decode/opencsd.h \
+	src/decode/packet.c \
+	src/decode/packet.h \
+	src/decode/replay.c \
+	src/decode/run.h \
+	src/decode/steps.c \
+	src/decode/steps.h \
+	src/decode/survey.c \
+	src/decode/survey.h \
+	src/output/writer.h \
+	src/perf/clock.h \
+	src/perf/features.c \
+	src/perf/file.c \
+	src/perf/file.h \
+	src/perf/header.c \
+	src/perf/header.h \
+	src/perf/queue.c \
+	src/perf/queue.h \
+	src/perf/record.c \
+	src/perf/record.h \
+	src/perf/scan.c \
+	src/perf/scan.h \
+	src/perf/source.c \
+	src/perf/source.h \
+	src/process/space.c \
+	src/process/space.h \
+	src/process/tasks.c \
+	src/process/tasks.h \
 	src/profile/counts.c \
+	src/profile/counts.h \
+	src/profile/passage.h \
 	src/profile/profile.c \
+	src/profile/profile.h \
+	src/profile/sample.h \
 	src/profile/stacks.c \
-	src/profile/weight.c
+	src/profile/stacks.h \
+	src/profile/weight.c \
+	src/profile/weight.h \
+	src/window/cutter.c \
+	src/window/cutter.h \
+	src/window/deframe.c \
+	src/window/deframe.h \
+	src/window/stretch.c \
+	src/window/stretch.h \
+	src/window/sync.c \
+	src/window/unit.c \
+	src/window/unit.h \
+	src/window/window.h
+nodist_libcore_la_SOURCES += proto/simpleperf.pb-c.c
+BUILT_SOURCES += proto/simpleperf.pb-c.c proto/simpleperf.pb-c.h
+EXTRA_DIST += proto/simpleperf.proto

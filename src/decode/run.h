@@ -11,7 +11,6 @@ enum branch_kind {
 	BRANCH_CALL,
 	BRANCH_INDIRECT_CALL,
 	BRANCH_RETURN,
-	BRANCH_EXCEPTION_RETURN,
 	BRANCH_UNKNOWN, /* from a recorded branch stack, when the code is not at hand */
 };
 

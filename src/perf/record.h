@@ -81,7 +81,7 @@ enum perf_aux_flag {
 #define CALLCHAIN_FIRST_MARKER ((uint64_t)-4095)
 
 struct perf_event {
-	char *name;
+	const char *name;
 	uint32_t type;
 	uint64_t config;
 	uint64_t period; /* or the frequency */
@@ -104,6 +104,7 @@ struct perf_mmap {
 	uint64_t start, size, offset;
 	const char *path;
 	struct build_id build_id; /* from the record, or else from the file's table */
+	uint64_t module_text_offset;
 	bool executable;
 };
 
@@ -129,6 +130,7 @@ struct perf_auxtrace {
 struct perf_record {
 	uint32_t type;
 	enum perf_mode mode;
+	uint16_t misc;
 	uint32_t part;	   /* which file of a directory holds it */
 	uint64_t position; /* in that file */
 	struct reader body;
@@ -136,6 +138,8 @@ struct perf_record {
 	int32_t pid, tid, cpu;		/* -1 when not recorded */
 	bool has_time;
 	uint64_t time;
+	uint64_t sequence; /* counts the records as they are delivered, from 1 */
+	uint64_t stamp;	   /* orders the kernel's records: the time or, with none, the sequence */
 	union {
 		struct perf_sample sample;
 		struct perf_mmap mmap;
@@ -145,3 +149,14 @@ struct perf_record {
 		uint64_t lost, hardware_id;
 	};
 };
+
+struct perf_header;
+
+enum { RECORD_HEADER_SIZE = 8 };
+
+/* Fills in `record` from its bytes, header included. Returns NULL, or what is wrong with it. */
+const char *perf_record_parse(const struct perf_header *header, const uint8_t *bytes, size_t size, struct perf_record *record);
+/* Only the type, the body, the event and who it is from and when. */
+const char *perf_record_identify(const struct perf_header *header, const uint8_t *bytes, size_t size, struct perf_record *record);
+/* Such as "MMAP2", or NULL for a type that is not known. */
+const char *perf_record_name(uint32_t type);

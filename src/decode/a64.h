@@ -1,0 +1,29 @@
+/* What an A64 instruction does to control flow. */
+#pragma once
+
+#include "decode/run.h"
+
+/* The instructions that the trace has an atom for, besides those of enum branch_kind. */
+enum {
+	WAYPOINT_BARRIER = BRANCH_UNKNOWN + 1, /* ISB and TSTART: an atom, but no branch */
+	WAYPOINT_WAIT,			       /* WFI and WFE: likewise, on some trace units */
+	WAYPOINT_EXCEPTION_RETURN,
+};
+
+#define OPENCSD_VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
+
+struct a64_flow {
+	uint8_t kind;	/* BRANCH_NONE for any other instruction */
+	int32_t offset; /* of a direct branch's target */
+};
+
+struct a64_flow a64_classify(uint32_t instruction);
+/* Whether the linked OpenCSD would take this branch for an ordinary instruction. */
+bool a64_is_unknown_to_opencsd(uint32_t instruction, uint32_t opencsd_version);
+/* `br x30`, which longjmp uses as a return. */
+bool a64_jumps_to_link_register(uint32_t instruction);
+
+static inline bool kind_is_direct(unsigned kind)
+{
+	return kind == BRANCH_JUMP || kind == BRANCH_CONDITIONAL || kind == BRANCH_CALL;
+}

@@ -1,0 +1,126 @@
+/* What a decoder makes of windows: pieces of unbroken control flow, and an account of the rest. */
+#pragma once
+
+#include "decode/steps.h"
+#include "process/tasks.h"
+
+enum piece_end {
+	END_EXCEPTION,
+	END_EXCEPTION_RETURN,
+	END_CONTEXT,  /* another thread took over */
+	END_HANDOVER, /* the next window goes on from here */
+	END_UNTRACED, /* tracing stopped: a filter, a pause, the end of the window */
+	END_NO_CODE,  /* the binary is missing, or differs from what ran */
+	END_LOST,     /* overflow or damage: the flow of any thread may be missing */
+};
+
+/* A mapping as a piece sees it. */
+struct view {
+	uint64_t start, size;
+	uint64_t bias; /* from an address to its place */
+	struct image *image;
+	bool has_code;
+	bool whole; /* it has all of its segment, so blocks in it need no bounds check */
+};
+
+/* Flow of one thread at one exception level, with nothing missing inside. It may have no steps. */
+struct piece {
+	size_t first_step, end_step;
+	size_t first_view, end_view;
+	size_t first_time, end_time;
+	struct task task;
+	uint64_t start_address;
+	uint64_t end_address; /* where execution was to go on, or 0 */
+	place_t end_place;
+	uint64_t instructions, branches;
+	enum piece_end end;
+	bool emulated; /* the exception may be the kernel's cue to emulate the instruction */
+	bool kernel;
+};
+
+struct time_mark {
+	size_t step; /* how many had been completed */
+	uint64_t ticks;
+};
+
+enum loss_cause {
+	LOSS_MISSING_CODE,
+	LOSS_UNMAPPED,
+	LOSS_AMBIGUOUS, /* an address or a CPU changed hands, and there is no time to say when */
+	LOSS_DISAGREEMENT,
+	LOSS_DAMAGE,
+	LOSS_OVERFLOW,
+	LOSS_UNSUPPORTED, /* neither decoder can be trusted with it */
+	LOSS_CAUSE_COUNT,
+};
+
+struct loss {
+	enum loss_cause cause;
+	uint32_t image; /* its ID, or 0 */
+	size_t offset, bytes;
+	uint64_t address;
+};
+
+/* The flow of several windows, one after the other. */
+struct flow {
+	ARRAY(uint32_t) steps;
+	ARRAY(struct piece) pieces;
+	ARRAY(struct view) views;
+	ARRAY(struct time_mark) times;
+	ARRAY(struct loss) losses;
+};
+
+/* One window's share of a flow. */
+struct decoded {
+	size_t first_piece, end_piece;
+	size_t first_loss, end_loss;
+	size_t padding, unsynced; /* bytes before the first sync point */
+	uint64_t instructions, branches;
+	uint64_t cycles, timed_instructions;
+	bool blank, synced;
+	bool by_opencsd, verified;
+	const char *doubt; /* why the linked OpenCSD may have got it wrong, or NULL */
+};
+
+void flow_clear(struct flow *flow);
+void flow_free(struct flow *flow);
+/* The run-time address of a place in the piece, or 0. */
+uint64_t flow_address(const struct flow *flow, const struct piece *piece, place_t place);
+
+/* Steps through the runs of a piece. */
+struct run_cursor {
+	const struct steps *steps;
+	const uint32_t *at, *begin, *end;
+	struct step step;
+	uint32_t left;
+};
+
+static inline struct run_cursor runs_of(const struct flow *flow, const struct steps *steps, const struct piece *piece, bool backward)
+{
+	const uint32_t *begin = flow->steps.items + piece->first_step, *end = flow->steps.items + piece->end_step;
+
+	return (struct run_cursor){ .steps = steps, .at = backward ? end : begin, .begin = begin, .end = end };
+}
+
+/* These return NULL at the end. */
+static inline const struct run *next_run(struct run_cursor *cursor)
+{
+	while (!cursor->left) {
+		if (cursor->at == cursor->end)
+			return NULL;
+		cursor->step = cursor->steps->list.items[*cursor->at++];
+		cursor->left = cursor->step.count;
+	}
+	return step_run(cursor->steps, cursor->step, cursor->step.count - cursor->left--);
+}
+
+static inline const struct run *previous_run(struct run_cursor *cursor)
+{
+	while (!cursor->left) {
+		if (cursor->at == cursor->begin)
+			return NULL;
+		cursor->step = cursor->steps->list.items[*--cursor->at];
+		cursor->left = cursor->step.count;
+	}
+	return step_run(cursor->steps, cursor->step, --cursor->left);
+}

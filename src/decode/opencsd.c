@@ -1,0 +1,346 @@
+#include "decode/opencsd.h"
+
+#include "decode/blocks.h"
+#include "decode/packet.h"
+
+#include <opencsd/c_api/opencsd_c_api.h>
+#include <pthread.h>
+
+/* Making and destroying a tree changes OpenCSD's globals, and it has no locks of its own. */
+static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t logger_once = PTHREAD_ONCE_INIT;
+
+struct opencsd {
+	dcd_tree_handle_t tree;
+	const struct trace_unit *unit;
+	struct builder *builder;
+	struct table *blocks;
+	bool in_step;	     /* each packet is decoded as it arrives: there is no speculation */
+	uint32_t atoms_owed; /* of the latest packet, with no range yet */
+	bool lost;	     /* ranges mean nothing until the next address packet */
+	uint32_t context_id, vmid;
+	bool has_context_id, has_vmid;
+};
+
+const char *opencsd_version(void)
+{
+	return ocsd_get_version_str();
+}
+
+static void doubt(struct opencsd *opencsd, uint32_t fixed_in, const char *reason)
+{
+	if (ocsd_get_version() < fixed_in)
+		opencsd->builder->decoded->doubt = reason;
+}
+
+static uint32_t read_code(const void *context, const ocsd_vaddr_t address, const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *bytes)
+{
+	struct builder *builder = ((const struct opencsd *)context)->builder;
+	const struct view *view;
+	uint32_t size = 0;
+
+	(void)space;
+	if (!builder->has_context || builder->needs_sync)
+		return 0;
+	view = locator_view(&builder->locator, address);
+	while (view->has_code && size < wanted && view_holds(view, address + size)) {
+		struct code code = image_code(view->image, place_offset(address + size + view->bias));
+		size_t part = (size_t)MIN(MIN(code.size, wanted - size), view->start + view->size - address - size);
+
+		if (!part)
+			break;
+		memcpy(bytes + size, code.bytes, part);
+		size += (uint32_t)part;
+	}
+	return size;
+}
+
+static uint8_t kind_of(const ocsd_generic_trace_elem *element)
+{
+	bool links = element->last_i_subtype == OCSD_S_INSTR_BR_LINK;
+
+	switch (element->last_i_type) {
+	case OCSD_INSTR_OTHER:
+		return BRANCH_NONE;
+	case OCSD_INSTR_BR:
+		return links ? BRANCH_CALL : element->last_instr_cond ? BRANCH_CONDITIONAL : BRANCH_JUMP;
+	case OCSD_INSTR_BR_INDIRECT:
+		if (element->last_i_subtype == OCSD_S_INSTR_V8_ERET)
+			return WAYPOINT_EXCEPTION_RETURN;
+		return links ? BRANCH_INDIRECT_CALL : element->last_i_subtype == OCSD_S_INSTR_NONE ? BRANCH_INDIRECT : BRANCH_RETURN;
+	default:
+		return WAYPOINT_BARRIER;
+	}
+}
+
+/*
+ * OpenCSD gives no branch targets, and runs past branches that are newer than itself. The blocks
+ * supply the first and reveal the second. False if the range passes a branch that it cannot.
+ */
+static bool check_a64(struct opencsd *opencsd, struct executed *executed)
+{
+	struct builder *builder = opencsd->builder;
+	const struct view *view = locator_view(&builder->locator, executed->start);
+	uint64_t end = executed->start + executed->size;
+
+	for (uint64_t at = executed->start; view->has_code && at < end;) {
+		const struct block *block = blocks_get(opencsd->blocks, view->image, at + view->bias);
+
+		builder->failed |= !block;
+		if (!block || !block->instructions)
+			break;
+		at += 4 * (uint64_t)block->instructions;
+		if (at > end)
+			break;
+		if (a64_is_unknown_to_opencsd(block->last_instruction, ocsd_get_version())) {
+			builder->decoded->doubt = "has branch instructions that are newer than OpenCSD";
+			builder_fault(builder, LOSS_UNSUPPORTED);
+			return false;
+		}
+		if (at == end && kind_is_direct(block->last.kind)) {
+			executed->target = at - 4 + (uint64_t)(int64_t)block->last.offset;
+			executed->kind = block->last.kind;
+			executed->conditional = block->last.kind == BRANCH_CONDITIONAL;
+		} else if (at < end && block->last.kind != BRANCH_NONE && block->last.kind != BRANCH_CONDITIONAL && block->last.kind != WAYPOINT_WAIT && block->last.kind != WAYPOINT_BARRIER) {
+			builder_disagree(builder);
+			return false;
+		}
+	}
+	return true;
+}
+
+static void add_range(struct opencsd *opencsd, const ocsd_generic_trace_elem *element)
+{
+	struct executed executed = {
+		.start = element->st_addr,
+		.size = (uint32_t)(element->en_addr - element->st_addr),
+		.instructions = element->num_instr_range,
+		.last_size = element->last_instr_sz,
+		.kind = kind_of(element),
+		.taken = element->last_instr_exec,
+		/* In T32, an IT block can make any branch conditional. */
+		.conditional = element->last_instr_cond || element->isa != ocsd_isa_aarch64,
+	};
+
+	opencsd->atoms_owed -= opencsd->atoms_owed > 0;
+	if (opencsd->lost || !opencsd->builder->has_context || !executed.instructions || executed.size < executed.last_size)
+		return;
+	if ((element->isa == ocsd_isa_aarch64 && !check_a64(opencsd, &executed)) || !builder_executed(opencsd->builder, &executed))
+		opencsd->lost = opencsd->in_step;
+}
+
+static void add_context(struct opencsd *opencsd, const ocsd_pe_context *context)
+{
+	if (context->ctxt_id_valid) {
+		opencsd->context_id = context->context_id;
+		opencsd->has_context_id = true;
+	}
+	if (context->vmid_valid) {
+		opencsd->vmid = context->vmid;
+		opencsd->has_vmid = true;
+	}
+	builder_context(opencsd->builder, trace_context_of(opencsd->unit, opencsd->has_context_id ? &opencsd->context_id : NULL, opencsd->has_vmid ? &opencsd->vmid : NULL, context->el_valid && context->exception_level > ocsd_EL0));
+}
+
+static void add_exception(struct opencsd *opencsd, const ocsd_generic_trace_elem *element)
+{
+	struct builder *builder = opencsd->builder;
+
+	if (element->excep_ret_addr)
+		builder_exception(builder, element->en_addr, unit_is_etm4(opencsd->unit) && exception_may_be_emulated(element->exception_number));
+	else if (builder->expected)
+		builder_exception(builder, builder->expected, false);
+	else
+		builder_trace_on(builder);
+}
+
+static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index, const uint8_t id, const ocsd_generic_trace_elem *element)
+{
+	struct opencsd *opencsd = (struct opencsd *)context;
+	struct builder *builder = opencsd->builder;
+
+	(void)id;
+	if (builder->needs_sync)
+		return OCSD_RESP_CONT;
+	builder->offset = MAX(builder->offset, (size_t)index);
+	switch (element->elem_type) {
+	case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
+		add_range(opencsd, element);
+		break;
+	case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
+		add_context(opencsd, &element->context);
+		break;
+	case OCSD_GEN_TRC_ELEM_EXCEPTION:
+		add_exception(opencsd, element);
+		break;
+	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
+		if (!opencsd->lost)
+			builder_no_code(builder, element->st_addr);
+		break;
+	case OCSD_GEN_TRC_ELEM_TRACE_ON:
+		if (element->trace_on_reason == TRACE_ON_OVERFLOW && !unit_is_etm4(opencsd->unit))
+			builder_fault(builder, LOSS_OVERFLOW);
+		else if (!opencsd->in_step)
+			builder_trace_on(builder);
+		break;
+	case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
+	case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
+		builder_trace_on(builder);
+		break;
+	case OCSD_GEN_TRC_ELEM_TIMESTAMP:
+		builder_timestamp(builder, element->timestamp);
+		break;
+	case OCSD_GEN_TRC_ELEM_CYCLE_COUNT:
+		if (!opencsd->in_step)
+			builder_cycles(builder, element->cycle_count);
+		break;
+	case OCSD_GEN_TRC_ELEM_NO_SYNC:
+		if (builder->has_context && element->unsync_eot_info == UNSYNC_DISCARD)
+			builder_discard(builder);
+		else if (builder->has_context)
+			builder_fault(builder, element->unsync_eot_info == UNSYNC_OVERFLOW ? LOSS_OVERFLOW : LOSS_DAMAGE);
+		break;
+	default:
+		break;
+	}
+	return OCSD_RESP_CONT;
+}
+
+/* OpenCSD skips atoms without a word while it waits for an address. */
+static void settle_atoms(struct opencsd *opencsd)
+{
+	if (opencsd->atoms_owed && opencsd->builder->in_piece && !opencsd->builder->needs_sync)
+		builder_disagree(opencsd->builder);
+	opencsd->atoms_owed = 0;
+}
+
+/* Sees each ETMv4 packet before the decoder does, which reports some of them late or never. */
+static void on_packet(const void *context, const ocsd_datapath_op_t op, const ocsd_trc_index_t index, const void *parsed, const uint32_t size, const uint8_t *bytes)
+{
+	struct opencsd *opencsd = (struct opencsd *)context;
+	struct builder *builder = opencsd->builder;
+	const ocsd_etmv4_i_pkt *packet = parsed;
+
+	settle_atoms(opencsd);
+	if (op != OCSD_OP_DATA || !size || builder->needs_sync)
+		return;
+	builder->offset = MAX(builder->offset, (size_t)index);
+	if (packet->type == ETM4_PKT_I_Q)
+		doubt(opencsd, OPENCSD_VERSION(1, 8, 0), "has Q elements, which OpenCSD miscounts");
+	if (!opencsd->in_step)
+		return;
+	if (packet->type == ETM4_PKT_I_TRACE_ON)
+		builder_trace_on(builder);
+	else if (packet->type == ETM4_PKT_I_OVERFLOW)
+		builder_fault(builder, LOSS_OVERFLOW);
+	else if (packet->type == ETM4_PKT_I_DISCARD)
+		builder_discard(builder);
+	else if (bytes[0] >= FIRST_ATOM_HEADER)
+		opencsd->atoms_owed = packet_atoms(bytes[0]).count;
+	else if (bytes[0] >= 0x82)
+		opencsd->lost = false;
+	else if (bytes[0] >= 0x0c && bytes[0] < 0x20)
+		builder_cycles(builder, packet->cycle_count);
+}
+
+static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct trace_unit *unit, unsigned char *id)
+{
+	enum { TRACE_ID = 0x10, FLAGS = OCSD_CREATE_FLG_FULL_DECODER | OCSD_OPFLG_PKTDEC_ERROR_BAD_PKTS };
+	ocsd_ete_cfg ete = { .reg_idr0 = unit->idr0, .reg_idr1 = unit->idr1, .reg_idr2 = unit->idr2, .reg_idr8 = unit->idr8, .reg_devarch = unit->devarch, .reg_configr = unit->config, .reg_traceidr = TRACE_ID, .arch_ver = ARCH_AA64, .core_prof = profile_CortexA };
+	ocsd_etmv4_cfg etm4 = { .reg_idr0 = unit->idr0, .reg_idr1 = unit->idr1, .reg_idr2 = unit->idr2, .reg_idr8 = unit->idr8, .reg_configr = unit->config, .reg_traceidr = TRACE_ID, .arch_ver = ARCH_AA64, .core_prof = profile_CortexA };
+	ocsd_etmv3_cfg etm3 = { .reg_idr = unit->idr1, .reg_ctrl = unit->config, .reg_ccer = unit->idr0, .reg_trc_id = TRACE_ID, .arch_ver = ARCH_V7, .core_prof = profile_CortexA };
+	ocsd_ptm_cfg ptm = { .reg_idr = unit->idr1, .reg_ctrl = unit->config, .reg_ccer = unit->idr0, .reg_trc_id = TRACE_ID, .arch_ver = ARCH_V7, .core_prof = profile_CortexA };
+
+	switch (unit->protocol) {
+	case PROTOCOL_ETE:
+		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE, FLAGS | ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS, &ete, id);
+	case PROTOCOL_ETMV4:
+		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, FLAGS, &etm4, id);
+	case PROTOCOL_ETMV3:
+		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, FLAGS, &etm3, id);
+	default:
+		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, FLAGS, &ptm, id);
+	}
+}
+
+/* The default logger is shared, and records nothing at this level. */
+static void silence_logger(void)
+{
+	ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
+}
+
+static void destroy_tree(struct opencsd *opencsd)
+{
+	pthread_mutex_lock(&tree_lock);
+	if (opencsd->tree != C_API_INVALID_TREE_HANDLE)
+		ocsd_destroy_dcd_tree(opencsd->tree);
+	pthread_mutex_unlock(&tree_lock);
+	opencsd->tree = C_API_INVALID_TREE_HANDLE;
+}
+
+/* A reset keeps OpenCSD's cache of code and other stale state, so each start has a new tree. */
+static bool create_tree(struct opencsd *opencsd)
+{
+	dcd_tree_handle_t tree;
+	unsigned char id;
+	bool made;
+
+	destroy_tree(opencsd);
+	pthread_once(&logger_once, silence_logger);
+	pthread_mutex_lock(&tree_lock);
+	opencsd->tree = tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+	made = tree != C_API_INVALID_TREE_HANDLE && create_decoder(tree, opencsd->unit, &id) == OCSD_OK && ocsd_dt_set_gen_elem_outfn(tree, on_element, opencsd) == OCSD_OK &&
+	       ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code, opencsd) == OCSD_OK &&
+	       (!unit_is_etm4(opencsd->unit) || ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)on_packet, opencsd) == OCSD_OK);
+	pthread_mutex_unlock(&tree_lock);
+	opencsd->has_context_id = opencsd->has_vmid = opencsd->lost = false;
+	opencsd->atoms_owed = 0;
+	opencsd->builder->needs_sync = false;
+	/* ETMv3 and PTM need not give a context before their first instruction. */
+	opencsd->builder->has_context = !unit_is_etm4(opencsd->unit);
+	return made;
+}
+
+static bool feed(struct opencsd *opencsd, const uint8_t *bytes, size_t from, size_t to)
+{
+	while (from < to && !opencsd->builder->needs_sync) {
+		uint32_t used = 0;
+
+		if (!OCSD_DATA_RESP_IS_CONT(ocsd_dt_process_data(opencsd->tree, OCSD_OP_DATA, (ocsd_trc_index_t)from, (uint32_t)(to - from), bytes + from, &used)) || !used)
+			return false;
+		from += used;
+	}
+	settle_atoms(opencsd);
+	return true;
+}
+
+void opencsd_decode(struct builder *builder, struct table *blocks, size_t from, size_t to)
+{
+	const struct window *window = builder->locator.window;
+	const struct trace_unit *unit = window->unit;
+	struct opencsd *opencsd = &(struct opencsd){ .tree = C_API_INVALID_TREE_HANDLE, .unit = unit, .builder = builder, .blocks = blocks, .in_step = unit_can_hand_over(unit) };
+	size_t zeros = 0;
+
+	if (unit_is_etm4(unit) && unit->idr8 && !(unit->idr0 >> 29 & 1))
+		doubt(opencsd, OPENCSD_VERSION(1, 6, 1), "has speculation that cycle counts commit, which OpenCSD miscounts");
+	/* A long row of zeros at the end is padding, which OpenCSD would take for a bad sync point. */
+	while (zeros < to - from && !window->bytes[to - 1 - zeros])
+		zeros++;
+	to -= zeros > 8 ? zeros - 8 : 0;
+	builder->needs_sync = true;
+	/* From one sync point to the next, so that a fault costs no more than that. */
+	for (size_t next; from < to && !builder->failed; from = next) {
+		next = sync_find(unit, window->bytes, to, from + 1);
+		builder->offset = from;
+		if (builder->needs_sync && !create_tree(opencsd)) {
+			builder_fault(builder, LOSS_UNSUPPORTED);
+			break;
+		}
+		builder_sync(builder);
+		if (!feed(opencsd, window->bytes, from, next) && !builder->needs_sync)
+			builder_fault(builder, LOSS_DAMAGE);
+	}
+	if (!builder->needs_sync)
+		ocsd_dt_process_data(opencsd->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
+	destroy_tree(opencsd);
+}

@@ -1,0 +1,8 @@
+/* The reference decoder, for every protocol and feature. */
+#pragma once
+
+#include "decode/builder.h"
+
+/* Decodes bytes [from, to) of the builder's window. */
+void opencsd_decode(struct builder *builder, struct table *blocks, size_t from, size_t to);
+const char *opencsd_version(void);

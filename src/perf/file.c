@@ -1,0 +1,278 @@
+#include "perf/file.h"
+
+#include "perf/queue.h"
+#include "perf/scan.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+	MAX_PARTS = 4096,
+	/* Past this much waiting data, large records are read twice instead of copied. */
+	COPY_BUDGET = 2 << 20,
+	SMALL_RECORD = 128,
+	/* A file with no FINISHED_ROUND records would otherwise wait in memory whole. */
+	QUEUE_BUDGET = 48 << 20,
+};
+
+struct part {
+	struct scan scan;
+	uint64_t latest_time;
+	bool ended;
+};
+
+struct perf_file {
+	struct perf_header header;
+	ARRAY(struct part) parts;
+	struct record_queue queue;
+	/* Records up to `safe_time` can go: no later round holds an earlier one. */
+	uint64_t safe_time, round_time, latest_time, delivered_time;
+	uint8_t *delivered_copy;
+	uint8_t reread[UINT16_MAX];
+	bool ended;
+	struct perf_totals totals;
+	struct notes *notes;
+	struct error *error;
+};
+
+/* In pipe mode the header is spread over records, and build IDs come after their mappings. */
+static bool read_header_records(struct perf_file *file, struct scan *scan)
+{
+	struct notes reported_later = { 0 };
+	struct raw_record raw;
+	bool added = true;
+
+	scan->outer_only = true;
+	while (added && scan_next(scan, &raw, &reported_later, file->error)) {
+		struct perf_record record;
+
+		if (raw.type < RECORD_ATTR)
+			continue;
+		perf_record_identify(&file->header, raw.bytes, raw.size, &record);
+		record.position = raw.position;
+		added = perf_header_add_record(&file->header, &record, scan->source.name, file->notes, file->error);
+	}
+	notes_free(&reported_later);
+	scan->position = file->header.data_start;
+	scan->outer_only = scan->cut_reported = false;
+	return file->error->kind == ERROR_NONE;
+}
+
+static struct scan *add_part(struct perf_file *file, struct source *source)
+{
+	if (!array_push(&file->parts, (struct part){ .scan = { .source = *source, .end = source->size } })) {
+		source_close(source);
+		(void)fail_memory(file->error);
+		return NULL;
+	}
+	file->totals.size += source->size;
+	*source = (struct source){ 0 };
+	return &array_last(&file->parts)->scan;
+}
+
+static bool add_thread_files(struct perf_file *file, const char *directory)
+{
+	for (unsigned number = 0; file->error->kind == ERROR_NONE; number++) {
+		struct source source = { 0 };
+		char *path;
+
+		if (asprintf(&path, "%s/data.%u", directory, number) < 0)
+			return fail_memory(file->error);
+		if (access(path, F_OK) != 0) {
+			free(path);
+			return true;
+		}
+		if (number == MAX_PARTS)
+			error_set(file->error, ERROR_INPUT, "%s: has more data files than the limit of %d", directory, MAX_PARTS);
+		else if (source_open(&source, path, file->error))
+			add_part(file, &source);
+		source_close(&source);
+		free(path);
+	}
+	return false;
+}
+
+static bool open_parts(struct perf_file *file, struct source *source, const char *directory)
+{
+	struct perf_header *header = &file->header;
+	struct scan *scan = add_part(file, source);
+
+	if (!scan || !perf_header_read(header, &scan->source, file->notes, file->error))
+		return false;
+	scan->position = header->data_start;
+	scan->end = header->data_end;
+	scan->cut_reported = header->cut_short;
+	if (header->piped && !read_header_records(file, scan))
+		return false;
+	if (!perf_header_finish(header, scan->source.name, file->error))
+		return false;
+	if (header->directory && !directory)
+		notes_add(file->notes, NOTE_WARNING, "part-of-directory", "%s: was recorded as part of a directory; name the directory to read all of it", scan->source.name);
+	return !directory || add_thread_files(file, directory);
+}
+
+struct perf_file *perf_file_open(struct source *source, const char *directory, struct notes *notes, struct error *error)
+{
+	struct perf_file *file = calloc(1, sizeof(*file));
+
+	if (!file) {
+		source_close(source);
+		(void)fail_memory(error);
+		return NULL;
+	}
+	file->notes = notes;
+	file->error = error;
+	if (open_parts(file, source, directory))
+		return file;
+	perf_file_close(file);
+	return NULL;
+}
+
+void perf_file_close(struct perf_file *file)
+{
+	if (!file)
+		return;
+	array_each(part, &file->parts)
+		scan_close(&part->scan);
+	array_free(&file->parts);
+	queue_free(&file->queue);
+	perf_header_free(&file->header);
+	free(file->delivered_copy);
+	free(file);
+}
+
+static void skip_damaged(struct perf_file *file, uint32_t part, uint64_t position, const char *fault)
+{
+	if (!file->totals.damaged_records++)
+		notes_add(file->notes, NOTE_LOSS, "damaged-record", "%s: the record at byte %" PRIu64 " %s; it is skipped, as is any other damaged one", file->parts.items[part].scan.source.name, position, fault);
+}
+
+/* False if the record is damaged, or on an error. */
+static bool deliver(struct perf_file *file, const struct queued_record *raw, const uint8_t *bytes, struct perf_record *record)
+{
+	const char *fault = perf_record_parse(&file->header, bytes, raw->size, record);
+
+	if (fault) {
+		skip_damaged(file, raw->part, raw->position, fault);
+		return false;
+	}
+	record->part = raw->part;
+	record->position = raw->position;
+	record->sequence = ++file->totals.records;
+	file->totals.unknown_records += !perf_record_name(record->type);
+	if (record->type == RECORD_SAMPLE)
+		file->totals.late_records += raw->time < file->delivered_time;
+	file->delivered_time = MAX(file->delivered_time, raw->time);
+	record->stamp = file->header.timed ? file->delivered_time : record->sequence;
+	if (record->type == RECORD_MMAP || record->type == RECORD_MMAP2)
+		return perf_feature_describe(&file->header, &record->mmap) || fail_memory(file->error);
+	return true;
+}
+
+static bool deliver_queued(struct perf_file *file, struct perf_record *record)
+{
+	struct queued_record queued = queue_pop(&file->queue);
+
+	free(file->delivered_copy);
+	file->delivered_copy = queued.copy;
+	if (queued.copy)
+		return deliver(file, &queued, queued.copy, record);
+	return perf_file_read(file, queued.part, queued.position, file->reread, queued.size) && deliver(file, &queued, file->reread, record);
+}
+
+static void enqueue(struct perf_file *file, struct queued_record queued, const struct raw_record *raw)
+{
+	struct part *part = &file->parts.items[queued.part];
+	bool copy = raw->compressed || raw->size <= SMALL_RECORD || file->queue.memory < COPY_BUDGET;
+	struct perf_record record;
+	const char *fault = perf_record_identify(&file->header, raw->bytes, raw->size, &record);
+
+	if (fault) {
+		skip_damaged(file, queued.part, queued.position, fault);
+		return;
+	}
+	/* A record with no time stays behind the one before it. */
+	queued.time = record.has_time && record.time != UINT64_MAX ? record.time : part->latest_time;
+	part->latest_time = queued.time;
+	file->latest_time = MAX(file->latest_time, queued.time);
+	if (!queue_push(&file->queue, queued, copy ? raw->bytes : NULL))
+		(void)fail_memory(file->error);
+}
+
+/* Reads on in the file that is furthest behind, which keeps the queue short. */
+static struct part *choose_part(struct perf_file *file)
+{
+	struct part *best = NULL;
+
+	array_each(part, &file->parts)
+		if (!part->ended && (!best || part->latest_time < best->latest_time))
+			best = part;
+	return best;
+}
+
+/* Reads one record, and returns whether it is to be delivered at once. */
+static bool read_ahead(struct perf_file *file, struct perf_record *record)
+{
+	struct part *part = choose_part(file);
+	struct queued_record queued;
+	struct raw_record raw;
+	uint64_t before;
+
+	file->ended = !part;
+	if (!part)
+		return false;
+	before = part->scan.position;
+	part->ended = !scan_next(&part->scan, &raw, file->notes, file->error);
+	file->totals.position += part->scan.position - before;
+	if (part->ended)
+		return false;
+	file->totals.compressed |= raw.compressed;
+	queued = (struct queued_record){ .position = raw.position, .part = (uint32_t)(part - file->parts.items), .size = (uint32_t)raw.size };
+	if (raw.type < RECORD_ATTR && file->header.timed) {
+		enqueue(file, queued, &raw);
+		return false;
+	}
+	if (raw.type == RECORD_FINISHED_ROUND && file->parts.count == 1) {
+		file->safe_time = file->round_time;
+		file->round_time = file->latest_time;
+	}
+	if (!deliver(file, &queued, raw.bytes, record))
+		return false;
+	if (raw.type == RECORD_AUXTRACE) {
+		record->position += raw.size;
+		record->auxtrace.size = raw.payload;
+	}
+	return true;
+}
+
+bool perf_file_next(struct perf_file *file, struct perf_record *record)
+{
+	while (file->error->kind == ERROR_NONE) {
+		const struct record_queue *queue = &file->queue;
+
+		if (queue->heap.count && (file->ended || queue->memory > QUEUE_BUDGET || (file->safe_time && queue->heap.items->time <= file->safe_time))) {
+			if (deliver_queued(file, record))
+				return true;
+		} else if (file->ended) {
+			return false;
+		} else if (read_ahead(file, record)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes, size_t size)
+{
+	return source_read(&file->parts.items[part].scan.source, position, bytes, size, file->error);
+}
+
+const struct perf_header *perf_file_header(const struct perf_file *file)
+{
+	return &file->header;
+}
+
+const struct perf_totals *perf_file_totals(const struct perf_file *file)
+{
+	return &file->totals;
+}

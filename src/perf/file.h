@@ -1,0 +1,30 @@
+/* A recording as typed records in time order: a file, a pipe or the directory of `--threads`. */
+#pragma once
+
+#include "perf/header.h"
+
+struct perf_file;
+
+struct perf_totals {
+	uint64_t size, position; /* in bytes, over all its files */
+	uint64_t records, unknown_records;
+	uint64_t damaged_records; /* skipped */
+	uint64_t late_records;	  /* delivered after a record with a later time */
+	bool compressed;
+};
+
+/*
+ * Takes over `source`, which is the file at `path` or, for a directory, its file "data".
+ * `notes` and `error` must outlive the result.
+ */
+struct perf_file *perf_file_open(struct source *source, const char *directory, struct notes *notes, struct error *error);
+void perf_file_close(struct perf_file *file);
+/*
+ * False at the end, or on an error. The tool's own records come as soon as they are read, so they
+ * can be ahead of the kernel's. For AUXTRACE, `position` is that of the trace bytes.
+ */
+bool perf_file_next(struct perf_file *file, struct perf_record *record);
+/* Reads trace bytes. */
+bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes, size_t size);
+const struct perf_header *perf_file_header(const struct perf_file *file);
+const struct perf_totals *perf_file_totals(const struct perf_file *file);

@@ -1,0 +1,59 @@
+/* What a recording says about itself: its events, build IDs and origin. */
+#pragma once
+
+#include "base/names.h"
+#include "base/notes.h"
+#include "perf/record.h"
+#include "perf/source.h"
+
+enum { MAX_EVENTS = 4096, MAX_SECTION_SIZE = 256 << 20 };
+
+enum perf_feature {
+	FEATURE_BUILD_ID = 2,
+	FEATURE_OS_RELEASE = 4,
+	FEATURE_VERSION = 5,
+	FEATURE_ARCH = 6,
+	FEATURE_COMMAND = 11,
+	FEATURE_EVENT_DESC = 12,
+	FEATURE_DIRECTORY = 24,
+	FEATURE_CLOCK_DATA = 29,
+	FEATURE_SIMPLEPERF_META = 129,
+	FEATURE_SIMPLEPERF_FILES = 132,
+};
+
+/* What the features say about a mapped file. */
+struct perf_binary {
+	const char *path; /* in `names` */
+	struct build_id build_id;
+	uint64_t module_text_offset;
+};
+
+struct perf_header {
+	ARRAY(struct perf_event) events;
+	struct table event_ids;
+	struct names names;
+	struct table binaries; /* of struct perf_binary */
+	bool has_build_ids;
+	uint64_t data_start, data_end;
+	bool piped, directory, simpleperf, cut_short;
+	bool timed; /* some event records the time */
+	const char *version, *architecture, *os_release, *command; /* NULL when not recorded */
+	uint64_t wall_clock, wall_clock_time; /* one moment in both clocks, or 0 */
+};
+
+/* Reads all but the records. What is damaged but optional goes to `notes`. */
+bool perf_header_read(struct perf_header *header, struct source *source, struct notes *notes, struct error *error);
+void perf_header_free(struct perf_header *header);
+/* Takes in a record that stands for a part of the header in pipe mode, and ignores any other. */
+bool perf_header_add_record(struct perf_header *header, const struct perf_record *record, const char *name, struct notes *notes, struct error *error);
+/* Names the events that no feature has named. */
+bool perf_header_finish(struct perf_header *header, const char *name, struct error *error);
+/* NULL if no event has that ID. */
+struct perf_event *perf_header_event(const struct perf_header *header, uint64_t id);
+
+/* In features.c. These return false only when memory runs out; damage shows in the reader. */
+bool perf_feature_is_used(uint64_t feature);
+bool perf_feature_parse(struct perf_header *header, uint64_t feature, struct reader *reader);
+bool perf_feature_parse_build_id(struct perf_header *header, uint16_t misc, struct reader *body);
+/* Adds the build ID and module offset of the mapping's file. */
+bool perf_feature_describe(struct perf_header *header, struct perf_mmap *mmap);

@@ -1,0 +1,407 @@
+#include "process/tasks.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+enum {
+	/* Samples and trace can follow an EXIT record, so the latest to end are always kept. */
+	GRACE = 128,
+	FORGET_AFTER = 256,
+	SWITCHES_PER_ENDING = 256,
+};
+
+struct process {
+	struct space space;
+	int32_t pid;
+	size_t references;
+};
+
+/* A thread between two changes of its name or process. */
+struct incarnation {
+	struct incarnation *older;
+	struct process *process;
+	const char *comm;
+	struct change born;
+	uint64_t ended; /* a stamp, or UINT64_MAX */
+	uint64_t program;
+};
+
+struct thread {
+	int64_t tid;
+	struct incarnation *newest;
+};
+
+struct cpu_switch {
+	struct change when;
+	int32_t tid; /* who runs from then on */
+};
+
+struct cpu {
+	ARRAY(struct cpu_switch) switches;
+};
+
+struct tasks {
+	pthread_mutex_t lock;
+	struct images *images;
+	struct names *names;
+	const char *kcore_directory;
+	struct table threads;
+	struct space kernel;
+	ARRAY(struct cpu) cpus;
+	uint64_t recent_endings[GRACE];
+	size_t endings, endings_at_forget, switches, kept_threads;
+};
+
+struct tasks *tasks_new(struct images *images, struct names *names, const char *kcore_directory)
+{
+	struct tasks *tasks = malloc(sizeof(*tasks));
+
+	if (tasks)
+		*tasks = (struct tasks){ .lock = PTHREAD_MUTEX_INITIALIZER, .images = images, .names = names, .kcore_directory = kcore_directory, .threads = TABLE_OF(struct thread, newest) };
+	return tasks;
+}
+
+static void release_process(struct process *process)
+{
+	if (!process || --process->references)
+		return;
+	array_free(&process->space.mappings);
+	free(process);
+}
+
+static void free_incarnations(struct incarnation **link)
+{
+	while (*link) {
+		struct incarnation *gone = *link;
+
+		*link = gone->older;
+		release_process(gone->process);
+		free(gone);
+	}
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	if (!tasks)
+		return;
+	for (size_t i = 0; i < tasks->threads.count; i++)
+		free_incarnations(&((struct thread *)table_at(&tasks->threads, i))->newest);
+	table_free(&tasks->threads);
+	array_free(&tasks->kernel.mappings);
+	array_each(cpu, &tasks->cpus)
+		array_free(&cpu->switches);
+	array_free(&tasks->cpus);
+	free(tasks);
+}
+
+static struct incarnation *newest(const struct tasks *tasks, int32_t tid)
+{
+	const struct thread *thread = table_find(&tasks->threads, &(int64_t){ tid });
+
+	return thread ? thread->newest : NULL;
+}
+
+static void note_ending(struct tasks *tasks, struct change now)
+{
+	tasks->recent_endings[tasks->endings++ % GRACE] = now.stamp;
+}
+
+/* A new process is made when `model.process` is NULL. */
+static struct incarnation *begin(struct tasks *tasks, int32_t pid, int32_t tid, struct incarnation model)
+{
+	struct thread *thread = table_intern(&tasks->threads, &(int64_t){ tid });
+	struct incarnation *incarnation = thread ? malloc(sizeof(*incarnation)) : NULL;
+
+	if (incarnation && !model.process && (model.process = calloc(1, sizeof(*model.process))))
+		model.process->pid = pid;
+	if (!incarnation || !model.process) {
+		free(incarnation);
+		return NULL;
+	}
+	model.process->references++;
+	model.older = thread->newest;
+	model.ended = UINT64_MAX;
+	if (model.older && model.older->ended == UINT64_MAX) {
+		model.older->ended = model.born.stamp;
+		note_ending(tasks, model.born);
+	}
+	*incarnation = model;
+	return thread->newest = incarnation;
+}
+
+/* The thread as it is now, made up if no record has introduced it. */
+static struct incarnation *current(struct tasks *tasks, int32_t pid, int32_t tid, struct change now)
+{
+	struct incarnation *known = newest(tasks, tid), *leader;
+	struct incarnation model = { .born = now, .program = now.sequence };
+
+	if (known && known->process->pid == pid)
+		return known;
+	leader = newest(tasks, pid);
+	if (!leader || leader->process->pid != pid)
+		leader = begin(tasks, pid, pid, model);
+	if (!leader || tid == pid)
+		return leader;
+	model.process = leader->process;
+	return begin(tasks, pid, tid, model);
+}
+
+static bool apply_comm(struct tasks *tasks, const struct perf_task *task, struct change now)
+{
+	const char *comm = names_intern(tasks->names, task->comm);
+	struct incarnation *thread = comm ? current(tasks, task->pid, task->tid, now) : NULL;
+
+	if (!thread)
+		return false;
+	if (thread->born.sequence == now.sequence) {
+		thread->comm = comm;
+		return true;
+	}
+	if (task->exec)
+		space_clear(&thread->process->space, now);
+	return begin(tasks, task->pid, task->tid, (struct incarnation){ .process = thread->process, .comm = comm, .born = now, .program = task->exec ? now.sequence : thread->program }) != NULL;
+}
+
+static bool apply_fork(struct tasks *tasks, const struct perf_task *task, struct change now)
+{
+	const struct incarnation *parent = newest(tasks, task->other_tid), *known = newest(tasks, task->tid);
+	struct incarnation model = { .comm = parent ? parent->comm : NULL, .born = now, .program = now.sequence }, *child;
+
+	if (task->pid != task->tid) {
+		const struct incarnation *leader = current(tasks, task->pid, task->pid, now);
+
+		model.process = leader ? leader->process : NULL;
+		return leader && begin(tasks, task->pid, task->tid, model);
+	}
+	/* With no time to sort by, the child's own records can come first. */
+	if (known && known->ended == UINT64_MAX && known->process->pid == task->pid && now.stamp == now.sequence)
+		return true;
+	child = begin(tasks, task->pid, task->tid, model);
+	return child && (!parent || task->synthesized || space_inherit(&child->process->space, &parent->process->space, now));
+}
+
+static void apply_exit(struct tasks *tasks, const struct perf_task *task, struct change now)
+{
+	struct incarnation *thread = newest(tasks, task->tid);
+
+	if (thread)
+		thread->ended = now.stamp;
+	note_ending(tasks, now);
+}
+
+static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, struct change now, const char *input, struct error *error)
+{
+	const struct perf_mmap *mmap = &record->mmap;
+	struct image_request request = { .path = mmap->path, .build_id = mmap->build_id, .kernel = record->mode == MODE_KERNEL, .pid = mmap->pid, .kcore_directory = tasks->kcore_directory, .module_text_offset = mmap->module_text_offset };
+	struct image_mapping range = { mmap->start, mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start), mmap->offset };
+	struct space *space = &tasks->kernel;
+	struct image *image;
+	size_t dead;
+
+	if (range.start == range.end || record->mode >= MODE_GUEST_KERNEL || (!mmap->executable && !request.kernel))
+		return true;
+	if (!request.kernel) {
+		struct incarnation *thread = current(tasks, mmap->pid, mmap->tid, now);
+
+		if (!thread)
+			return false;
+		space = &thread->process->space;
+	}
+	if (space->mappings.count >= MAX_MAPPINGS)
+		return fail(error, ERROR_INPUT, "%s: at byte %" PRIu64 ", process %" PRId32 " has more mappings than the limit of %d", input, record->position, mmap->pid, MAX_MAPPINGS);
+	dead = space->mappings.count - space->live;
+	image = images_get(tasks->images, &request);
+	if (!image || !space_map(space, range, image, now))
+		return false;
+	if (space->mappings.count - space->live > dead)
+		note_ending(tasks, now);
+	return true;
+}
+
+static bool apply_switch(struct tasks *tasks, const struct perf_record *record, struct change now)
+{
+	const struct perf_task *task = &record->task;
+	struct cpu_switch next = { now, task->switch_out ? task->other_tid : task->tid };
+	struct cpu *cpu;
+
+	if (record->cpu < 0 || record->cpu >= MAX_CPUS || next.tid < 0)
+		return true;
+	while (tasks->cpus.count <= (size_t)record->cpu)
+		if (!array_push(&tasks->cpus, (struct cpu){ 0 }))
+			return false;
+	cpu = &tasks->cpus.items[record->cpu];
+	if (cpu->switches.count && array_last(&cpu->switches)->tid == next.tid)
+		return true;
+	/* The first switch also tells who ran before it. */
+	if (!cpu->switches.count && record->type == RECORD_SWITCH_CPU_WIDE && !array_push(&cpu->switches, (struct cpu_switch){ { 0, now.sequence }, task->switch_out ? task->tid : task->other_tid }))
+		return false;
+	if (++tasks->switches % SWITCHES_PER_ENDING == 0)
+		note_ending(tasks, now);
+	return array_push(&cpu->switches, next);
+}
+
+bool tasks_apply(struct tasks *tasks, const struct perf_record *record, const char *input, struct error *error)
+{
+	struct change now = { record->stamp, record->sequence };
+	bool applied = true;
+
+	pthread_mutex_lock(&tasks->lock);
+	switch (record->type) {
+	case RECORD_COMM:
+		applied = apply_comm(tasks, &record->task, now);
+		break;
+	case RECORD_FORK:
+		applied = apply_fork(tasks, &record->task, now);
+		break;
+	case RECORD_EXIT:
+		apply_exit(tasks, &record->task, now);
+		break;
+	case RECORD_MMAP:
+	case RECORD_MMAP2:
+		applied = apply_mmap(tasks, record, now, input, error);
+		break;
+	case RECORD_SWITCH:
+	case RECORD_SWITCH_CPU_WIDE:
+		applied = apply_switch(tasks, record, now);
+		break;
+	default:
+		break;
+	}
+	pthread_mutex_unlock(&tasks->lock);
+	return applied || fail_memory(error);
+}
+
+static const struct incarnation *as_of(const struct tasks *tasks, int32_t tid, const struct moment *moment)
+{
+	const struct incarnation *found = NULL;
+
+	for (const struct incarnation *at = newest(tasks, tid); at; at = at->older) {
+		if (at->born.sequence > moment->horizon)
+			continue;
+		found = at;
+		if (at->born.stamp <= moment->latest)
+			break;
+	}
+	return found;
+}
+
+struct task tasks_find(struct tasks *tasks, int32_t pid, int32_t tid, const struct moment *moment)
+{
+	struct task task = { .pid = pid, .tid = tid };
+	const struct incarnation *thread, *leader;
+
+	pthread_mutex_lock(&tasks->lock);
+	thread = as_of(tasks, tid, moment);
+	if (thread && pid >= 0 && thread->process->pid != pid)
+		thread = NULL;
+	if (thread) {
+		task.pid = thread->process->pid;
+		task.comm = thread->comm;
+		task.process = thread->process;
+		task.program = thread->program;
+		task.changed = thread->older && thread->born.stamp > moment->earliest;
+	}
+	leader = task.pid == tid ? thread : as_of(tasks, task.pid, moment);
+	if (leader) {
+		task.process_comm = leader->comm;
+		task.process = thread ? thread->process : leader->process;
+	}
+	pthread_mutex_unlock(&tasks->lock);
+	if (!task.comm)
+		task.comm = task.process_comm ? task.process_comm : tid == 0 ? "swapper" : "[unknown]";
+	if (!task.process_comm)
+		task.process_comm = task.comm;
+	return task;
+}
+
+enum lookup tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address, const struct moment *moment, struct mapping *found)
+{
+	enum lookup result;
+
+	pthread_mutex_lock(&tasks->lock);
+	result = process ? space_find(&process->space, address, moment, found) : LOOKUP_UNMAPPED;
+	if (result == LOOKUP_UNMAPPED)
+		result = space_find(&tasks->kernel, address, moment, found);
+	pthread_mutex_unlock(&tasks->lock);
+	return result;
+}
+
+/* How many of the CPU's switches had happened by `stamp`. */
+static size_t switches_by(const struct cpu *cpu, uint64_t stamp, uint64_t horizon)
+{
+	size_t low = 0, high = cpu->switches.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		struct change when = cpu->switches.items[middle].when;
+
+		if (when.stamp <= stamp && when.sequence <= horizon)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment, int32_t *tid)
+{
+	enum lookup result = LOOKUP_UNMAPPED;
+
+	pthread_mutex_lock(&tasks->lock);
+	if (cpu >= 0 && (size_t)cpu < tasks->cpus.count) {
+		const struct cpu *history = &tasks->cpus.items[cpu];
+		size_t last = switches_by(history, moment->latest, moment->horizon);
+
+		if (last) {
+			*tid = history->switches.items[last - 1].tid;
+			result = MAX(switches_by(history, moment->earliest, moment->horizon), 1) == last ? LOOKUP_FOUND : LOOKUP_AMBIGUOUS;
+		}
+	}
+	pthread_mutex_unlock(&tasks->lock);
+	return result;
+}
+
+bool tasks_want_to_forget(const struct tasks *tasks)
+{
+	/* In step with what was kept, so that the work stays linear when little can go. */
+	return tasks->endings - tasks->endings_at_forget >= MAX(FORGET_AFTER, tasks->kept_threads / 2);
+}
+
+static void forget_switches(struct cpu *cpu, uint64_t stamp)
+{
+	size_t gone = switches_by(cpu, stamp, UINT64_MAX);
+
+	if (gone-- < 2)
+		return;
+	cpu->switches.count -= gone;
+	memmove(cpu->switches.items, cpu->switches.items + gone, cpu->switches.count * sizeof(*cpu->switches.items));
+}
+
+void tasks_forget(struct tasks *tasks, uint64_t stamp)
+{
+	size_t count = tasks->threads.count;
+
+	stamp = MIN(stamp, tasks->recent_endings[tasks->endings % GRACE]);
+	/* The table is filled again in place: an entry only ever moves down. */
+	table_clear(&tasks->threads);
+	for (size_t i = 0; i < count; i++) {
+		struct thread thread = *(struct thread *)table_at(&tasks->threads, i);
+		struct incarnation **link = &thread.newest;
+
+		/* A leader that has ended still stands for the threads that outlive it. */
+		if (*link && (*link)->process->pid == thread.tid && (*link)->process->references > 1)
+			link = &(*link)->older;
+		while (*link && (*link)->ended >= stamp)
+			link = &(*link)->older;
+		free_incarnations(link);
+		if (!thread.newest)
+			continue;
+		if (thread.newest->process->pid == thread.tid)
+			space_forget(&thread.newest->process->space, stamp);
+		((struct thread *)table_intern(&tasks->threads, &thread.tid))->newest = thread.newest;
+	}
+	array_each(cpu, &tasks->cpus)
+		forget_switches(cpu, stamp);
+	tasks->kept_threads = tasks->threads.count;
+	tasks->endings_at_forget = tasks->endings;
+}
