@@ -30,6 +30,12 @@ bool steps_join(struct steps *steps, const uint32_t *parts, size_t count, uint32
 void steps_clear(struct steps *steps);
 void steps_free(struct steps *steps);
 
+/* The number of a run that step_run() returned. */
+static inline size_t run_number(const struct steps *steps, const struct run *run)
+{
+	return (size_t)((const struct known_run *)run - (const struct known_run *)steps->runs.entries);
+}
+
 static inline const struct run *step_run(const struct steps *steps, struct step step, uint32_t index)
 {
 	return &((const struct known_run *)steps->runs.entries)[steps->members.items[step.first + index]].run;

@@ -69,6 +69,7 @@ static bool cut_stream(struct cutter *cutter, unsigned id, struct window *window
 		window->owner = OWNER_ANY;
 		window->pid = window->tid = -1;
 	}
+	window->before_loss = cutter->draining && (cutter->loss_follows || stretch->flags & AUX_TRUNCATED);
 	cutter->stream_after_loss[id] = false;
 	cutter->handed_out[id] = cut;
 	return true;

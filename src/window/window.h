@@ -27,7 +27,7 @@ struct window {
 	enum window_owner owner;
 	int32_t pid, tid, cpu; /* -1 when unknown */
 	uint64_t position;     /* in the file, of the record that it comes from */
-	bool after_loss;       /* trace is missing just before it */
+	bool after_loss, before_loss; /* trace is missing just before it, or just after */
 };
 
 /* The offset of the first sync point at or after `from`, or `size`. */

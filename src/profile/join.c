@@ -1,0 +1,156 @@
+#include "profile/join.h"
+
+void join_init(struct join *join, bool bridge_untraced)
+{
+	*join = (struct join){ .threads = TABLE_OF(struct joined_thread, started), .bridge_untraced = bridge_untraced };
+}
+
+static void free_thread(struct joined_thread *thread)
+{
+	array_free(&thread->stack.frames);
+	free(thread->sampling.ring);
+}
+
+void join_free(struct join *join)
+{
+	for (size_t i = 0; i < join->threads.count; i++)
+		free_thread(table_at(&join->threads, i));
+	table_free(&join->threads);
+}
+
+void join_break(struct join *join)
+{
+	join->epoch++;
+}
+
+void join_forget(struct join *join, struct tasks *tasks)
+{
+	size_t count = join->threads.count;
+
+	/* The table is filled again in place: an entry only ever moves down. */
+	table_clear(&join->threads);
+	for (size_t i = 0; i < count; i++) {
+		struct joined_thread thread = *(struct joined_thread *)table_at(&join->threads, i);
+
+		if (tasks && tasks_find(tasks, -1, (int32_t)thread.tid, &(struct moment){ 0, UINT64_MAX, UINT64_MAX }).process)
+			*(struct joined_thread *)table_intern(&join->threads, &thread) = thread;
+		else
+			free_thread(&thread);
+	}
+}
+
+struct joined_thread *join_thread(struct join *join, int32_t tid)
+{
+	struct joined_thread *thread = table_intern(&join->threads, &(int64_t){ tid });
+
+	join->failed |= !thread;
+	return thread;
+}
+
+/* The kernel skips an instruction that it emulates, and repeats a system call that it restarts. */
+static bool resumes(uint64_t interrupted, uint64_t address, bool emulated)
+{
+	return interrupted && (address == interrupted || address == interrupted - 4 || (emulated && address == interrupted + 4));
+}
+
+static bool continues(struct joined_thread *thread, const struct piece *piece)
+{
+	struct address back;
+
+	switch (thread->end) {
+	case END_EXCEPTION:
+		if (resumes(thread->end_address.runtime, piece->start_address, thread->emulated))
+			return true;
+		if (piece->kernel)
+			call_stack_push(&thread->stack, thread->end_address, FRAME_EXCEPTION);
+		return piece->kernel;
+	case END_EXCEPTION_RETURN:
+		back = call_stack_leave_exception(&thread->stack);
+		thread->end_address = back;
+		return !back.runtime || resumes(back.runtime, piece->start_address, true);
+	case END_CONTEXT:
+	case END_HANDOVER:
+		return piece->start_address == thread->end_address.runtime;
+	default:
+		return false;
+	}
+}
+
+/* Untraced code has either returned to an open call, or called the code that is now traced. */
+static void bridge(struct joined_thread *thread, const struct piece *piece)
+{
+	struct call_stack *stack = &thread->stack;
+
+	if (piece->first_step == piece->end_step && piece->end == END_NO_CODE)
+		return;
+	if (!call_stack_resume(stack, piece->start_address) && stack->frames.count && array_last(&stack->frames)->kind != FRAME_UNTRACED)
+		call_stack_push(stack, thread->end == END_EXCEPTION || thread->end == END_EXCEPTION_RETURN ? thread->end_address : (struct address){ 0 }, FRAME_UNTRACED);
+}
+
+enum passage_link join_begin(struct join *join, struct joined_thread *thread, const struct piece *piece, int32_t cpu, bool ordered)
+{
+	enum passage_link link;
+
+	if (!thread->started || thread->program != piece->task.program)
+		link = LINK_START;
+	else if (thread->epoch != join->epoch)
+		link = LINK_GAP;
+	else
+		link = continues(thread, piece) ? LINK_CONTINUE : LINK_UNTRACED;
+	if (link == LINK_START || link == LINK_GAP)
+		thread->cuts[0].address = thread->cuts[1].address = 0;
+	else if (!ordered && cpu != thread->cpu)
+		link = LINK_GAP;
+	if (link == LINK_UNTRACED && join->bridge_untraced)
+		bridge(thread, piece);
+	else if (link != LINK_CONTINUE)
+		call_stack_clear(&thread->stack);
+	thread->cpu = cpu;
+	return link;
+}
+
+static void count_range(struct counts *counts, struct run run, uint64_t weight)
+{
+	run.exit = BRANCH_NONE;
+	if (run.instructions)
+		counts_add_run(counts, &run, weight);
+}
+
+void join_mend(struct joined_thread *thread, const struct flow *flow, const struct steps *steps, const struct piece *piece, struct counts *counts, uint64_t weight)
+{
+	struct cut *cut = &thread->cuts[piece->kernel];
+	struct run_cursor forward = runs_of(flow, steps, piece, false), backward = runs_of(flow, steps, piece, true);
+	const struct run *first = next_run(&forward), *last = previous_run(&backward);
+	bool joins = cut->address && (piece->start_address == cut->address || (cut->emulated && piece->start_address == cut->address + 4));
+	struct run open = joins ? cut->run : (struct run){ 0 };
+
+	if (first && joins && (!open.instructions || place_image(open.start) == place_image(first->start))) {
+		count_range(counts, open, -weight);
+		count_range(counts, *first, -weight);
+		open.start = open.instructions ? open.start : first->start;
+		open.end = first->end;
+		open.instructions += first->instructions;
+		count_range(counts, open, weight);
+	} else if (first) {
+		open = *first;
+	}
+	if (last && last->exit != BRANCH_NONE)
+		open = (struct run){ .after_return = last->exit == BRANCH_RETURN, .from_outside = place_image(last->end) != place_image(last->target) };
+	else if (next_run(&forward))
+		open = *last;
+	*cut = (struct cut){ open, piece->end == END_EXCEPTION || piece->end == END_CONTEXT || piece->end == END_HANDOVER ? piece->end_address : 0, piece->emulated };
+}
+
+void join_end(struct join *join, struct joined_thread *thread, const struct piece *piece)
+{
+	thread->started = true;
+	thread->program = piece->task.program;
+	thread->epoch = join->epoch;
+	thread->end = piece->end;
+	thread->end_address = (struct address){ piece->end_address, piece->end_place };
+	thread->kernel = piece->kernel;
+	thread->emulated = piece->emulated;
+	join->failed |= thread->stack.failed;
+	if (piece->end == END_LOST)
+		join_break(join);
+}

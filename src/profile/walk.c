@@ -1,0 +1,200 @@
+#include "profile/walk.h"
+
+/* A jump in the timestamps must not turn into samples without end. */
+enum { MAX_SAMPLES_AT_ONE_INSTRUCTION = 1024 };
+
+struct walker {
+	struct walk *walk;
+	const struct walk_plan *plan;
+	const struct walk_origin *origin;
+	const struct flow_source *source;
+	const struct piece *piece;
+	struct joined_thread *thread;
+	uint64_t instructions; /* of the piece, before the run at hand */
+	size_t next_time;
+};
+
+static bool gather_times(struct walk *walk, const struct walk_origin *origin, const struct flow_source *source, const struct piece *piece)
+{
+	size_t step = piece->first_step, runs = 0;
+	uint64_t instructions = 0;
+
+	walk->times.count = walk->time_instructions.count = 0;
+	for (size_t i = piece->first_time; origin->clock.known && i < piece->end_time; i++) {
+		const struct time_mark *mark = &source->flow->times.items[i];
+		uint64_t time = perf_clock_time(&origin->clock, mark->ticks);
+
+		for (; step < MIN(mark->step, piece->end_step); step++) {
+			struct step members = source->steps->list.items[source->flow->steps.items[step]];
+
+			runs += members.count;
+			for (uint32_t member = 0; member < members.count; member++)
+				instructions += step_run(source->steps, members, member)->instructions;
+		}
+		if (walk->times.count)
+			time = MAX(time, array_last(&walk->times)->nanoseconds);
+		if (!array_push(&walk->times, (struct passage_time){ runs, time }) || !array_push(&walk->time_instructions, instructions))
+			return false;
+	}
+	return true;
+}
+
+/* Between two timestamps, instructions are taken to be evenly spaced. There must be one. */
+static uint64_t time_at(struct walker *walker, uint64_t instructions)
+{
+	const struct passage_time *times = walker->walk->times.items;
+	const uint64_t *positions = walker->walk->time_instructions.items;
+	size_t count = walker->walk->times.count, next;
+
+	while (walker->next_time < count && positions[walker->next_time] <= instructions)
+		walker->next_time++;
+	next = walker->next_time;
+	if (next == 0 || next == count)
+		return times[next ? next - 1 : 0].nanoseconds;
+	return times[next - 1].nanoseconds + (uint64_t)((double)(times[next].nanoseconds - times[next - 1].nanoseconds) * (double)(instructions - positions[next - 1]) / (double)(positions[next] - positions[next - 1]));
+}
+
+/* A sample at the run's instruction number `index`, from 0. */
+static bool emit_sample(struct walker *walker, const struct run *run, uint64_t index)
+{
+	const struct walk_plan *plan = walker->plan;
+	const struct walk_origin *origin = walker->origin;
+	const struct sampling *sampling = &walker->thread->sampling;
+	struct walk *walk = walker->walk;
+	place_t place = run_is_uniform(run) ? run->start + 4 * index : index + 1 == run->instructions ? run->end : run->start;
+	bool timed = origin->perf_clock && walk->times.count;
+	struct sample sample = {
+		.thread = thread_name_of(&walker->piece->task),
+		.cpu = origin->cpu,
+		.has_time = timed || origin->closing_time,
+		.time = timed ? time_at(walker, walker->instructions + index) : origin->closing_time,
+		.kernel = walker->piece->kernel,
+		.event = origin->event,
+		.period = plan->interval,
+		.ip = { flow_address(walker->source->flow, walker->piece, place), place },
+		.callers = walk->callers.items,
+		.branches = walk->branches.items,
+		.branch_count = (size_t)MIN(sampling->count, plan->branch_limit),
+		.weight = COUNT_ONE,
+	};
+
+	sample.leaf = sample.ip;
+	call_stack_settle(&walker->thread->stack, walker->source->flow, walker->piece);
+	sample.caller_count = call_stack_callers(&walker->thread->stack, walk->callers.items, plan->caller_limit);
+	for (size_t i = 0; i < sample.branch_count; i++)
+		walk->branches.items[i] = sampling->ring[(sampling->count - 1 - i) % plan->branch_limit];
+	return plan->sample(plan->context, &sample);
+}
+
+static bool sample_by_instructions(struct walker *walker, const struct run *run)
+{
+	uint64_t interval = walker->plan->interval, *since = &walker->thread->sampling.instructions;
+
+	for (uint64_t at = interval - *since; at <= run->instructions; at += interval)
+		if (!emit_sample(walker, run, at - 1))
+			return false;
+	*since = (*since + run->instructions) % interval;
+	return true;
+}
+
+static bool sample_by_time(struct walker *walker, const struct run *run)
+{
+	uint64_t *due = &walker->thread->sampling.next_time;
+
+	for (uint64_t index = 0; walker->walk->times.count && index < run->instructions; index++) {
+		uint64_t now = time_at(walker, walker->instructions + index + 1);
+
+		if (now > *due && (now - *due) / walker->plan->interval > MAX_SAMPLES_AT_ONE_INSTRUCTION)
+			*due = now;
+		for (; *due <= now && *due + walker->plan->interval > *due; *due += walker->plan->interval)
+			if (!emit_sample(walker, run, index))
+				return false;
+	}
+	return true;
+}
+
+static bool sample_run(struct walker *walker, const struct run *run)
+{
+	struct sampling *sampling = &walker->thread->sampling;
+
+	if (!(walker->plan->interval_is_time ? sample_by_time(walker, run) : sample_by_instructions(walker, run)))
+		return false;
+	if (run->exit != BRANCH_NONE && walker->plan->branch_limit) {
+		struct branch *branch = &sampling->ring[sampling->count++ % walker->plan->branch_limit];
+
+		*branch = branch_of(walker->source->flow, walker->piece, run);
+		branch->interrupted = sampling->interrupted;
+		sampling->interrupted = false;
+	}
+	return true;
+}
+
+static bool start_sampling(struct walker *walker)
+{
+	const struct walk_plan *plan = walker->plan;
+	struct joined_thread *thread = walker->thread;
+	struct sampling *sampling = &thread->sampling;
+	struct walk *walk = walker->walk;
+
+	if (walker->origin->link != LINK_CONTINUE)
+		sampling->count = 0;
+	sampling->interrupted |= walker->piece->start_address - thread->end_address.runtime > 4;
+	/* What was left of the interval goes on from the piece's start. */
+	if (plan->interval_is_time && walk->times.count)
+		sampling->next_time = walk->times.items[0].nanoseconds + (sampling->next_time ? sampling->next_time : plan->interval);
+	if (plan->branch_limit && !sampling->ring && !(sampling->ring = calloc(plan->branch_limit, sizeof(*sampling->ring))))
+		return false;
+	return array_reserve(&walk->branches, plan->branch_limit) && array_reserve(&walk->callers, plan->caller_limit);
+}
+
+static void add_to_stacks(struct walker *walker, const struct run *run, uint32_t thread)
+{
+	struct stacks *stacks = walker->plan->stacks;
+	bool uniform = run_is_uniform(run);
+
+	stacks_add(stacks, &(struct stack_entry){ .leaf = run->start, .instructions = uniform ? run->instructions : 1, .node = call_stack_node(&walker->thread->stack, stacks), .event = walker->origin->event->index, .thread = thread, .value = uniform ? 1 : run->instructions });
+}
+
+static bool emit_passage(const struct walker *walker)
+{
+	const struct walk_origin *origin = walker->origin;
+	const struct walk *walk = walker->walk;
+
+	return walker->plan->passage(walker->plan->context, &(struct passage){ .thread = thread_name_of(&walker->piece->task), .cpu = origin->cpu, .link = origin->link, .runs = walk->runs.items, .depths = walk->depths.items, .run_count = walk->runs.count, .times = walk->times.items, .time_count = walk->times.count, .perf_clock = origin->perf_clock, .owner = origin->owner, .instructions_left = origin->instructions_left, .closing_time = origin->closing_time });
+}
+
+bool walk_piece(struct walk *walk, const struct walk_plan *plan, const struct walk_origin *origin, const struct flow_source *source, const struct piece *piece, struct joined_thread *thread)
+{
+	struct walker walker = { walk, plan, origin, source, piece, thread, 0, 0 };
+	struct run_cursor cursor = runs_of(source->flow, source->steps, piece, false);
+	struct thread_name name = thread_name_of(&piece->task);
+	uint32_t thread_number = plan->stacks ? stacks_thread(plan->stacks, &name) : 0;
+	const struct run *run;
+
+	walk->runs.count = walk->depths.count = 0;
+	walk->failed = !gather_times(walk, origin, source, piece) || (plan->sample && !start_sampling(&walker));
+	while (!walk->failed && (run = next_run(&cursor))) {
+		if (plan->stacks)
+			add_to_stacks(&walker, run, thread_number);
+		if (plan->passage)
+			walk->failed = !array_push(&walk->runs, *run) || !array_push(&walk->depths, call_stack_depth(&thread->stack));
+		if (plan->sample && !sample_run(&walker, run))
+			return false;
+		call_stack_apply(&thread->stack, call_effect_of(source->calls, run), source->calls->images);
+		walker.instructions += run->instructions;
+	}
+	call_stack_settle(&thread->stack, source->flow, piece);
+	if (plan->sample && plan->interval_is_time && walk->times.count)
+		thread->sampling.next_time -= MIN(array_last(&walk->times)->nanoseconds, thread->sampling.next_time - 1);
+	return !walk->failed && (!plan->passage || emit_passage(&walker));
+}
+
+void walk_free(struct walk *walk)
+{
+	array_free(&walk->runs);
+	array_free(&walk->depths);
+	array_free(&walk->times);
+	array_free(&walk->time_instructions);
+	array_free(&walk->branches);
+	array_free(&walk->callers);
+}
