@@ -11,6 +11,19 @@ BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES)
 EXTRA_DIST =
 
+lib_LTLIBRARIES = libauxprof.la
+libauxprof_la_SOURCES =
+libauxprof_la_LIBADD = libcore.la
+# current:revision:age. Releases only add to the interface, so the soname stays.
+libauxprof_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^auxprof_[a-z]' -no-undefined -pthread
+include_HEADERS = include/auxprof.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = auxprof.pc
+
+bin_PROGRAMS = auxprof
+auxprof_SOURCES = src/cli/help.h src/cli/main.c src/cli/progress.c src/cli/progress.h
+auxprof_LDADD = libcore.la
+
 proto/%.pb-c.c proto/%.pb-c.h: proto/%.proto
 	$(AM_V_GEN)$(MKDIR_P) proto && $(PROTOC_C) --proto_path=$(srcdir)/proto --c_out=proto $<
 

@@ -121,6 +121,13 @@ void text_add_json(struct text *text, const char *name)
 	text_add(text, "\"");
 }
 
+void text_add_member(struct text *text, const char *key, const char *name)
+{
+	text_printf(text, ",\"%s\":%s", key, name ? "" : "null");
+	if (name)
+		text_add_json(text, name);
+}
+
 const char *text_string(struct text *text)
 {
 	if (!text->items)

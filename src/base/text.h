@@ -33,6 +33,9 @@ void text_add_name(struct text *text, const char *name, const char *reserved);
 /* Adds a name as a JSON string, with its quotes. Invalid bytes become U+FFFD. */
 void text_add_json(struct text *text, const char *name);
 
+/* Adds a comma and a JSON member whose value is a name, or null. */
+void text_add_member(struct text *text, const char *key, const char *name);
+
 /* The text so far, which lasts until the next addition. */
 const char *text_string(struct text *text);
 void text_free(struct text *text);

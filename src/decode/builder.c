@@ -21,7 +21,7 @@ void builder_start(struct builder *builder, const struct window *window, struct 
 
 void builder_free(struct builder *builder)
 {
-	array_free(&builder->locator.timestamps);
+	array_free(&builder->locator.survey.timestamps);
 }
 
 static void end_loss(struct builder *builder)

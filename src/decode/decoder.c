@@ -106,12 +106,9 @@ static bool compare(struct comparand *native, struct comparand *reference, const
 /* Damage shows at different points in the two, so a window that either rejects is not compared. */
 static bool is_sound(const struct flow *flow, const struct decoded *decoded)
 {
-	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++) {
-		enum loss_cause cause = flow->losses.items[i].cause;
-
-		if (cause == LOSS_DAMAGE || cause == LOSS_DISAGREEMENT || cause == LOSS_UNSUPPORTED)
+	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++)
+		if (loss_is_damage(&flow->losses.items[i]))
 			return false;
-	}
 	return true;
 }
 

@@ -36,6 +36,7 @@ struct piece {
 	enum piece_end end;
 	bool emulated; /* the exception may be the kernel's cue to emulate the instruction */
 	bool kernel;
+	bool hidden; /* by a filter */
 };
 
 struct time_mark {
@@ -61,6 +62,12 @@ struct loss {
 	uint64_t address;
 };
 
+/* Whether the trace, or the code, is not what it should be. */
+static inline bool loss_is_damage(const struct loss *loss)
+{
+	return loss->cause == LOSS_DAMAGE || loss->cause == LOSS_DISAGREEMENT || loss->cause == LOSS_UNSUPPORTED;
+}
+
 /* The flow of several windows, one after the other. */
 struct flow {
 	ARRAY(uint32_t) steps;
@@ -81,6 +88,12 @@ struct decoded {
 	bool by_opencsd, verified;
 	const char *doubt; /* why the linked OpenCSD may have got it wrong, or NULL */
 };
+
+/* Whether a sample's window holds all the trace since its buffer was restarted. */
+static inline bool decoded_is_whole(const struct decoded *decoded)
+{
+	return decoded->synced && decoded->padding && !decoded->unsynced;
+}
 
 void flow_clear(struct flow *flow);
 void flow_free(struct flow *flow);

@@ -5,8 +5,7 @@ enum { MAX_VIEWS_SEARCHED = 64 };
 
 void locator_start(struct locator *locator, const struct window *window, struct flow *flow)
 {
-	*locator = (struct locator){ .window = window, .flow = flow, .context.tid = -1, .timestamps = locator->timestamps };
-	locator->timestamps.count = 0;
+	*locator = (struct locator){ .window = window, .flow = flow, .context.tid = -1, .survey = locator->survey };
 	locator_forget(locator, 0);
 }
 
@@ -25,23 +24,30 @@ static bool exact_moment(struct locator *locator, struct moment *moment)
 	size_t low = 0, high;
 
 	*moment = window->moment;
-	if (!window->clock.known)
-		return false;
 	if (!locator->surveyed)
-		locator->failed |= !survey_timestamps(window, &locator->timestamps);
+		locator->failed |= !survey_window(window, &locator->survey);
 	locator->surveyed = true;
-	if (!locator->timestamps.count)
+	if (!window->perf_clock || !locator->survey.timestamps.count)
 		return false;
-	for (high = locator->timestamps.count - 1; low < high;) {
+	for (high = locator->survey.timestamps.count - 1; low < high;) {
 		size_t middle = low + (high - low) / 2;
 
-		if (locator->timestamps.items[middle].offset < locator->offset)
+		if (locator->survey.timestamps.items[middle].offset < locator->offset)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	moment->earliest = moment->latest = perf_clock_time(&window->clock, locator->timestamps.items[low].ticks);
+	moment->earliest = moment->latest = perf_clock_time(&window->clock, locator->survey.timestamps.items[low].ticks);
 	return true;
+}
+
+/* What a thread runs after its last system call sees the mappings that the window ends with. */
+static bool final_moment(const struct locator *locator, struct moment *moment)
+{
+	const struct window *window = locator->window;
+
+	moment->earliest = moment->latest;
+	return window->owner != OWNER_ANY && !window->handover && locator->offset >= locator->survey.last_system_call;
 }
 
 static int32_t thread_by_records(struct locator *locator)
@@ -89,7 +95,7 @@ static enum lookup find_view(struct locator *locator, uint64_t address, struct v
 	struct moment moment;
 	enum lookup result = tasks_locate(window->tasks, process, address, &window->moment, &mapping);
 
-	if (result == LOOKUP_AMBIGUOUS && exact_moment(locator, &moment))
+	if (result == LOOKUP_AMBIGUOUS && (exact_moment(locator, &moment) || final_moment(locator, &moment)))
 		result = tasks_locate(window->tasks, process, address, &moment, &mapping);
 	if (result != LOOKUP_FOUND)
 		return result;

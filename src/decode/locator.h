@@ -29,7 +29,7 @@ struct locator {
 	size_t first_view;	/* those from here on in the flow hold for the present thread */
 	struct view view;	/* the one in use; no image when the address is not mapped */
 	enum loss_cause cause;	/* why there is no code, if the view has none */
-	struct timestamps timestamps;
+	struct survey survey;
 	size_t switches; /* of the view, so far */
 	bool surveyed;
 	bool failed; /* memory ran out */

@@ -54,12 +54,12 @@ static bool add_packet(struct spe_record *record, struct reader packet)
 	} else if ((header & 0xf8) == 0xb0) {
 		add_address(record, index | (header & 7U), payload);
 	} else if ((header & 0xcf) == 0x42) {
-		record->events = payload;
+		record->events |= payload & ~(uint64_t)SPE_MEMORY;
 	} else if ((header & 0xfc) == 0x64) {
 		record->context = (uint32_t)payload;
 		record->has_context = true;
 	} else if ((header & 0xfc) == 0x48) {
-		record->is_memory = (header & 3) == CLASS_LOAD_STORE;
+		record->events |= (header & 3) == CLASS_LOAD_STORE ? SPE_MEMORY : 0;
 		record->is_branch = (header & 3) == CLASS_BRANCH;
 	} else if (header > HEADER_END && (header & 0xf8) != 0x98 && (header & 0xcf) != 0x43) {
 		/* It is not a counter or a data source either. */

@@ -4,6 +4,7 @@
 #include "base/reader.h"
 
 enum spe_event {
+	SPE_MEMORY = 1 << 0, /* a load or a store: this bit is ours */
 	SPE_L1D_ACCESS = 1 << 2,
 	SPE_L1D_MISS = 1 << 3,
 	SPE_TLB_ACCESS = 1 << 4,
@@ -21,7 +22,7 @@ struct spe_record {
 	uint64_t events;
 	uint32_t context;
 	bool has_context, kernel;
-	bool is_branch, is_memory;
+	bool is_branch;
 	bool damaged;
 };
 

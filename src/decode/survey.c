@@ -2,18 +2,24 @@
 
 #include "decode/packet.h"
 
-bool survey_timestamps(const struct window *window, struct timestamps *timestamps)
+enum { EXCEPTION_CALL = 2 };
+
+bool survey_window(const struct window *window, struct survey *survey)
 {
 	struct packet_parser parser;
 	struct packet packet;
 
+	survey->timestamps.count = 0;
+	survey->last_system_call = unit_is_etm4(window->unit) ? 0 : window->size;
 	if (!unit_is_etm4(window->unit))
 		return true;
 	packet_parser_init(&parser, window->unit);
 	for (size_t at = sync_find(window->unit, window->bytes, window->size, 0); at < window->size;) {
 		packet_parse(&parser, window->bytes + at, window->size - at, &packet);
-		if (packet.kind == PACKET_TIMESTAMP && parser.timestamp && !array_push(timestamps, (struct timestamp){ at, parser.timestamp }))
+		if (packet.kind == PACKET_TIMESTAMP && parser.timestamp && !array_push(&survey->timestamps, (struct timestamp){ at, parser.timestamp }))
 			return false;
+		if (packet.kind == PACKET_INVALID || packet.kind == PACKET_OVERFLOW || (packet.kind == PACKET_EXCEPTION && packet.exception == EXCEPTION_CALL))
+			survey->last_system_call = at;
 		at = packet.kind == PACKET_INVALID ? sync_find(window->unit, window->bytes, window->size, at + 1) : at + packet.size;
 	}
 	return true;

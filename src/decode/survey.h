@@ -8,9 +8,9 @@ struct timestamp {
 	uint64_t ticks;
 };
 
-struct timestamps {
-	struct timestamp *items;
-	size_t count, capacity;
+struct survey {
+	ARRAY(struct timestamp) timestamps; /* those that are not zero */
+	size_t last_system_call; /* an offset, after which no mapping can have changed */
 };
 
 /* Where the decoder of the next window starts to produce flow. */
@@ -19,6 +19,6 @@ struct handover {
 	uint64_t address; /* execution goes on here; 0 if that is not known */
 };
 
-/* Appends those that are not zero. False when memory runs out. */
-bool survey_timestamps(const struct window *window, struct timestamps *timestamps);
+/* False when memory runs out. */
+bool survey_window(const struct window *window, struct survey *survey);
 struct handover survey_handover(const struct window *window);

@@ -263,6 +263,27 @@ const char *perf_record_parse(const struct perf_header *header, const uint8_t *b
 	return reader.overrun ? "is too short for its fields" : NULL;
 }
 
+static const void *moved(const void *pointer, const uint8_t *from, const uint8_t *to)
+{
+	return pointer ? to + ((uintptr_t)pointer - (uintptr_t)from) : NULL;
+}
+
+void perf_record_move(struct perf_record *record, const uint8_t *body)
+{
+	const uint8_t *old = record->body.at;
+
+	record->body.at = body;
+	if (record->type == RECORD_SAMPLE) {
+		record->sample.callchain.at = moved(record->sample.callchain.at, old, body);
+		record->sample.branches.at = moved(record->sample.branches.at, old, body);
+		record->sample.aux.at = moved(record->sample.aux.at, old, body);
+	} else if (record->type == RECORD_MMAP || record->type == RECORD_MMAP2) {
+		record->mmap.path = moved(record->mmap.path, old, body);
+	} else if (record->type == RECORD_COMM) {
+		record->task.comm = moved(record->task.comm, old, body);
+	}
+}
+
 const char *perf_record_name(uint32_t type)
 {
 #define NAME(name) [RECORD_##name] = #name

@@ -158,5 +158,7 @@ enum { RECORD_HEADER_SIZE = 8 };
 const char *perf_record_parse(const struct perf_header *header, const uint8_t *bytes, size_t size, struct perf_record *record);
 /* Only the type, the body, the event and who it is from and when. */
 const char *perf_record_identify(const struct perf_header *header, const uint8_t *bytes, size_t size, struct perf_record *record);
+/* Points the record at a copy of its body. */
+void perf_record_move(struct perf_record *record, const uint8_t *body);
 /* Such as "MMAP2", or NULL for a type that is not known. */
 const char *perf_record_name(uint32_t type);

@@ -45,6 +45,7 @@ struct tasks {
 	struct images *images;
 	struct names *names;
 	const char *kcore_directory;
+	unsigned machine;
 	struct table threads;
 	struct space kernel;
 	ARRAY(struct cpu) cpus;
@@ -59,6 +60,11 @@ struct tasks *tasks_new(struct images *images, struct names *names, const char *
 	if (tasks)
 		*tasks = (struct tasks){ .lock = PTHREAD_MUTEX_INITIALIZER, .images = images, .names = names, .kcore_directory = kcore_directory, .threads = TABLE_OF(struct thread, newest) };
 	return tasks;
+}
+
+void tasks_set_machine(struct tasks *tasks, unsigned machine)
+{
+	tasks->machine = machine;
 }
 
 static void release_process(struct process *process)
@@ -192,7 +198,7 @@ static void apply_exit(struct tasks *tasks, const struct perf_task *task, struct
 static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, struct change now, const char *input, struct error *error)
 {
 	const struct perf_mmap *mmap = &record->mmap;
-	struct image_request request = { .path = mmap->path, .build_id = mmap->build_id, .kernel = record->mode == MODE_KERNEL, .pid = mmap->pid, .kcore_directory = tasks->kcore_directory, .module_text_offset = mmap->module_text_offset };
+	struct image_request request = { .path = mmap->path, .build_id = mmap->build_id, .kernel = record->mode == MODE_KERNEL, .pid = mmap->pid, .kcore_directory = tasks->kcore_directory, .machine = tasks->machine, .module_text_offset = mmap->module_text_offset };
 	struct image_mapping range = { mmap->start, mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start), mmap->offset };
 	struct space *space = &tasks->kernel;
 	struct image *image;

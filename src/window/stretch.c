@@ -43,6 +43,7 @@ static bool add_extent(struct stretches *stretches, const struct perf_record *re
 	stretches->per_thread |= auxtrace->cpu < 0;
 	stretches->cpu_wide |= auxtrace->cpu >= 0 && auxtrace->tid == -1;
 	stretches->totals.bytes += extent.size;
+	stretches->totals.extents++;
 	if (buffer && buffer->first_extent == buffer->extents.count)
 		buffer->first_extent = buffer->extents.count = 0;
 	return buffer && (!extent.size || array_push(&buffer->extents, extent));

@@ -79,6 +79,7 @@ const char *trace_units_parse(struct trace_units *units, struct reader body, boo
 	case INFO_SPE:
 		units->kind = TRACE_SPE;
 		units->kind_name = "Arm SPE";
+		units->pmu_type = (uint32_t)read_u64(&body);
 		*out_of_memory = !array_push(&units->list, (struct trace_unit){ .protocol = PROTOCOL_SPE, .cpu = -1, .virtual_time = true, .sink = NO_SINK });
 		return NULL;
 	default:

@@ -22,6 +22,7 @@ struct window {
 	size_t handover;
 	const struct trace_unit *unit;
 	struct perf_clock clock; /* not `known` when timestamps are to be ignored */
+	bool perf_clock; /* it gives the time of the records, not only the length of an interval */
 	struct tasks *tasks;
 	struct moment moment;
 	enum window_owner owner;

@@ -1,0 +1,34 @@
+/* A worker's share of one input. Its bounds do not depend on -j, so neither does any result. */
+#pragma once
+
+#include "pipeline/input.h"
+
+enum job_kind {
+	JOB_SAMPLE, /* a recorded sample, with or without a window */
+	JOB_SPE,    /* a sample for one event of an SPE record */
+	JOB_TRACE,  /* a window of full trace */
+	JOB_RECORD, /* any other record, for those who want it */
+};
+
+struct job {
+	enum job_kind kind;
+	struct perf_record record;
+	struct spe_record spe;
+	struct sample sample;
+	const struct process *process;
+	struct moment moment; /* of the sample */
+	struct window window; /* no unit if there is none */
+	struct decoded decoded;
+	size_t body_offset, window_offset; /* in the batch's bytes */
+	size_t first_caller, first_branch; /* in the worker's history */
+	bool counted;			   /* it adds to the counts */
+	bool after_skipped;		   /* samples before it were lost or filtered out */
+};
+
+struct batch {
+	struct input *input;
+	bool ends_input;
+	uint64_t ticket; /* its turn in the ordered stage */
+	ARRAY(struct job) jobs;
+	struct byte_stream bytes;
+};

@@ -1,0 +1,101 @@
+/*
+ * The stages and what they share. Every worker goes round the same loop: it fills a batch while it
+ * holds the reader's lock, decodes it alone, and waits for the batch's turn in the ordered stage.
+ * So a worker's tables are only ever touched by its own thread, and -j1 starts no thread.
+ */
+#pragma once
+
+#include "pipeline/batch.h"
+#include "pipeline/options.h"
+#include "pipeline/report.h"
+#include "profile/tally.h"
+#include "profile/walk.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct pipeline;
+
+struct worker {
+	struct pipeline *pipeline;
+	pthread_t thread;
+	bool ready;
+	struct batch batch;
+	struct decoder decoder;
+	struct calls calls;
+	struct tally tally;
+	struct counts counts;
+	struct join join; /* for one window at a time */
+	struct history history;
+	struct walk walk;
+	struct error error;
+};
+
+/* For `info` and `dump`, which look at the stages rather than at a profile. Both are optional. */
+struct observer {
+	bool (*job)(void *context, const struct worker *worker, const struct job *job);
+	bool (*input)(void *context, const struct input *input);
+	void *context;
+};
+
+struct pipeline {
+	/* Set before it runs. */
+	const struct auxprof_options *options;
+	const struct format *format;
+	struct observer observer;
+	struct images *images;
+	struct auxprof_report *report;
+	size_t caller_limit, branch_limit; /* on samples; 0 when not needed */
+	bool counts_all, counts_history;   /* every branch is counted, or only those on samples */
+	bool uses_calls;
+	uint64_t total_bytes;
+	size_t worker_count;
+	struct worker *workers;
+
+	/* Set for each output. */
+	const char *const *paths;
+	size_t path_count;
+	struct profile *profile; /* the ordered stage's; the reader's only after pipeline_drain() */
+	void *writer;
+	struct error *writer_error;
+
+	/* The reader's. */
+	pthread_mutex_t reader_lock;
+	struct names comms;
+	size_t next_path;
+	struct input *input;
+	uint64_t next_ticket, finished_bytes;
+
+	pthread_mutex_t turn_lock;
+	pthread_cond_t turn_changed;
+	uint64_t turn;
+	struct error error; /* under `turn_lock` */
+	atomic_bool stopped;
+};
+
+/* Chooses what to gather for the format. Free the pipeline even if this fails. */
+bool pipeline_init(struct pipeline *pipeline, const struct auxprof_options *options, const struct format *format, struct images *images, struct auxprof_report *report);
+/* Takes the paths through every stage. What the workers have learnt is kept for the next run. */
+bool pipeline_run(struct pipeline *pipeline);
+void pipeline_free(struct pipeline *pipeline);
+/* Waits until every batch before the one being filled has left the ordered stage. */
+void pipeline_drain(struct pipeline *pipeline);
+/* Ends the conversion, and keeps the first cause. Returns false. */
+bool pipeline_stop(struct pipeline *pipeline, const struct error *cause);
+/* The interval of the samples that are made from an input's full trace, or 0. */
+uint64_t pipeline_sample_interval(const struct pipeline *pipeline, const struct input *input);
+
+/* The three stages. feed_batch() is false when all is read; the others set `worker->error`. */
+bool feed_batch(struct pipeline *pipeline, struct batch *batch);
+bool work_batch(struct worker *worker);
+bool deliver_batch(struct worker *worker);
+
+/* In work.c. It gives a sample its history: early, or with --stitch in the ordered stage. */
+bool work_history(struct worker *worker, struct job *job, struct join *join);
+/* In recorded.c. It adds the sample's place, and the callers and branches that were recorded. */
+bool recorded_add(struct worker *worker, struct job *job);
+
+static inline struct flow_source worker_flow(const struct worker *worker)
+{
+	return (struct flow_source){ &worker->decoder.flow, &worker->decoder.steps, &worker->calls };
+}

@@ -1,0 +1,123 @@
+/* What a sample brings with it, and needs no trace for: its IP, callchain and branches. */
+#include "decode/blocks.h"
+#include "pipeline/pipeline.h"
+
+#include <elf.h>
+
+#define CALLCHAIN_USER ((uint64_t)-512)
+
+struct resolver {
+	const struct job *job;
+	struct tasks *tasks;
+	struct image_view view; /* the latest */
+};
+
+static struct address resolve(struct resolver *resolver, uint64_t address)
+{
+	struct image_view *view = &resolver->view;
+	struct mapping mapping;
+
+	if (address >= view->start && address < view->end)
+		return (struct address){ address, address + view->bias };
+	if (address && resolver->job->record.mode < MODE_GUEST_KERNEL && tasks_locate(resolver->tasks, resolver->job->process, address, &resolver->job->moment, &mapping) == LOOKUP_FOUND && image_view(mapping.image, &mapping.range, address, view))
+		return (struct address){ address, address + view->bias };
+	*view = (struct image_view){ 0 };
+	return (struct address){ address, 0 };
+}
+
+static bool add_callchain(struct history *history, struct resolver *resolver, struct reader chain, struct sample *sample)
+{
+	bool at_ip = true;
+
+	while (chain.left) {
+		uint64_t address = read_u64(&chain);
+
+		if (address >= CALLCHAIN_FIRST_MARKER) {
+			/* Under a kernel sample, even the first user address is a caller. */
+			at_ip &= address != CALLCHAIN_USER || !sample->kernel || !sample->ip.runtime;
+			continue;
+		}
+		if (at_ip && !sample->ip.runtime)
+			sample->leaf = resolve(resolver, address);
+		else if (!at_ip && !array_push(&history->callers, resolve(resolver, address)))
+			return false;
+		sample->caller_count += !at_ip;
+		sample->recorded_callers = true;
+		at_ip = false;
+	}
+	return true;
+}
+
+static struct image *aarch64_image(struct images *images, place_t place)
+{
+	struct image *image = place ? images_at(images, place_image(place)) : NULL;
+
+	return image && image_machine(image) == EM_AARCH64 ? image : NULL;
+}
+
+/* By the instruction if it is at hand, else by the type that the kernel may have recorded. */
+static enum branch_kind kind_of(struct images *images, place_t from, uint64_t flags)
+{
+	static const uint8_t by_type[] = { BRANCH_UNKNOWN, BRANCH_CONDITIONAL, BRANCH_JUMP, BRANCH_INDIRECT, BRANCH_CALL, BRANCH_INDIRECT_CALL, BRANCH_RETURN };
+	unsigned type = flags >> 20 & 0xf, kind = aarch64_image(images, from) ? a64_classify(instruction_at(images, from)).kind : BRANCH_NONE;
+
+	if (kind != BRANCH_NONE && kind < BRANCH_UNKNOWN)
+		return kind;
+	return type < COUNT_OF(by_type) ? by_type[type] : BRANCH_UNKNOWN;
+}
+
+static bool add_branch_stack(struct worker *worker, struct resolver *resolver, struct reader stack, struct sample *sample)
+{
+	while (stack.left) {
+		struct branch branch = { .from = resolve(resolver, read_u64(&stack)) };
+
+		branch.to = resolve(resolver, read_u64(&stack));
+		branch.recorded_flags = read_u64(&stack);
+		branch.mispredicted = branch.recorded_flags & 1;
+		branch.kind = kind_of(worker->pipeline->images, branch.from.place, branch.recorded_flags);
+		if (!array_push(&worker->history.branches, branch))
+			return false;
+		sample->branch_count++;
+		sample->recorded_branches = true;
+	}
+	return true;
+}
+
+/* SPE has no ranges, but the block that a branch leads to is sure to run, taken or not. */
+static bool count_block(struct worker *worker, struct range_count range, place_t start)
+{
+	struct image *image = aarch64_image(worker->pipeline->images, start);
+	const struct block *block = image ? blocks_get(&worker->decoder.blocks, image, start) : NULL;
+
+	if (block && block->last.kind != BRANCH_NONE) {
+		range.end = start + 4 * (uint64_t)(block->instructions - 1);
+		counts_add_range(&worker->counts, &range);
+	}
+	return !image || block;
+}
+
+static bool add_spe_branch(struct worker *worker, struct resolver *resolver, struct job *job)
+{
+	struct sample *sample = &job->sample;
+	struct branch branch = { .from = sample->ip, .to = resolve(resolver, job->spe.target), .kind = kind_of(worker->pipeline->images, sample->ip.place, 0), .mispredicted = job->spe.events & SPE_MISPREDICTED };
+
+	if (job->spe.events & SPE_NOT_TAKEN)
+		return !job->counted || !branch.from.place || count_block(worker, (struct range_count){ .start = branch.from.place, .count = COUNT_ONE }, branch.from.place + 4);
+	branch.recorded_flags = branch.mispredicted ? 1 : 2;
+	sample->branch_count = 1;
+	sample->recorded_branches = true;
+	return array_push(&worker->history.branches, branch) && (!job->counted || count_block(worker, (struct range_count){ .start = branch.to.place, .after_return = branch.kind == BRANCH_RETURN, .from_outside = place_image(branch.from.place) != place_image(branch.to.place), .count = COUNT_ONE }, branch.to.place));
+}
+
+bool recorded_add(struct worker *worker, struct job *job)
+{
+	struct resolver resolver = { job, worker->batch.input->tasks, { 0 } };
+	struct sample *sample = &job->sample;
+
+	job->first_caller = worker->history.callers.count;
+	job->first_branch = worker->history.branches.count;
+	sample->leaf = sample->ip = resolve(&resolver, sample->ip.runtime);
+	if (job->kind == JOB_SPE)
+		return !job->spe.is_branch || add_spe_branch(worker, &resolver, job);
+	return (!worker->pipeline->format->sample || add_callchain(&worker->history, &resolver, job->record.sample.callchain, sample)) && add_branch_stack(worker, &resolver, job->record.sample.branches, sample);
+}

@@ -1,0 +1,182 @@
+/* The parallel stage: it decodes a batch, and does all that does not depend on other batches. */
+#include "pipeline/pipeline.h"
+#include "profile/weight.h"
+
+/* The scratch join keeps the threads that it has seen, to reuse their stacks. */
+enum { MAX_IDLE_THREADS = 64 };
+
+static bool time_passes(const struct filter *filter, const struct window *window, const struct time_mark *mark)
+{
+	uint64_t time = perf_clock_time(&window->clock, mark->ticks);
+
+	return filter_passes_times(filter, time, time);
+}
+
+/* Keeps the flow between the timestamps that pass. False if there is none. */
+static bool trim_to_time(struct worker *worker, const struct window *window, struct piece *piece)
+{
+	const struct filter *filter = &worker->pipeline->options->filter;
+	const struct flow *flow = &worker->decoder.flow;
+	size_t first = piece->first_time, end = piece->end_time;
+	struct run_cursor cursor;
+	const struct run *run;
+
+	if (!window->perf_clock || first == end)
+		return worker->batch.input->stretches.timed && filter_passes_times(filter, window->moment.earliest, window->moment.latest);
+	while (first < end && !time_passes(filter, window, &flow->times.items[first]))
+		first++;
+	while (first < end && !time_passes(filter, window, &flow->times.items[end - 1]))
+		end--;
+	if (first == end)
+		return false;
+	if (first > piece->first_time) {
+		piece->first_step = MIN(flow->times.items[first].step, piece->end_step);
+		piece->first_time = first;
+		piece->start_address = 0;
+	}
+	if (end < piece->end_time) {
+		piece->end_step = MIN(flow->times.items[end - 1].step, piece->end_step);
+		piece->end_time = end;
+		piece->end = END_LOST;
+	}
+	cursor = runs_of(flow, &worker->decoder.steps, piece, false);
+	for (piece->instructions = 0; (run = next_run(&cursor));)
+		piece->instructions += run->instructions;
+	return true;
+}
+
+static void apply_filter(struct worker *worker, const struct job *job)
+{
+	const struct filter *filter = &worker->pipeline->options->filter;
+
+	for (size_t i = job->decoded.first_piece; filter_is_set(filter) && i < job->decoded.end_piece; i++) {
+		struct piece *piece = &worker->decoder.flow.pieces.items[i];
+		struct thread_name name = thread_name_of(&piece->task);
+
+		piece->hidden = !filter_passes_thread(filter, &name, job->window.cpu) || (job->kind == JOB_TRACE && filter->times.count && !trim_to_time(worker, &job->window, piece));
+	}
+}
+
+static uint64_t weight_of(const struct worker *worker, const struct job *job, uint64_t instructions, bool limited)
+{
+	const struct decoded *decoded = &job->decoded;
+
+	if (worker->pipeline->options->raw_counts)
+		return COUNT_ONE;
+	return window_weight(&(struct window_measure){
+		.unit = job->sample.event->unit,
+		.period = job->sample.period,
+		.instructions = instructions,
+		.cycles = decoded->cycles,
+		.timed_instructions = decoded->timed_instructions,
+		.capacity = job->window.size,
+		.trace_bytes = job->window.size - decoded->padding - decoded->unsynced,
+		.whole = decoded_is_whole(decoded) && decoded->first_loss == decoded->end_loss,
+		.limited = limited,
+	});
+}
+
+static struct join *fresh_join(struct worker *worker)
+{
+	if (worker->join.threads.count > MAX_IDLE_THREADS)
+		join_forget(&worker->join, NULL);
+	join_break(&worker->join);
+	return &worker->join;
+}
+
+/* Ranges of full trace are mended later, in the ordered stage. */
+static bool count_window(struct worker *worker, const struct job *job)
+{
+	const struct flow *flow = &worker->decoder.flow;
+	const struct steps *steps = &worker->decoder.steps;
+	struct join *join = job->kind == JOB_SAMPLE ? fresh_join(worker) : NULL;
+	uint64_t weight = join ? weight_of(worker, job, job->decoded.instructions, false) : COUNT_ONE;
+
+	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
+		const struct piece *piece = &flow->pieces.items[i];
+		struct joined_thread *thread;
+
+		if (piece->hidden)
+			continue;
+		if (!tally_add(&worker->tally, flow, steps, piece, weight))
+			return false;
+		if (!join)
+			continue;
+		thread = join_thread(join, piece->task.tid);
+		if (!thread)
+			return false;
+		join_begin(join, thread, piece, job->window.cpu, true);
+		join_mend(thread, flow, steps, piece, &worker->counts, weight);
+		join_end(join, thread, piece);
+	}
+	return true;
+}
+
+bool work_history(struct worker *worker, struct job *job, struct join *join)
+{
+	const struct pipeline *pipeline = worker->pipeline;
+	struct flow_source source = worker_flow(worker);
+	struct history *history = &worker->history;
+	struct sample *sample = &job->sample;
+	size_t branch_limit = sample->recorded_branches ? 0 : pipeline->branch_limit;
+
+	if (!sample->recorded_callers)
+		job->first_caller = history->callers.count;
+	if (!sample->recorded_branches)
+		job->first_branch = history->branches.count;
+	if (!history_add(history, join, &source, &job->decoded, sample, sample->recorded_callers ? 0 : pipeline->caller_limit, branch_limit))
+		return false;
+	if (branch_limit && sample->branch_count)
+		sample->weight = weight_of(worker, job, history->instructions, sample->branch_count == branch_limit);
+	if (job->counted && pipeline->counts_history && sample->branch_count)
+		history_count(history->branches.items + job->first_branch, sample->branch_count, &worker->counts, sample->weight);
+	return true;
+}
+
+static bool work_sample(struct worker *worker, struct job *job)
+{
+	const struct pipeline *pipeline = worker->pipeline;
+	const struct sample *sample = &job->sample;
+
+	if (!recorded_add(worker, job))
+		return false;
+	if (job->window.unit)
+		return !pipeline->uses_calls || pipeline->options->stitch || work_history(worker, job, fresh_join(worker));
+	if (job->counted && sample->branch_count)
+		history_count(worker->history.branches.items + job->first_branch, pipeline->counts_history ? MIN(sample->branch_count, pipeline->branch_limit) : sample->branch_count, &worker->counts, COUNT_ONE);
+	return true;
+}
+
+static bool work_window(struct worker *worker, struct job *job)
+{
+	const struct pipeline *pipeline = worker->pipeline;
+	bool counts_samples = job->kind == JOB_SAMPLE ? pipeline->counts_history : pipeline->counts_history && pipeline->options->itrace.interval;
+	struct error error = { 0 };
+
+	job->window.bytes = worker->batch.bytes.items + job->window_offset;
+	if (!decoder_decode(&worker->decoder, &job->window, &job->decoded, &error))
+		return fail(&worker->error, error.kind, "%s: %s", worker->batch.input->name, error.message);
+	apply_filter(worker, job);
+	if (pipeline->uses_calls && !calls_update(&worker->calls))
+		return false;
+	return !job->counted || counts_samples || count_window(worker, job);
+}
+
+bool work_batch(struct worker *worker)
+{
+	flow_clear(&worker->decoder.flow);
+	worker->history.callers.count = worker->history.branches.count = 0;
+	if (decoder_is_full(&worker->decoder)) {
+		tally_flush(&worker->tally, &worker->decoder.steps, &worker->counts);
+		calls_clear(&worker->calls);
+		decoder_forget(&worker->decoder);
+	}
+	array_each(job, &worker->batch.jobs) {
+		perf_record_move(&job->record, worker->batch.bytes.items + job->body_offset);
+		if (job->window.unit && !work_window(worker, job))
+			return fail_memory(&worker->error);
+		if ((job->kind == JOB_SAMPLE || job->kind == JOB_SPE) && !work_sample(worker, job))
+			return fail_memory(&worker->error);
+	}
+	return true;
+}
