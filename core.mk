@@ -37,10 +37,13 @@ libcore_la_SOURCES += \
 	src/decode/packet.h \
 	src/decode/replay.c \
 	src/decode/run.h \
+	src/decode/spe.c \
+	src/decode/spe.h \
 	src/decode/steps.c \
 	src/decode/steps.h \
 	src/decode/survey.c \
 	src/decode/survey.h \
+	src/output/formats.c \
 	src/output/writer.h \
 	src/perf/clock.h \
 	src/perf/features.c \
@@ -56,18 +59,59 @@ libcore_la_SOURCES += \
 	src/perf/scan.h \
 	src/perf/source.c \
 	src/perf/source.h \
+	src/pipeline/batch.h \
+	src/pipeline/bursts.c \
+	src/pipeline/bursts.h \
+	src/pipeline/conversion.c \
+	src/pipeline/conversion.h \
+	src/pipeline/convert.c \
+	src/pipeline/deliver.c \
+	src/pipeline/diagnosis.c \
+	src/pipeline/dump.c \
+	src/pipeline/feed.c \
+	src/pipeline/filter.c \
+	src/pipeline/filter.h \
+	src/pipeline/info.c \
+	src/pipeline/input.c \
+	src/pipeline/input.h \
+	src/pipeline/itrace.c \
+	src/pipeline/options.c \
+	src/pipeline/options.h \
+	src/pipeline/paths.c \
+	src/pipeline/paths.h \
+	src/pipeline/pipeline.c \
+	src/pipeline/pipeline.h \
+	src/pipeline/recorded.c \
+	src/pipeline/report.c \
+	src/pipeline/report.h \
+	src/pipeline/samples.c \
+	src/pipeline/stats.h \
+	src/pipeline/summary.c \
+	src/pipeline/work.c \
 	src/process/space.c \
 	src/process/space.h \
 	src/process/tasks.c \
 	src/process/tasks.h \
+	src/profile/call_stack.c \
+	src/profile/call_stack.h \
+	src/profile/calls.c \
+	src/profile/calls.h \
 	src/profile/counts.c \
 	src/profile/counts.h \
+	src/profile/history.c \
+	src/profile/history.h \
+	src/profile/join.c \
+	src/profile/join.h \
 	src/profile/passage.h \
 	src/profile/profile.c \
 	src/profile/profile.h \
 	src/profile/sample.h \
 	src/profile/stacks.c \
 	src/profile/stacks.h \
+	src/profile/tally.c \
+	src/profile/tally.h \
+	src/profile/walk.c \
+	src/profile/walk.h \
 	src/profile/weight.c \
 	src/profile/weight.h \
 	src/window/cutter.c \

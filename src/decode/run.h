@@ -11,6 +11,7 @@ enum branch_kind {
 	BRANCH_CALL,
 	BRANCH_INDIRECT_CALL,
 	BRANCH_RETURN,
+	BRANCH_EXCEPTION_RETURN, /* only in recorded branch stacks: in trace, it ends a piece */
 	BRANCH_UNKNOWN, /* from a recorded branch stack, when the code is not at hand */
 };
 

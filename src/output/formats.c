@@ -22,5 +22,5 @@ const struct format *format_by_extension(const char *path)
 	for (const struct format *const *format = formats; *format; format++)
 		if (ends_with(path, (*format)->extension))
 			return *format;
-	return ends_with(path, ".json.gz") ? &chrome_format : ends_with(path, ".bolt") ? &bolt_format : NULL;
+	return ends_with(path, ".json.gz") ? &chrome_format : NULL;
 }

@@ -61,6 +61,8 @@ static enum branch_kind kind_of(struct images *images, place_t from, uint64_t fl
 	static const uint8_t by_type[] = { BRANCH_UNKNOWN, BRANCH_CONDITIONAL, BRANCH_JUMP, BRANCH_INDIRECT, BRANCH_CALL, BRANCH_INDIRECT_CALL, BRANCH_RETURN };
 	unsigned type = flags >> 20 & 0xf, kind = aarch64_image(images, from) ? a64_classify(instruction_at(images, from)).kind : BRANCH_NONE;
 
+	if (kind == WAYPOINT_EXCEPTION_RETURN)
+		return BRANCH_EXCEPTION_RETURN;
 	if (kind != BRANCH_NONE && kind < BRANCH_UNKNOWN)
 		return kind;
 	return type < COUNT_OF(by_type) ? by_type[type] : BRANCH_UNKNOWN;

@@ -139,15 +139,21 @@ size_t call_stack_callers(const struct call_stack *stack, struct address *caller
 	return count;
 }
 
-uint32_t call_stack_node(struct call_stack *stack, struct stacks *stacks)
+uint32_t call_stack_node(struct call_stack *stack, struct stacks *stacks, size_t limit)
 {
 	struct frame *frames = stack->frames.items;
-	size_t known = stack->frames.count;
-	uint32_t node;
+	size_t count = stack->frames.count, first = count;
+	uint32_t node = 0;
 
-	while (known && !frames[known - 1].node && frames[known - 1].kind != FRAME_UNTRACED)
-		known--;
-	for (node = known ? frames[known - 1].node : 0; known < stack->frames.count; known++)
-		node = frames[known].node = stacks_child(stacks, node, frames[known].back.place);
+	if (!count || frames[count - 1].node)
+		return count ? frames[count - 1].node : 0;
+	/* Within the limit, the node of a frame builds on that of the frame below. */
+	while (first && count - first < limit && frames[first - 1].kind != FRAME_UNTRACED && !(count <= limit && (node = frames[first - 1].node)))
+		first--;
+	for (; first < count; first++) {
+		node = stacks_child(stacks, node, frames[first].back.place);
+		if (count <= limit || first + 1 == count)
+			frames[first].node = node;
+	}
 	return node;
 }

@@ -39,7 +39,8 @@ struct address call_stack_leave_exception(struct call_stack *stack);
 void call_stack_clear(struct call_stack *stack);
 /* Writes up to `limit` callers, innermost first, and returns how many. */
 size_t call_stack_callers(const struct call_stack *stack, struct address *callers, size_t limit);
-uint32_t call_stack_node(struct call_stack *stack, struct stacks *stacks);
+/* The node of its innermost `limit` callers. The limit must be the same in every call. */
+uint32_t call_stack_node(struct call_stack *stack, struct stacks *stacks, size_t limit);
 
 static inline int32_t call_stack_depth(const struct call_stack *stack)
 {

@@ -152,7 +152,7 @@ static void add_to_stacks(struct walker *walker, const struct run *run, uint32_t
 	struct stacks *stacks = walker->plan->stacks;
 	bool uniform = run_is_uniform(run);
 
-	stacks_add(stacks, &(struct stack_entry){ .leaf = run->start, .instructions = uniform ? run->instructions : 1, .node = call_stack_node(&walker->thread->stack, stacks), .event = walker->origin->event->index, .thread = thread, .value = uniform ? 1 : run->instructions });
+	stacks_add(stacks, &(struct stack_entry){ .leaf = run->start, .instructions = uniform ? run->instructions : 1, .node = call_stack_node(&walker->thread->stack, stacks, walker->plan->caller_limit), .event = walker->origin->event->index, .thread = thread, .value = uniform ? 1 : run->instructions });
 }
 
 static bool emit_passage(const struct walker *walker)

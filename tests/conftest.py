@@ -1,0 +1,15 @@
+"""Ends a run with the line `N passed, N failed, N skipped`."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None or hasattr(config, "workerinput"):
+        return
+    passed, failed, errors, skipped = (
+        len(reporter.stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
+    )
+    reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
