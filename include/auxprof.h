@@ -40,7 +40,8 @@ void auxprof_options_free(struct auxprof_options *options);
  * `name` is a long option of the command without its dashes, such as "format". The value is
  * copied; that of a flag is NULL.
  */
-enum auxprof_status auxprof_options_set(struct auxprof_options *options, const char *name, const char *value);
+enum auxprof_status auxprof_options_set(struct auxprof_options *options, const char *name,
+					const char *value);
 /* A recording, a counts file, or "-" for standard input. */
 enum auxprof_status auxprof_options_add_input(struct auxprof_options *options, const char *path);
 /* Why the last of the two calls above failed. */
@@ -50,7 +51,8 @@ const char *auxprof_options_error(const struct auxprof_options *options);
 typedef int auxprof_progress_fn(void *context, uint64_t done, uint64_t total);
 
 /* The function is called often, from any of the conversion's threads, but from one at a time. */
-void auxprof_options_set_progress(struct auxprof_options *options, auxprof_progress_fn *progress, void *context);
+void auxprof_options_set_progress(struct auxprof_options *options, auxprof_progress_fn *progress,
+				  void *context);
 
 /* Conversion. `report` may be NULL; else it gets a report to free, or NULL if memory ran out. */
 
@@ -58,17 +60,22 @@ struct auxprof_report;
 struct auxprof_sample;
 
 /* Writes the inputs as "format" to "output". */
-enum auxprof_status auxprof_convert(const struct auxprof_options *options, struct auxprof_report **report);
+enum auxprof_status auxprof_convert(const struct auxprof_options *options,
+				    struct auxprof_report **report);
 /* Describes the inputs in "output", by default standard output. */
-enum auxprof_status auxprof_info(const struct auxprof_options *options, struct auxprof_report **report);
+enum auxprof_status auxprof_info(const struct auxprof_options *options,
+				 struct auxprof_report **report);
 /* Lists their records, packets and ranges there. */
-enum auxprof_status auxprof_dump(const struct auxprof_options *options, struct auxprof_report **report);
+enum auxprof_status auxprof_dump(const struct auxprof_options *options,
+				 struct auxprof_report **report);
 
 /* The sample lasts until it returns. It stops the reading, as a success, by returning nonzero. */
 typedef int auxprof_sample_fn(void *context, const struct auxprof_sample *sample);
 
 /* Calls the function for each sample in order: from any thread, but from one at a time. */
-enum auxprof_status auxprof_read_samples(const struct auxprof_options *options, auxprof_sample_fn *function, void *context, struct auxprof_report **report);
+enum auxprof_status auxprof_read_samples(const struct auxprof_options *options,
+					 auxprof_sample_fn *function, void *context,
+					 struct auxprof_report **report);
 
 /* Samples. An ID or a CPU that was not recorded is -1. Addresses are run-time addresses. */
 

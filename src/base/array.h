@@ -34,7 +34,7 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 #define array_each(item, array)                                                                    \
-	for (__typeof__(&*(array)->items) item =                                                     \
+	for (__typeof__(&*(array)->items) item =                                                   \
 		     (array)->items; /* NOLINT(bugprone-macro-parentheses) */                      \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 

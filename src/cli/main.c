@@ -9,7 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { GO_ON = -1, OPERAND = 1, LONG_ONLY = 256 };
+enum {
+	GO_ON = -1,
+	OPERAND = 1,
+	LONG_ONLY = 256
+};
 
 static const struct option long_options[] = {
 	{ "format", required_argument, NULL, 'f' },
@@ -20,7 +24,8 @@ static const struct option long_options[] = {
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'V' },
-	/* Each has a value of its own, or getopt would not see that an abbreviation is ambiguous. */
+	/* Each has a value of its own, or getopt would not see that an abbreviation is ambiguous.
+	 */
 	{ "itrace", required_argument, NULL, LONG_ONLY },
 	{ "counts", required_argument, NULL, LONG_ONLY + 1 },
 	{ "stitch", no_argument, NULL, LONG_ONLY + 2 },
@@ -49,8 +54,11 @@ static const struct option long_options[] = {
 
 static const struct command {
 	const char *name;
-	enum auxprof_status (*run)(const struct auxprof_options *options, struct auxprof_report **report);
-} commands[] = { { "convert", auxprof_convert }, { "info", auxprof_info }, { "dump", auxprof_dump } };
+	enum auxprof_status (*run)(const struct auxprof_options *options,
+				   struct auxprof_report **report);
+} commands[] = { { "convert", auxprof_convert },
+		 { "info", auxprof_info },
+		 { "dump", auxprof_dump } };
 
 struct invocation {
 	struct auxprof_options *options;
@@ -76,13 +84,17 @@ static int check(const struct invocation *invocation, enum auxprof_status status
 static int take_operand(struct invocation *invocation, const char *operand)
 {
 	if (invocation->command)
-		return check(invocation, operand[0] == '@' ? auxprof_options_set(invocation->options, "list", operand + 1) : auxprof_options_add_input(invocation->options, operand));
+		return check(invocation,
+			     operand[0] == '@'
+				     ? auxprof_options_set(invocation->options, "list", operand + 1)
+				     : auxprof_options_add_input(invocation->options, operand));
 	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++)
 		if (strcmp(operand, commands[i].name) == 0)
 			invocation->command = &commands[i];
 	if (invocation->command)
 		return GO_ON;
-	fprintf(stderr, "auxprof: error: '%s' is not a command; use convert, info or dump\n", operand);
+	fprintf(stderr, "auxprof: error: '%s' is not a command; use convert, info or dump\n",
+		operand);
 	return usage_hint();
 }
 
@@ -108,7 +120,9 @@ static int take_option(struct invocation *invocation, int value)
 	}
 	for (const struct option *option = long_options; option->name; option++)
 		if (option->val == value)
-			return check(invocation, auxprof_options_set(invocation->options, option->name, option->has_arg ? optarg : NULL));
+			return check(invocation,
+				     auxprof_options_set(invocation->options, option->name,
+							 option->has_arg ? optarg : NULL));
 	return usage_hint();
 }
 
@@ -117,7 +131,8 @@ static int parse(struct invocation *invocation, int count, char **arguments)
 	int status = GO_ON, value;
 
 	/* The leading '-' keeps inputs and -r in the order in which they were given. */
-	while (status == GO_ON && (value = getopt_long(count, arguments, "-f:o:j:r:qvhV", long_options, NULL)) != -1)
+	while (status == GO_ON &&
+	       (value = getopt_long(count, arguments, "-f:o:j:r:qvhV", long_options, NULL)) != -1)
 		status = take_option(invocation, value);
 	while (status == GO_ON && optind < count)
 		status = take_operand(invocation, arguments[optind++]);
@@ -130,23 +145,31 @@ static int parse(struct invocation *invocation, int count, char **arguments)
 static int run(const struct invocation *invocation)
 {
 	/* What info and dump write is their summary. */
-	int detail = invocation->detail >= 0 ? invocation->detail : invocation->command->run == auxprof_convert ? AUXPROF_DETAIL_NORMAL : AUXPROF_DETAIL_PROBLEMS;
+	int detail = invocation->detail >= 0			   ? invocation->detail
+		     : invocation->command->run == auxprof_convert ? AUXPROF_DETAIL_NORMAL
+								   : AUXPROF_DETAIL_PROBLEMS;
 	struct auxprof_report *report;
 	enum auxprof_status status;
 	struct progress progress;
 
-	progress_start(&progress, invocation->detail != AUXPROF_DETAIL_PROBLEMS && isatty(STDERR_FILENO) && !(invocation->writes_to_stdout && isatty(STDOUT_FILENO)));
+	progress_start(&progress, invocation->detail != AUXPROF_DETAIL_PROBLEMS &&
+					  isatty(STDERR_FILENO) &&
+					  !(invocation->writes_to_stdout && isatty(STDOUT_FILENO)));
 	auxprof_options_set_progress(invocation->options, progress_update, &progress);
 	status = invocation->command->run(invocation->options, &report);
 	progress_clear(&progress);
-	fputs(report ? auxprof_report_summary(report, (enum auxprof_detail)detail) : "auxprof: error: out of memory\n", stderr);
+	fputs(report ? auxprof_report_summary(report, (enum auxprof_detail)detail)
+		     : "auxprof: error: out of memory\n",
+	      stderr);
 	auxprof_report_free(report);
 	return status == AUXPROF_USAGE ? usage_hint() : (int)status;
 }
 
 int main(int count, char **arguments)
 {
-	struct invocation invocation = { .options = auxprof_options_new(), .detail = -1, .writes_to_stdout = true };
+	struct invocation invocation = { .options = auxprof_options_new(),
+					 .detail = -1,
+					 .writes_to_stdout = true };
 	int status;
 
 	if (!invocation.options) {

@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { BAR_WIDTH = 30 };
+enum {
+	BAR_WIDTH = 30
+};
 
 static const double redraw_interval = 0.1;
 static atomic_int caught_signal;
@@ -33,7 +35,10 @@ void progress_start(struct progress *progress, bool visible)
 
 		/* Under nohup, SIGHUP stays ignored. A second signal ends the process at once. */
 		if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-			sigaction(signals[i], &(struct sigaction){ .sa_handler = catch_signal, .sa_flags = (int)SA_RESETHAND }, NULL);
+			sigaction(signals[i],
+				  &(struct sigaction){ .sa_handler = catch_signal,
+						       .sa_flags = (int)SA_RESETHAND },
+				  NULL);
 	}
 	/* A file size limit is then an error like a full disk. */
 	signal(SIGXFSZ, SIG_IGN);
@@ -45,10 +50,13 @@ int progress_update(void *context, uint64_t done, uint64_t total)
 	double time = progress->visible ? now() : 0;
 
 	if (progress->visible && done && time - progress->last_drawn >= redraw_interval) {
-		double share = (double)done / (double)total, rate = (double)done / (time - progress->start);
+		double share = (double)done / (double)total,
+		       rate = (double)done / (time - progress->start);
 		unsigned long left = (unsigned long)((double)(total - done) / rate + 0.5);
 
-		fprintf(stderr, "\r[%-*.*s] %3.0f%%  %.0f MB/s  %lu:%02lu left\033[K", BAR_WIDTH, (int)(share * BAR_WIDTH), "##############################", share * 100, rate / 1e6, left / 60, left % 60);
+		fprintf(stderr, "\r[%-*.*s] %3.0f%%  %.0f MB/s  %lu:%02lu left\033[K", BAR_WIDTH,
+			(int)(share * BAR_WIDTH), "##############################", share * 100,
+			rate / 1e6, left / 60, left % 60);
 		progress->last_drawn = time;
 		progress->drawn = true;
 	}

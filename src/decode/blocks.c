@@ -19,7 +19,8 @@ const struct block *blocks_get(struct table *blocks, struct image *image, place_
 		for (; reader.left >= 4; offset += 4) {
 			block->last_instruction = read_u32(&reader);
 			block->last = a64_classify(block->last_instruction);
-			if (++block->instructions == MAX_BLOCK_INSTRUCTIONS || block->last.kind != BRANCH_NONE)
+			if (++block->instructions == MAX_BLOCK_INSTRUCTIONS ||
+			    block->last.kind != BRANCH_NONE)
 				return block;
 		}
 	}
@@ -28,7 +29,9 @@ const struct block *blocks_get(struct table *blocks, struct image *image, place_
 
 uint32_t instruction_at(struct images *images, place_t place)
 {
-	struct code code = place ? image_code(images_at(images, place_image(place)), place_offset(place)) : (struct code){ 0 };
+	struct code code =
+		place ? image_code(images_at(images, place_image(place)), place_offset(place))
+		      : (struct code){ 0 };
 	struct reader reader = reader_of(code.bytes, code.size);
 
 	return read_u32(&reader);

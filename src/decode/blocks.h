@@ -4,7 +4,9 @@
 #include "base/table.h"
 #include "decode/a64.h"
 
-enum { MAX_BLOCK_INSTRUCTIONS = 1 << 18 };
+enum {
+	MAX_BLOCK_INSTRUCTIONS = 1 << 18
+};
 
 /* The instructions from `start` to the next waypoint. */
 struct block {

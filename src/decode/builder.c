@@ -4,14 +4,21 @@ static void take_checkpoint(struct builder *builder)
 {
 	const struct flow *flow = builder->flow;
 
-	builder->checkpoint = (struct checkpoint){ flow->steps.count, flow->pieces.count, flow->times.count, builder->offset, builder->piece, builder->open, builder->in_piece };
+	builder->checkpoint =
+		(struct checkpoint){ flow->steps.count, flow->pieces.count, flow->times.count,
+				     builder->offset,	builder->piece,	    builder->open,
+				     builder->in_piece };
 	builder->checkpoint.piece.end_view = flow->views.count;
 	builder->checkpoint_due = false;
 }
 
 void builder_start(struct builder *builder, const struct window *window, struct decoded *decoded)
 {
-	*builder = (struct builder){ .flow = builder->flow, .steps = builder->steps, .want_times = builder->want_times, .locator = builder->locator, .decoded = decoded };
+	*builder = (struct builder){ .flow = builder->flow,
+				     .steps = builder->steps,
+				     .want_times = builder->want_times,
+				     .locator = builder->locator,
+				     .decoded = decoded };
 	locator_start(&builder->locator, window, builder->flow);
 	decoded->first_piece = builder->flow->pieces.count;
 	decoded->first_loss = builder->flow->losses.count;
@@ -54,7 +61,13 @@ static void begin_piece(struct builder *builder, uint64_t address)
 	if (builder->in_piece)
 		return;
 	builder->in_piece = true;
-	builder->piece = (struct piece){ .first_step = builder->flow->steps.count, .first_view = locator->first_view, .first_time = builder->flow->times.count - builder->has_start_time, .task = *locator_task(locator), .start_address = address, .kernel = locator->context.kernel };
+	builder->piece =
+		(struct piece){ .first_step = builder->flow->steps.count,
+				.first_view = locator->first_view,
+				.first_time = builder->flow->times.count - builder->has_start_time,
+				.task = *locator_task(locator),
+				.start_address = address,
+				.kernel = locator->context.kernel };
 	builder->has_start_time = builder->after_exception = false;
 }
 
@@ -66,10 +79,13 @@ static void close_run(struct builder *builder, place_t target)
 	if (!run->instructions)
 		return;
 	run->target = run->exit == BRANCH_NONE ? 0 : target;
-	builder->failed |= !steps_single(builder->steps, run, &step) || !array_push(&builder->flow->steps, step);
+	builder->failed |= !steps_single(builder->steps, run, &step) ||
+			   !array_push(&builder->flow->steps, step);
 	builder->piece.instructions += run->instructions;
 	builder->piece.branches += run->exit != BRANCH_NONE;
-	*run = (struct run){ .after_return = run->exit == BRANCH_RETURN, .from_outside = run->exit != BRANCH_NONE && place_image(run->end) != place_image(target) };
+	*run = (struct run){ .after_return = run->exit == BRANCH_RETURN,
+			     .from_outside = run->exit != BRANCH_NONE &&
+					     place_image(run->end) != place_image(target) };
 }
 
 /* `address` is where execution was to go on, and so the target of a branch that waits; or 0. */
@@ -100,7 +116,9 @@ static void end_piece(struct builder *builder, enum piece_end end, uint64_t addr
 static void end_in_gap(struct builder *builder, enum piece_end end, uint64_t address)
 {
 	struct flow *flow = builder->flow;
-	const struct piece *last = flow->pieces.count > builder->decoded->first_piece ? array_last(&flow->pieces) : NULL;
+	const struct piece *last = flow->pieces.count > builder->decoded->first_piece
+					   ? array_last(&flow->pieces)
+					   : NULL;
 
 	if (!last || last->end != end || last->task.tid != locator_task(&builder->locator)->tid)
 		begin_piece(builder, address);
@@ -137,7 +155,8 @@ static void take_back(struct builder *builder, struct loss loss)
 	builder->in_piece = checkpoint->in_piece;
 	builder->has_start_time = false;
 	/* Its bytes belong to this loss now. */
-	while (flow->losses.count > builder->decoded->first_loss && array_last(&flow->losses)->offset > checkpoint->offset) {
+	while (flow->losses.count > builder->decoded->first_loss &&
+	       array_last(&flow->losses)->offset > checkpoint->offset) {
 		flow->losses.count--;
 		builder->losing = false;
 	}
@@ -180,12 +199,16 @@ void builder_no_code(struct builder *builder, uint64_t address)
 	if (!builder->has_context)
 		return;
 	image = locator_view(locator, address)->image;
-	lose_code(builder, (struct loss){ locator->cause, image ? image_id(image) : 0, builder->offset, 0, address }, address);
+	lose_code(builder,
+		  (struct loss){ locator->cause, image ? image_id(image) : 0, builder->offset, 0,
+				 address },
+		  address);
 }
 
 static void disagree_in(struct builder *builder, struct image *image, uint64_t address)
 {
-	struct loss loss = { LOSS_DISAGREEMENT, image ? image_id(image) : 0, builder->offset, 0, address };
+	struct loss loss = { LOSS_DISAGREEMENT, image ? image_id(image) : 0, builder->offset, 0,
+			     address };
 
 	/* A kernel patches single instructions, which casts no doubt on the flow before them. */
 	if (builder->locator.context.kernel)
@@ -198,7 +221,9 @@ void builder_disagree(struct builder *builder)
 {
 	const struct view *view = &builder->locator.view;
 
-	disagree_in(builder, view->image, builder->open.instructions ? builder->open.end - view->bias : builder->expected);
+	disagree_in(builder, view->image,
+		    builder->open.instructions ? builder->open.end - view->bias
+					       : builder->expected);
 }
 
 void builder_sync(struct builder *builder)
@@ -256,7 +281,8 @@ bool builder_executed(struct builder *builder, const struct executed *executed)
 	}
 	end_loss(builder);
 	begin_piece(builder, executed->start);
-	if (run->exit != BRANCH_NONE || (run->instructions && run_next(run) != executed->start + view->bias))
+	if (run->exit != BRANCH_NONE ||
+	    (run->instructions && run_next(run) != executed->start + view->bias))
 		close_run(builder, executed->start + view->bias);
 	if (!run->instructions)
 		run->start = executed->start + view->bias;
@@ -286,7 +312,8 @@ void builder_timestamp(struct builder *builder, uint64_t ticks)
 
 	if (!builder->want_times || !ticks || builder->failed)
 		return;
-	builder->failed |= !array_push(&flow->times, (struct time_mark){ flow->steps.count, ticks });
+	builder->failed |=
+		!array_push(&flow->times, (struct time_mark){ flow->steps.count, ticks });
 	if (builder->in_piece)
 		return;
 	/* It dates either the exception before it or the start of the piece after it. */
@@ -298,7 +325,8 @@ void builder_timestamp(struct builder *builder, uint64_t ticks)
 
 void builder_cycles(struct builder *builder, uint32_t cycles)
 {
-	uint64_t instructions = builder->closed_instructions + (builder->in_piece ? builder->piece.instructions : 0);
+	uint64_t instructions = builder->closed_instructions +
+				(builder->in_piece ? builder->piece.instructions : 0);
 
 	/* The first count reaches back to before the window. */
 	if (builder->has_cycles)

@@ -5,13 +5,22 @@
 
 #include <inttypes.h>
 
-enum { MAX_MEMO_ENTRIES = 150000, MAX_STEP_MEMBERS = 4 << 20, MAX_RUNS = 1 << 20 };
+enum {
+	MAX_MEMO_ENTRIES = 150000,
+	MAX_STEP_MEMBERS = 4 << 20,
+	MAX_RUNS = 1 << 20
+};
 
 bool decoder_init(struct decoder *decoder, enum decoder_choice choice, bool want_times)
 {
-	*decoder = (struct decoder){ .choice = choice, .blocks = BLOCKS_INIT, .builder = { .steps = &decoder->steps, .want_times = want_times } };
+	*decoder = (struct decoder){ .choice = choice,
+				     .blocks = BLOCKS_INIT,
+				     .builder = { .steps = &decoder->steps,
+						  .want_times = want_times } };
 	/* A flow's steps are never NULL, so that an empty piece has a valid position. */
-	return steps_init(&decoder->steps) && memo_init(&decoder->memo) && array_reserve(&decoder->flow.steps, 1) && array_reserve(&decoder->reference.steps, 1);
+	return steps_init(&decoder->steps) && memo_init(&decoder->memo) &&
+	       array_reserve(&decoder->flow.steps, 1) &&
+	       array_reserve(&decoder->reference.steps, 1);
 }
 
 void decoder_free(struct decoder *decoder)
@@ -26,7 +35,9 @@ void decoder_free(struct decoder *decoder)
 
 bool decoder_is_full(const struct decoder *decoder)
 {
-	return decoder->memo.count > MAX_MEMO_ENTRIES || decoder->steps.members.count > MAX_STEP_MEMBERS || decoder->steps.runs.count > MAX_RUNS;
+	return decoder->memo.count > MAX_MEMO_ENTRIES ||
+	       decoder->steps.members.count > MAX_STEP_MEMBERS ||
+	       decoder->steps.runs.count > MAX_RUNS;
 }
 
 void decoder_forget(struct decoder *decoder)
@@ -36,7 +47,8 @@ void decoder_forget(struct decoder *decoder)
 }
 
 /* Uses OpenCSD if `decoded->by_opencsd` is set, or sets it if the native decoder gives up. */
-static bool decode_into(struct decoder *decoder, struct flow *flow, const struct window *window, struct decoded *decoded)
+static bool decode_into(struct decoder *decoder, struct flow *flow, const struct window *window,
+			struct decoded *decoded)
 {
 	struct builder *builder = &decoder->builder;
 	struct handover handover = survey_handover(window);
@@ -46,7 +58,9 @@ static bool decode_into(struct decoder *decoder, struct flow *flow, const struct
 
 	builder->flow = flow;
 	builder_start(builder, window, decoded);
-	if (!decoded->by_opencsd && !native_decode(builder, &decoder->blocks, &decoder->memo, from, handover.end) && !builder->failed) {
+	if (!decoded->by_opencsd &&
+	    !native_decode(builder, &decoder->blocks, &decoder->memo, from, handover.end) &&
+	    !builder->failed) {
 		flow->steps.count = before.steps.count;
 		flow->pieces.count = before.pieces.count;
 		flow->views.count = before.views.count;
@@ -74,7 +88,8 @@ static const struct run *next_of(struct comparand *side, bool *starts_piece)
 {
 	const struct run *run = side->piece ? next_run(&side->cursor) : NULL;
 
-	for (*starts_piece = !run; !run && side->next_piece < side->end_piece; run = next_run(&side->cursor)) {
+	for (*starts_piece = !run; !run && side->next_piece < side->end_piece;
+	     run = next_run(&side->cursor)) {
 		side->piece = &side->flow->pieces.items[side->next_piece++];
 		side->cursor = runs_of(side->flow, side->steps, side->piece, false);
 	}
@@ -85,21 +100,33 @@ static const char *describe(const struct comparand *side, const struct run *run,
 {
 	if (!run)
 		return "nothing";
-	snprintf(text, 128, "%#" PRIx64 "-%#" PRIx64 " to %#" PRIx64 " in thread %" PRId32, flow_address(side->flow, side->piece, run->start), flow_address(side->flow, side->piece, run->end), flow_address(side->flow, side->piece, run->target), side->piece->task.tid);
+	snprintf(text, 128, "%#" PRIx64 "-%#" PRIx64 " to %#" PRIx64 " in thread %" PRId32,
+		 flow_address(side->flow, side->piece, run->start),
+		 flow_address(side->flow, side->piece, run->end),
+		 flow_address(side->flow, side->piece, run->target), side->piece->task.tid);
 	return text;
 }
 
-static bool compare(struct comparand *native, struct comparand *reference, const struct window *window, struct error *error)
+static bool compare(struct comparand *native, struct comparand *reference,
+		    const struct window *window, struct error *error)
 {
 	for (uint64_t index = 0;; index++) {
 		bool native_starts, reference_starts;
-		const struct run *a = next_of(native, &native_starts), *b = next_of(reference, &reference_starts);
+		const struct run *a = next_of(native, &native_starts),
+				 *b = next_of(reference, &reference_starts);
 		char texts[2][128];
 
 		if (!a && !b)
 			return true;
-		if (!a || !b || memcmp(a, b, sizeof(*a)) != 0 || native_starts != reference_starts || native->piece->task.tid != reference->piece->task.tid)
-			return fail(error, ERROR_MISMATCH, "the decoders differ at range %" PRIu64 " of the window from the record at byte %" PRIu64 ": the native decoder has %s, OpenCSD has %s", index, window->position, describe(native, a, texts[0]), describe(reference, b, texts[1]));
+		if (!a || !b || memcmp(a, b, sizeof(*a)) != 0 ||
+		    native_starts != reference_starts ||
+		    native->piece->task.tid != reference->piece->task.tid)
+			return fail(error, ERROR_MISMATCH,
+				    "the decoders differ at range %" PRIu64
+				    " of the window from the record at byte %" PRIu64
+				    ": the native decoder has %s, OpenCSD has %s",
+				    index, window->position, describe(native, a, texts[0]),
+				    describe(reference, b, texts[1]));
 	}
 }
 
@@ -112,28 +139,46 @@ static bool is_sound(const struct flow *flow, const struct decoded *decoded)
 	return true;
 }
 
-static bool verify(struct decoder *decoder, const struct window *window, struct decoded *decoded, struct error *error)
+static bool verify(struct decoder *decoder, const struct window *window, struct decoded *decoded,
+		   struct error *error)
 {
-	struct decoded second = { .padding = decoded->padding, .unsynced = decoded->unsynced, .by_opencsd = true };
+	struct decoded second = { .padding = decoded->padding,
+				  .unsynced = decoded->unsynced,
+				  .by_opencsd = true };
 
 	flow_clear(&decoder->reference);
 	if (!decode_into(decoder, &decoder->reference, window, &second))
 		return fail_memory(error);
-	decoded->verified = is_sound(&decoder->flow, decoded) && is_sound(&decoder->reference, &second);
-	return !decoded->verified || compare(&(struct comparand){ .flow = &decoder->flow, .steps = &decoder->steps, .next_piece = decoded->first_piece, .end_piece = decoded->end_piece },
-		       &(struct comparand){ .flow = &decoder->reference, .steps = &decoder->steps, .end_piece = second.end_piece }, window, error);
+	decoded->verified =
+		is_sound(&decoder->flow, decoded) && is_sound(&decoder->reference, &second);
+	return !decoded->verified ||
+	       compare(&(struct comparand){ .flow = &decoder->flow,
+					    .steps = &decoder->steps,
+					    .next_piece = decoded->first_piece,
+					    .end_piece = decoded->end_piece },
+		       &(struct comparand){ .flow = &decoder->reference,
+					    .steps = &decoder->steps,
+					    .end_piece = second.end_piece },
+		       window, error);
 }
 
-bool decoder_decode(struct decoder *decoder, const struct window *window, struct decoded *decoded, struct error *error)
+bool decoder_decode(struct decoder *decoder, const struct window *window, struct decoded *decoded,
+		    struct error *error)
 {
-	size_t padding = padding_size(window->bytes, window->size), size = window->handover ? window->handover : window->size;
-	size_t sync = sync_find(window->unit, window->bytes, size, padding - MIN(padding, sync_size(window->unit)));
+	size_t padding = padding_size(window->bytes, window->size),
+	       size = window->handover ? window->handover : window->size;
+	size_t sync = sync_find(window->unit, window->bytes, size,
+				padding - MIN(padding, sync_size(window->unit)));
 
-	*decoded = (struct decoded){ .padding = MIN(padding, sync), .unsynced = sync - MIN(padding, sync), .blank = padding == window->size, .synced = sync < size };
+	*decoded = (struct decoded){ .padding = MIN(padding, sync),
+				     .unsynced = sync - MIN(padding, sync),
+				     .blank = padding == window->size,
+				     .synced = sync < size };
 	if (!decoded->synced)
 		return true;
 	decoded->by_opencsd = decoder->choice == DECODER_OPENCSD || !native_supports(window->unit);
 	if (!decode_into(decoder, &decoder->flow, window, decoded))
 		return fail_memory(error);
-	return decoder->choice != DECODER_VERIFY || decoded->by_opencsd || verify(decoder, window, decoded, error);
+	return decoder->choice != DECODER_VERIFY || decoded->by_opencsd ||
+	       verify(decoder, window, decoded, error);
 }

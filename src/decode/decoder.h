@@ -4,7 +4,11 @@
 #include "decode/builder.h"
 #include "decode/memo.h"
 
-enum decoder_choice { DECODER_AUTO, DECODER_OPENCSD, DECODER_VERIFY };
+enum decoder_choice {
+	DECODER_AUTO,
+	DECODER_OPENCSD,
+	DECODER_VERIFY
+};
 
 struct decoder {
 	enum decoder_choice choice;
@@ -20,7 +24,8 @@ struct decoder {
 bool decoder_init(struct decoder *decoder, enum decoder_choice choice, bool want_times);
 void decoder_free(struct decoder *decoder);
 /* Appends to `decoder->flow`. Fails when memory runs out, or with ERROR_MISMATCH. */
-bool decoder_decode(struct decoder *decoder, const struct window *window, struct decoded *decoded, struct error *error);
+bool decoder_decode(struct decoder *decoder, const struct window *window, struct decoded *decoded,
+		    struct error *error);
 /* Whether the steps have outgrown their share of memory. */
 bool decoder_is_full(const struct decoder *decoder);
 /* Forgets all steps. The flow must be empty. */

@@ -2,7 +2,8 @@
 
 void flow_clear(struct flow *flow)
 {
-	flow->steps.count = flow->pieces.count = flow->views.count = flow->times.count = flow->losses.count = 0;
+	flow->steps.count = flow->pieces.count = flow->views.count = flow->times.count =
+		flow->losses.count = 0;
 }
 
 void flow_free(struct flow *flow)

@@ -65,7 +65,8 @@ struct loss {
 /* Whether the trace, or the code, is not what it should be. */
 static inline bool loss_is_damage(const struct loss *loss)
 {
-	return loss->cause == LOSS_DAMAGE || loss->cause == LOSS_DISAGREEMENT || loss->cause == LOSS_UNSUPPORTED;
+	return loss->cause == LOSS_DAMAGE || loss->cause == LOSS_DISAGREEMENT ||
+	       loss->cause == LOSS_UNSUPPORTED;
 }
 
 /* The flow of several windows, one after the other. */
@@ -108,11 +109,15 @@ struct run_cursor {
 	uint32_t left;
 };
 
-static inline struct run_cursor runs_of(const struct flow *flow, const struct steps *steps, const struct piece *piece, bool backward)
+static inline struct run_cursor runs_of(const struct flow *flow, const struct steps *steps,
+					const struct piece *piece, bool backward)
 {
-	const uint32_t *begin = flow->steps.items + piece->first_step, *end = flow->steps.items + piece->end_step;
+	const uint32_t *begin = flow->steps.items + piece->first_step,
+		       *end = flow->steps.items + piece->end_step;
 
-	return (struct run_cursor){ .steps = steps, .at = backward ? end : begin, .begin = begin, .end = end };
+	return (struct run_cursor){
+		.steps = steps, .at = backward ? end : begin, .begin = begin, .end = end
+	};
 }
 
 /* These return NULL at the end. */

@@ -1,11 +1,15 @@
 #include "decode/locator.h"
 
 /* A lookup goes through a piece's views one by one, so JIT code must not add them without end. */
-enum { MAX_VIEWS_SEARCHED = 64 };
+enum {
+	MAX_VIEWS_SEARCHED = 64
+};
 
 void locator_start(struct locator *locator, const struct window *window, struct flow *flow)
 {
-	*locator = (struct locator){ .window = window, .flow = flow, .context.tid = -1, .survey = locator->survey };
+	*locator = (struct locator){
+		.window = window, .flow = flow, .context.tid = -1, .survey = locator->survey
+	};
 	locator_forget(locator, 0);
 }
 
@@ -37,7 +41,8 @@ static bool exact_moment(struct locator *locator, struct moment *moment)
 		else
 			high = middle;
 	}
-	moment->earliest = moment->latest = perf_clock_time(&window->clock, locator->survey.timestamps.items[low].ticks);
+	moment->earliest = moment->latest =
+		perf_clock_time(&window->clock, locator->survey.timestamps.items[low].ticks);
 	return true;
 }
 
@@ -47,7 +52,8 @@ static bool final_moment(const struct locator *locator, struct moment *moment)
 	const struct window *window = locator->window;
 
 	moment->earliest = moment->latest;
-	return window->owner != OWNER_ANY && !window->handover && locator->offset >= locator->survey.last_system_call;
+	return window->owner != OWNER_ANY && !window->handover &&
+	       locator->offset >= locator->survey.last_system_call;
 }
 
 static int32_t thread_by_records(struct locator *locator)
@@ -74,13 +80,16 @@ const struct task *locator_task(struct locator *locator)
 	if (locator->resolved)
 		return &locator->task;
 	/* A kernel that does not put thread IDs in the register leaves 0 there. */
-	if (tid < 0 || (tid == 0 && (!locator->context.kernel || window->owner == OWNER_THREAD || window->owner == OWNER_TASK)))
+	if (tid < 0 || (tid == 0 && (!locator->context.kernel || window->owner == OWNER_THREAD ||
+				     window->owner == OWNER_TASK)))
 		tid = thread_by_records(locator);
-	locator->task = tasks_find(window->tasks, tid == window->tid ? window->pid : -1, tid, &window->moment);
+	locator->task = tasks_find(window->tasks, tid == window->tid ? window->pid : -1, tid,
+				   &window->moment);
 	if (locator->task.changed && exact_moment(locator, &moment))
 		locator->task = tasks_find(window->tasks, -1, tid, &moment);
 	if (!locator->task.process && window->owner == OWNER_THREAD)
-		locator->task = tasks_find(window->tasks, window->pid, window->tid, &window->moment);
+		locator->task =
+			tasks_find(window->tasks, window->pid, window->tid, &window->moment);
 	locator->ambiguous_thread = tid < 0;
 	locator->resolved = true;
 	return &locator->task;
@@ -93,24 +102,32 @@ static enum lookup find_view(struct locator *locator, uint64_t address, struct v
 	struct image_view found;
 	struct mapping mapping;
 	struct moment moment;
-	enum lookup result = tasks_locate(window->tasks, process, address, &window->moment, &mapping);
+	enum lookup result =
+		tasks_locate(window->tasks, process, address, &window->moment, &mapping);
 
-	if (result == LOOKUP_AMBIGUOUS && (exact_moment(locator, &moment) || final_moment(locator, &moment)))
+	if (result == LOOKUP_AMBIGUOUS &&
+	    (exact_moment(locator, &moment) || final_moment(locator, &moment)))
 		result = tasks_locate(window->tasks, process, address, &moment, &mapping);
 	if (result != LOOKUP_FOUND)
 		return result;
 	if (!image_view(mapping.image, &mapping.range, address, &found))
 		return LOOKUP_UNMAPPED;
-	*view = (struct view){ .start = found.start, .size = found.end - found.start, .bias = found.bias, .image = mapping.image };
+	*view = (struct view){ .start = found.start,
+			       .size = found.end - found.start,
+			       .bias = found.bias,
+			       .image = mapping.image };
 	return LOOKUP_FOUND;
 }
 
-/* Fits the view to the executable segment, which mprotect() may have split into several mappings. */
+/* Fits the view to the executable segment, which mprotect() may have split into several mappings.
+ */
 static void fit_to_code(struct locator *locator, uint64_t address, struct view *view)
 {
-	uint64_t offset = place_offset(address + view->bias), start = view->start, end = start + view->size;
+	uint64_t offset = place_offset(address + view->bias), start = view->start,
+		 end = start + view->size;
 	struct code code = image_code(view->image, offset);
-	uint64_t first = address - MIN(offset - code.segment_start, address), last = address + MIN(code.segment_end - offset, UINT64_MAX - address);
+	uint64_t first = address - MIN(offset - code.segment_start, address),
+		 last = address + MIN(code.segment_end - offset, UINT64_MAX - address);
 	struct view next;
 
 	view->has_code = code.size > 0;
@@ -120,9 +137,11 @@ static void fit_to_code(struct locator *locator, uint64_t address, struct view *
 			*view = (struct view){ address, 1, view->bias, view->image, false, false };
 		return;
 	}
-	while (start > first && find_view(locator, start - 1, &next) == LOOKUP_FOUND && next.bias == view->bias)
+	while (start > first && find_view(locator, start - 1, &next) == LOOKUP_FOUND &&
+	       next.bias == view->bias)
 		start = next.start;
-	while (end < last && find_view(locator, end, &next) == LOOKUP_FOUND && next.bias == view->bias)
+	while (end < last && find_view(locator, end, &next) == LOOKUP_FOUND &&
+	       next.bias == view->bias)
 		end = next.start + next.size;
 	view->start = MAX(start, first);
 	view->size = MIN(end, last) - view->start;
@@ -132,7 +151,8 @@ static void fit_to_code(struct locator *locator, uint64_t address, struct view *
 void locator_switch_view(struct locator *locator, uint64_t address)
 {
 	struct flow *flow = locator->flow;
-	size_t oldest = MAX(locator->first_view, flow->views.count - MIN(flow->views.count, MAX_VIEWS_SEARCHED));
+	size_t oldest = MAX(locator->first_view,
+			    flow->views.count - MIN(flow->views.count, MAX_VIEWS_SEARCHED));
 	enum lookup result;
 
 	locator->switches++;
@@ -148,7 +168,9 @@ void locator_switch_view(struct locator *locator, uint64_t address)
 		fit_to_code(locator, address, &locator->view);
 		/* With the same code at two addresses, a place would not tell which one ran. */
 		for (size_t i = oldest; i < flow->views.count; i++)
-			if (flow->views.items[i].bias != locator->view.bias && view_holds(&flow->views.items[i], address + locator->view.bias - flow->views.items[i].bias))
+			if (flow->views.items[i].bias != locator->view.bias &&
+			    view_holds(&flow->views.items[i],
+				       address + locator->view.bias - flow->views.items[i].bias))
 				result = LOOKUP_AMBIGUOUS;
 	}
 	if (result == LOOKUP_FOUND) {
@@ -156,5 +178,6 @@ void locator_switch_view(struct locator *locator, uint64_t address)
 		return;
 	}
 	locator->view = (struct view){ .start = address, .size = 1 };
-	locator->cause = result == LOOKUP_AMBIGUOUS || locator->ambiguous_thread ? LOSS_AMBIGUOUS : LOSS_UNMAPPED;
+	locator->cause = result == LOOKUP_AMBIGUOUS || locator->ambiguous_thread ? LOSS_AMBIGUOUS
+										 : LOSS_UNMAPPED;
 }

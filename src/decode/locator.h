@@ -10,12 +10,18 @@ struct trace_context {
 };
 
 /* An ID that the trace has not given is NULL. */
-static inline struct trace_context trace_context_of(const struct trace_unit *unit, const uint32_t *context_id, const uint32_t *vmid, bool kernel)
+static inline struct trace_context trace_context_of(const struct trace_unit *unit,
+						    const uint32_t *context_id,
+						    const uint32_t *vmid, bool kernel)
 {
-	const uint32_t *tid = unit_has_thread_in_vmid(unit) ? vmid : unit_has_thread_in_context_id(unit) ? context_id : NULL;
+	const uint32_t *tid = unit_has_thread_in_vmid(unit)	    ? vmid
+			      : unit_has_thread_in_context_id(unit) ? context_id
+								    : NULL;
 
 	/* A 32-bit kernel keeps its address space number in the low byte. */
-	return (struct trace_context){ !tid ? -1 : (int32_t)(unit_is_etm4(unit) ? *tid & INT32_MAX : *tid >> 8), kernel };
+	return (struct trace_context){
+		!tid ? -1 : (int32_t)(unit_is_etm4(unit) ? *tid & INT32_MAX : *tid >> 8), kernel
+	};
 }
 
 struct locator {
@@ -26,9 +32,9 @@ struct locator {
 	bool resolved;
 	bool ambiguous_thread;
 	struct task task;
-	size_t first_view;	/* those from here on in the flow hold for the present thread */
-	struct view view;	/* the one in use; no image when the address is not mapped */
-	enum loss_cause cause;	/* why there is no code, if the view has none */
+	size_t first_view;     /* those from here on in the flow hold for the present thread */
+	struct view view;      /* the one in use; no image when the address is not mapped */
+	enum loss_cause cause; /* why there is no code, if the view has none */
 	struct survey survey;
 	size_t switches; /* of the view, so far */
 	bool surveyed;

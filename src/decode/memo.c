@@ -1,6 +1,9 @@
 #include "decode/memo.h"
 
-enum { FIRST_SHIFT = 64 - 12, CACHE_LINE = 64 };
+enum {
+	FIRST_SHIFT = 64 - 12,
+	CACHE_LINE = 64
+};
 
 static size_t slot_count(unsigned shift)
 {
@@ -17,7 +20,9 @@ static struct memo_entry *new_slots(unsigned shift)
 
 bool memo_init(struct memo *memo)
 {
-	*memo = (struct memo){ .states = SET_OF(struct memo_state), .slots = new_slots(FIRST_SHIFT), .shift = FIRST_SHIFT };
+	*memo = (struct memo){ .states = SET_OF(struct memo_state),
+			       .slots = new_slots(FIRST_SHIFT),
+			       .shift = FIRST_SHIFT };
 	return memo->slots != NULL;
 }
 

@@ -39,14 +39,19 @@ void memo_clear(struct memo *memo);
 void memo_free(struct memo *memo);
 
 /* The entry, or the free slot where it belongs. */
-static inline struct memo_entry *memo_slot(struct memo_entry *slots, unsigned shift, uint32_t state, place_t target, uint64_t atoms)
+static inline struct memo_entry *memo_slot(struct memo_entry *slots, unsigned shift, uint32_t state,
+					   place_t target, uint64_t atoms)
 {
-	uint64_t hash = (atoms + (target << 20 ^ target >> 20)) * UINT64_C(0x9e3779b97f4a7c15) + state * UINT64_C(0xd1b54a32d192ed03);
+	uint64_t hash = (atoms + (target << 20 ^ target >> 20)) * UINT64_C(0x9e3779b97f4a7c15) +
+			state * UINT64_C(0xd1b54a32d192ed03);
 
 	for (size_t at = hash >> shift;; at = (at + 1) & UINT64_MAX >> shift) {
 		struct memo_entry *entry = &slots[at];
 
-		if (__builtin_expect(!((entry->state ^ state) | (entry->target ^ target) | (entry->atoms ^ atoms)), 1) || !entry->state)
+		if (__builtin_expect(!((entry->state ^ state) | (entry->target ^ target) |
+				       (entry->atoms ^ atoms)),
+				     1) ||
+		    !entry->state)
 			return entry;
 	}
 }

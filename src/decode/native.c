@@ -1,11 +1,15 @@
 /* The meaning of each packet. replay.c is a cache of this for the two kinds that fill the trace. */
 #include "decode/native.h"
 
-enum { CONFIG_DATA_OR_CONDITIONAL = 0x30706, CONFIG_Q_ELEMENTS = 0x6000 };
+enum {
+	CONFIG_DATA_OR_CONDITIONAL = 0x30706,
+	CONFIG_Q_ELEMENTS = 0x6000
+};
 
 bool native_supports(const struct trace_unit *unit)
 {
-	return unit_is_etm4(unit) && unit->idr8 == 0 && !(unit->config & CONFIG_DATA_OR_CONDITIONAL);
+	return unit_is_etm4(unit) && unit->idr8 == 0 &&
+	       !(unit->config & CONFIG_DATA_OR_CONDITIONAL);
 }
 
 static void lose_address(struct native *native)
@@ -13,7 +17,8 @@ static void lose_address(struct native *native)
 	native->has_address = native->awaits_target = false;
 }
 
-/* Whether there is an address to run from. An indirect branch with none has used the return stack. */
+/* Whether there is an address to run from. An indirect branch with none has used the return stack.
+ */
 static bool find_address(struct native *native)
 {
 	if (native->awaits_target) {
@@ -37,7 +42,9 @@ static bool fetch(struct native *native, struct executed *executed)
 	struct builder *builder = native->builder;
 	const struct view *view = locator_view(&builder->locator, native->address);
 	uint64_t room = view->start + view->size - native->address;
-	const struct block *block = view->has_code ? blocks_get(native->blocks, view->image, native->address + view->bias) : NULL;
+	const struct block *block = view->has_code ? blocks_get(native->blocks, view->image,
+								native->address + view->bias)
+						   : NULL;
 
 	builder->failed |= view->has_code && !block;
 	if (!block || !block->instructions || room < 4) {
@@ -45,14 +52,18 @@ static bool fetch(struct native *native, struct executed *executed)
 		lose_address(native);
 		return false;
 	}
-	*executed = (struct executed){ .start = native->address, .instructions = (uint32_t)MIN(block->instructions, room / 4), .last_size = 4 };
+	*executed = (struct executed){ .start = native->address,
+				       .instructions = (uint32_t)MIN(block->instructions, room / 4),
+				       .last_size = 4 };
 	executed->size = 4 * executed->instructions;
-	if (executed->instructions < block->instructions || (block->last.kind == WAYPOINT_WAIT && !native->waits_have_atoms))
+	if (executed->instructions < block->instructions ||
+	    (block->last.kind == WAYPOINT_WAIT && !native->waits_have_atoms))
 		return true;
 	executed->kind = block->last.kind;
 	executed->conditional = executed->kind == BRANCH_CONDITIONAL;
 	if (kind_is_direct(executed->kind))
-		executed->target = executed->start + executed->size - 4 + (uint64_t)(int64_t)block->last.offset;
+		executed->target = executed->start + executed->size - 4 +
+				   (uint64_t)(int64_t)block->last.offset;
 	return true;
 }
 
@@ -63,7 +74,8 @@ static void execute(struct native *native, const struct executed *executed)
 		lose_address(native);
 		return;
 	}
-	if (!executed->taken || executed->kind == BRANCH_NONE || executed->kind == WAYPOINT_BARRIER || executed->kind == WAYPOINT_WAIT)
+	if (!executed->taken || executed->kind == BRANCH_NONE ||
+	    executed->kind == WAYPOINT_BARRIER || executed->kind == WAYPOINT_WAIT)
 		return;
 	if (native->has_return_stack && branch_is_call(executed->kind)) {
 		native->return_stack[native->return_top++ % RETURN_STACK_SIZE] = native->address;
@@ -100,12 +112,17 @@ static void run_until(struct native *native, uint64_t end, bool may_pass)
 {
 	struct executed executed;
 
-	for (unsigned blocks = 0; find_address(native) && native->address != end && fetch(native, &executed); blocks++) {
+	for (unsigned blocks = 0;
+	     find_address(native) && native->address != end && fetch(native, &executed); blocks++) {
 		uint64_t distance = end - native->address;
 
 		if (distance < executed.size) {
-			executed = (struct executed){ .start = native->address, .size = (uint32_t)distance, .instructions = (uint32_t)distance / 4, .last_size = 4 };
-		} else if (end < native->address || blocks > MAX_BLOCK_INSTRUCTIONS / 64 || (executed.kind != BRANCH_NONE && !may_pass)) {
+			executed = (struct executed){ .start = native->address,
+						      .size = (uint32_t)distance,
+						      .instructions = (uint32_t)distance / 4,
+						      .last_size = 4 };
+		} else if (end < native->address || blocks > MAX_BLOCK_INSTRUCTIONS / 64 ||
+			   (executed.kind != BRANCH_NONE && !may_pass)) {
 			builder_disagree(native->builder);
 			lose_address(native);
 			return;
@@ -120,7 +137,8 @@ static void take_exception(struct native *native, uint64_t return_address)
 	if (!native->exception.at_branch_target)
 		run_until(native, return_address, false);
 	if (!native->builder->needs_sync)
-		builder_exception(native->builder, return_address, exception_may_be_emulated(native->exception.exception));
+		builder_exception(native->builder, return_address,
+				  exception_may_be_emulated(native->exception.exception));
 	lose_address(native);
 }
 
@@ -130,7 +148,10 @@ static void apply_context(struct native *native)
 	const struct trace_unit *unit = native->builder->locator.window->unit;
 
 	native->unsupported |= !parser->aarch64;
-	builder_context(native->builder, trace_context_of(unit, parser->has_context_id ? &parser->context_id : NULL, parser->has_vmid ? &parser->vmid : NULL, parser->exception_level > 0));
+	builder_context(native->builder,
+			trace_context_of(unit, parser->has_context_id ? &parser->context_id : NULL,
+					 parser->has_vmid ? &parser->vmid : NULL,
+					 parser->exception_level > 0));
 }
 
 /* Those packets that can wait in the middle of a replay. */
@@ -152,7 +173,8 @@ static void apply(struct native *native, const struct packet *packet)
 
 	if (packet->has_context)
 		apply_context(native);
-	if (native->in_exception && packet->kind != PACKET_ADDRESS && packet->kind != PACKET_CONTEXT && packet->kind != PACKET_OVERFLOW) {
+	if (native->in_exception && packet->kind != PACKET_ADDRESS &&
+	    packet->kind != PACKET_CONTEXT && packet->kind != PACKET_OVERFLOW) {
 		builder_fault(builder, LOSS_DAMAGE);
 		return;
 	}
@@ -201,7 +223,9 @@ static void apply(struct native *native, const struct packet *packet)
 	case PACKET_CONTEXT:
 		break;
 	default:
-		if (packet->kind == PACKET_Q ? native->has_q_elements : packet->kind == PACKET_TRANSACTION && native->has_transactions)
+		if (packet->kind == PACKET_Q
+			    ? native->has_q_elements
+			    : packet->kind == PACKET_TRANSACTION && native->has_transactions)
 			native->unsupported = true;
 		else
 			builder_fault(builder, LOSS_DAMAGE);
@@ -219,7 +243,8 @@ static void restart(struct native *native, size_t from)
 	packet_parser_init(&native->parser, unit);
 }
 
-bool native_decode(struct builder *builder, struct table *blocks, struct memo *memo, size_t from, size_t to)
+bool native_decode(struct builder *builder, struct table *blocks, struct memo *memo, size_t from,
+		   size_t to)
 {
 	const struct window *window = builder->locator.window;
 	const struct trace_unit *unit = window->unit;
@@ -244,7 +269,8 @@ bool native_decode(struct builder *builder, struct table *blocks, struct memo *m
 		if (native.at == native.size)
 			break;
 		builder->offset = native.at;
-		packet_parse(&native.parser, native.bytes + native.at, native.size - native.at, &packet);
+		packet_parse(&native.parser, native.bytes + native.at, native.size - native.at,
+			     &packet);
 		native.at += packet.size;
 		if (apply_annotation(&native, &packet))
 			continue;

@@ -6,7 +6,9 @@
 #include "decode/memo.h"
 #include "decode/packet.h"
 
-enum { RETURN_STACK_SIZE = 16 };
+enum {
+	RETURN_STACK_SIZE = 16
+};
 
 /* One window's decoding. */
 struct native {
@@ -33,7 +35,8 @@ struct native {
 
 bool native_supports(const struct trace_unit *unit);
 /* Decodes bytes [from, to) of the window. False if it holds what only OpenCSD decodes. */
-bool native_decode(struct builder *builder, struct table *blocks, struct memo *memo, size_t from, size_t to);
+bool native_decode(struct builder *builder, struct table *blocks, struct memo *memo, size_t from,
+		   size_t to);
 
 /* The two halves of the decoder call each other through these. */
 void native_address(struct native *native, uint64_t address);

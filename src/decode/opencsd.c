@@ -33,7 +33,8 @@ static void doubt(struct opencsd *opencsd, uint32_t fixed_in, const char *reason
 		opencsd->builder->decoded->doubt = reason;
 }
 
-static uint32_t read_code(const void *context, const ocsd_vaddr_t address, const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *bytes)
+static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
+			  const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *bytes)
 {
 	struct builder *builder = ((const struct opencsd *)context)->builder;
 	const struct view *view;
@@ -44,8 +45,10 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address, const
 		return 0;
 	view = locator_view(&builder->locator, address);
 	while (view->has_code && size < wanted && view_holds(view, address + size)) {
-		struct code code = image_code(view->image, place_offset(address + size + view->bias));
-		size_t part = (size_t)MIN(MIN(code.size, wanted - size), view->start + view->size - address - size);
+		struct code code =
+			image_code(view->image, place_offset(address + size + view->bias));
+		size_t part = (size_t)MIN(MIN(code.size, wanted - size),
+					  view->start + view->size - address - size);
 
 		if (!part)
 			break;
@@ -63,11 +66,15 @@ static uint8_t kind_of(const ocsd_generic_trace_elem *element)
 	case OCSD_INSTR_OTHER:
 		return BRANCH_NONE;
 	case OCSD_INSTR_BR:
-		return links ? BRANCH_CALL : element->last_instr_cond ? BRANCH_CONDITIONAL : BRANCH_JUMP;
+		return links			  ? BRANCH_CALL
+		       : element->last_instr_cond ? BRANCH_CONDITIONAL
+						  : BRANCH_JUMP;
 	case OCSD_INSTR_BR_INDIRECT:
 		if (element->last_i_subtype == OCSD_S_INSTR_V8_ERET)
 			return WAYPOINT_EXCEPTION_RETURN;
-		return links ? BRANCH_INDIRECT_CALL : element->last_i_subtype == OCSD_S_INSTR_NONE ? BRANCH_INDIRECT : BRANCH_RETURN;
+		return links					      ? BRANCH_INDIRECT_CALL
+		       : element->last_i_subtype == OCSD_S_INSTR_NONE ? BRANCH_INDIRECT
+								      : BRANCH_RETURN;
 	default:
 		return WAYPOINT_BARRIER;
 	}
@@ -84,7 +91,8 @@ static bool check_a64(struct opencsd *opencsd, struct executed *executed)
 	uint64_t end = executed->start + executed->size;
 
 	for (uint64_t at = executed->start; view->has_code && at < end;) {
-		const struct block *block = blocks_get(opencsd->blocks, view->image, at + view->bias);
+		const struct block *block =
+			blocks_get(opencsd->blocks, view->image, at + view->bias);
 
 		builder->failed |= !block;
 		if (!block || !block->instructions)
@@ -93,7 +101,8 @@ static bool check_a64(struct opencsd *opencsd, struct executed *executed)
 		if (at > end)
 			break;
 		if (a64_is_unknown_to_opencsd(block->last_instruction, ocsd_get_version())) {
-			builder->decoded->doubt = "has branch instructions that are newer than OpenCSD";
+			builder->decoded->doubt =
+				"has branch instructions that are newer than OpenCSD";
 			builder_fault(builder, LOSS_UNSUPPORTED);
 			return false;
 		}
@@ -101,7 +110,10 @@ static bool check_a64(struct opencsd *opencsd, struct executed *executed)
 			executed->target = at - 4 + (uint64_t)(int64_t)block->last.offset;
 			executed->kind = block->last.kind;
 			executed->conditional = block->last.kind == BRANCH_CONDITIONAL;
-		} else if (at < end && block->last.kind != BRANCH_NONE && block->last.kind != BRANCH_CONDITIONAL && block->last.kind != WAYPOINT_WAIT && block->last.kind != WAYPOINT_BARRIER) {
+		} else if (at < end && block->last.kind != BRANCH_NONE &&
+			   block->last.kind != BRANCH_CONDITIONAL &&
+			   block->last.kind != WAYPOINT_WAIT &&
+			   block->last.kind != WAYPOINT_BARRIER) {
 			builder_disagree(builder);
 			return false;
 		}
@@ -123,9 +135,11 @@ static void add_range(struct opencsd *opencsd, const ocsd_generic_trace_elem *el
 	};
 
 	opencsd->atoms_owed -= opencsd->atoms_owed > 0;
-	if (opencsd->lost || !opencsd->builder->has_context || !executed.instructions || executed.size < executed.last_size)
+	if (opencsd->lost || !opencsd->builder->has_context || !executed.instructions ||
+	    executed.size < executed.last_size)
 		return;
-	if ((element->isa == ocsd_isa_aarch64 && !check_a64(opencsd, &executed)) || !builder_executed(opencsd->builder, &executed))
+	if ((element->isa == ocsd_isa_aarch64 && !check_a64(opencsd, &executed)) ||
+	    !builder_executed(opencsd->builder, &executed))
 		opencsd->lost = opencsd->in_step;
 }
 
@@ -139,7 +153,11 @@ static void add_context(struct opencsd *opencsd, const ocsd_pe_context *context)
 		opencsd->vmid = context->vmid;
 		opencsd->has_vmid = true;
 	}
-	builder_context(opencsd->builder, trace_context_of(opencsd->unit, opencsd->has_context_id ? &opencsd->context_id : NULL, opencsd->has_vmid ? &opencsd->vmid : NULL, context->el_valid && context->exception_level > ocsd_EL0));
+	builder_context(opencsd->builder,
+			trace_context_of(opencsd->unit,
+					 opencsd->has_context_id ? &opencsd->context_id : NULL,
+					 opencsd->has_vmid ? &opencsd->vmid : NULL,
+					 context->el_valid && context->exception_level > ocsd_EL0));
 }
 
 static void add_exception(struct opencsd *opencsd, const ocsd_generic_trace_elem *element)
@@ -147,14 +165,17 @@ static void add_exception(struct opencsd *opencsd, const ocsd_generic_trace_elem
 	struct builder *builder = opencsd->builder;
 
 	if (element->excep_ret_addr)
-		builder_exception(builder, element->en_addr, unit_is_etm4(opencsd->unit) && exception_may_be_emulated(element->exception_number));
+		builder_exception(builder, element->en_addr,
+				  unit_is_etm4(opencsd->unit) &&
+					  exception_may_be_emulated(element->exception_number));
 	else if (builder->expected)
 		builder_exception(builder, builder->expected, false);
 	else
 		builder_trace_on(builder);
 }
 
-static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index, const uint8_t id, const ocsd_generic_trace_elem *element)
+static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index,
+				       const uint8_t id, const ocsd_generic_trace_elem *element)
 {
 	struct opencsd *opencsd = (struct opencsd *)context;
 	struct builder *builder = opencsd->builder;
@@ -198,7 +219,9 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 		if (builder->has_context && element->unsync_eot_info == UNSYNC_DISCARD)
 			builder_discard(builder);
 		else if (builder->has_context)
-			builder_fault(builder, element->unsync_eot_info == UNSYNC_OVERFLOW ? LOSS_OVERFLOW : LOSS_DAMAGE);
+			builder_fault(builder, element->unsync_eot_info == UNSYNC_OVERFLOW
+						       ? LOSS_OVERFLOW
+						       : LOSS_DAMAGE);
 		break;
 	default:
 		break;
@@ -215,7 +238,9 @@ static void settle_atoms(struct opencsd *opencsd)
 }
 
 /* Sees each ETMv4 packet before the decoder does, which reports some of them late or never. */
-static void on_packet(const void *context, const ocsd_datapath_op_t op, const ocsd_trc_index_t index, const void *parsed, const uint32_t size, const uint8_t *bytes)
+static void on_packet(const void *context, const ocsd_datapath_op_t op,
+		      const ocsd_trc_index_t index, const void *parsed, const uint32_t size,
+		      const uint8_t *bytes)
 {
 	struct opencsd *opencsd = (struct opencsd *)context;
 	struct builder *builder = opencsd->builder;
@@ -243,17 +268,47 @@ static void on_packet(const void *context, const ocsd_datapath_op_t op, const oc
 		builder_cycles(builder, packet->cycle_count);
 }
 
-static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct trace_unit *unit, unsigned char *id)
+static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct trace_unit *unit,
+				 unsigned char *id)
 {
-	enum { TRACE_ID = 0x10, FLAGS = OCSD_CREATE_FLG_FULL_DECODER | OCSD_OPFLG_PKTDEC_ERROR_BAD_PKTS };
-	ocsd_ete_cfg ete = { .reg_idr0 = unit->idr0, .reg_idr1 = unit->idr1, .reg_idr2 = unit->idr2, .reg_idr8 = unit->idr8, .reg_devarch = unit->devarch, .reg_configr = unit->config, .reg_traceidr = TRACE_ID, .arch_ver = ARCH_AA64, .core_prof = profile_CortexA };
-	ocsd_etmv4_cfg etm4 = { .reg_idr0 = unit->idr0, .reg_idr1 = unit->idr1, .reg_idr2 = unit->idr2, .reg_idr8 = unit->idr8, .reg_configr = unit->config, .reg_traceidr = TRACE_ID, .arch_ver = ARCH_AA64, .core_prof = profile_CortexA };
-	ocsd_etmv3_cfg etm3 = { .reg_idr = unit->idr1, .reg_ctrl = unit->config, .reg_ccer = unit->idr0, .reg_trc_id = TRACE_ID, .arch_ver = ARCH_V7, .core_prof = profile_CortexA };
-	ocsd_ptm_cfg ptm = { .reg_idr = unit->idr1, .reg_ctrl = unit->config, .reg_ccer = unit->idr0, .reg_trc_id = TRACE_ID, .arch_ver = ARCH_V7, .core_prof = profile_CortexA };
+	enum {
+		TRACE_ID = 0x10,
+		FLAGS = OCSD_CREATE_FLG_FULL_DECODER | OCSD_OPFLG_PKTDEC_ERROR_BAD_PKTS
+	};
+	ocsd_ete_cfg ete = { .reg_idr0 = unit->idr0,
+			     .reg_idr1 = unit->idr1,
+			     .reg_idr2 = unit->idr2,
+			     .reg_idr8 = unit->idr8,
+			     .reg_devarch = unit->devarch,
+			     .reg_configr = unit->config,
+			     .reg_traceidr = TRACE_ID,
+			     .arch_ver = ARCH_AA64,
+			     .core_prof = profile_CortexA };
+	ocsd_etmv4_cfg etm4 = { .reg_idr0 = unit->idr0,
+				.reg_idr1 = unit->idr1,
+				.reg_idr2 = unit->idr2,
+				.reg_idr8 = unit->idr8,
+				.reg_configr = unit->config,
+				.reg_traceidr = TRACE_ID,
+				.arch_ver = ARCH_AA64,
+				.core_prof = profile_CortexA };
+	ocsd_etmv3_cfg etm3 = { .reg_idr = unit->idr1,
+				.reg_ctrl = unit->config,
+				.reg_ccer = unit->idr0,
+				.reg_trc_id = TRACE_ID,
+				.arch_ver = ARCH_V7,
+				.core_prof = profile_CortexA };
+	ocsd_ptm_cfg ptm = { .reg_idr = unit->idr1,
+			     .reg_ctrl = unit->config,
+			     .reg_ccer = unit->idr0,
+			     .reg_trc_id = TRACE_ID,
+			     .arch_ver = ARCH_V7,
+			     .core_prof = profile_CortexA };
 
 	switch (unit->protocol) {
 	case PROTOCOL_ETE:
-		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE, FLAGS | ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS, &ete, id);
+		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE,
+					      FLAGS | ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS, &ete, id);
 	case PROTOCOL_ETMV4:
 		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, FLAGS, &etm4, id);
 	case PROTOCOL_ETMV3:
@@ -289,9 +344,14 @@ static bool create_tree(struct opencsd *opencsd)
 	pthread_once(&logger_once, silence_logger);
 	pthread_mutex_lock(&tree_lock);
 	opencsd->tree = tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-	made = tree != C_API_INVALID_TREE_HANDLE && create_decoder(tree, opencsd->unit, &id) == OCSD_OK && ocsd_dt_set_gen_elem_outfn(tree, on_element, opencsd) == OCSD_OK &&
-	       ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code, opencsd) == OCSD_OK &&
-	       (!unit_is_etm4(opencsd->unit) || ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)on_packet, opencsd) == OCSD_OK);
+	made = tree != C_API_INVALID_TREE_HANDLE &&
+	       create_decoder(tree, opencsd->unit, &id) == OCSD_OK &&
+	       ocsd_dt_set_gen_elem_outfn(tree, on_element, opencsd) == OCSD_OK &&
+	       ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
+					    opencsd) == OCSD_OK &&
+	       (!unit_is_etm4(opencsd->unit) ||
+		ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)on_packet,
+					       opencsd) == OCSD_OK);
 	pthread_mutex_unlock(&tree_lock);
 	opencsd->has_context_id = opencsd->has_vmid = opencsd->lost = false;
 	opencsd->atoms_owed = 0;
@@ -306,7 +366,10 @@ static bool feed(struct opencsd *opencsd, const uint8_t *bytes, size_t from, siz
 	while (from < to && !opencsd->builder->needs_sync) {
 		uint32_t used = 0;
 
-		if (!OCSD_DATA_RESP_IS_CONT(ocsd_dt_process_data(opencsd->tree, OCSD_OP_DATA, (ocsd_trc_index_t)from, (uint32_t)(to - from), bytes + from, &used)) || !used)
+		if (!OCSD_DATA_RESP_IS_CONT(ocsd_dt_process_data(
+			    opencsd->tree, OCSD_OP_DATA, (ocsd_trc_index_t)from,
+			    (uint32_t)(to - from), bytes + from, &used)) ||
+		    !used)
 			return false;
 		from += used;
 	}
@@ -318,12 +381,18 @@ void opencsd_decode(struct builder *builder, struct table *blocks, size_t from, 
 {
 	const struct window *window = builder->locator.window;
 	const struct trace_unit *unit = window->unit;
-	struct opencsd *opencsd = &(struct opencsd){ .tree = C_API_INVALID_TREE_HANDLE, .unit = unit, .builder = builder, .blocks = blocks, .in_step = unit_can_hand_over(unit) };
+	struct opencsd *opencsd = &(struct opencsd){ .tree = C_API_INVALID_TREE_HANDLE,
+						     .unit = unit,
+						     .builder = builder,
+						     .blocks = blocks,
+						     .in_step = unit_can_hand_over(unit) };
 	size_t zeros = 0;
 
 	if (unit_is_etm4(unit) && unit->idr8 && !(unit->idr0 >> 29 & 1))
-		doubt(opencsd, OPENCSD_VERSION(1, 6, 1), "has speculation that cycle counts commit, which OpenCSD miscounts");
-	/* A long row of zeros at the end is padding, which OpenCSD would take for a bad sync point. */
+		doubt(opencsd, OPENCSD_VERSION(1, 6, 1),
+		      "has speculation that cycle counts commit, which OpenCSD miscounts");
+	/* A long row of zeros at the end is padding, which OpenCSD would take for a bad sync point.
+	 */
 	while (zeros < to - from && !window->bytes[to - 1 - zeros])
 		zeros++;
 	to -= zeros > 8 ? zeros - 8 : 0;

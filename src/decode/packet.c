@@ -1,6 +1,10 @@
 #include "decode/packet.h"
 
-enum { SYNC_ZEROS = 11, EXCEPTION_RESET = 0, EXCEPTION_TRANSACTION_FAILED = 0x18 };
+enum {
+	SYNC_ZEROS = 11,
+	EXCEPTION_RESET = 0,
+	EXCEPTION_TRANSACTION_FAILED = 0x18
+};
 
 void packet_parser_init(struct packet_parser *parser, const struct trace_unit *unit)
 {
@@ -60,7 +64,8 @@ static void push_address(struct packet_parser *parser, uint64_t address)
 }
 
 /* `size` is 2 for the short form. The bits that a packet leaves out are the last address's. */
-static void read_address(struct packet_parser *parser, struct reader *reader, size_t size, bool thumb)
+static void read_address(struct packet_parser *parser, struct reader *reader, size_t size,
+			 bool thumb)
 {
 	unsigned shift = thumb ? 1 : 2;
 	uint64_t first = read_u8(reader), value = (first & 0x7f) << shift;
@@ -108,9 +113,13 @@ static enum packet_kind read_extension(struct reader *reader)
 	return byte == 0x80 && zeros >= SYNC_ZEROS ? PACKET_SYNC : PACKET_INVALID;
 }
 
-static void read_trace_info(struct packet_parser *parser, struct reader *reader, struct packet *packet)
+static void read_trace_info(struct packet_parser *parser, struct reader *reader,
+			    struct packet *packet)
 {
-	enum { SECTION_COUNT = 5, SECTION_CYCLE_THRESHOLD = 3 };
+	enum {
+		SECTION_COUNT = 5,
+		SECTION_CYCLE_THRESHOLD = 3
+	};
 	uint32_t present = read_field(reader, packet);
 
 	memset(parser->addresses, 0, sizeof(parser->addresses));
@@ -134,14 +143,17 @@ static void read_timestamp(struct packet_parser *parser, struct reader *reader)
 	}
 }
 
-static void read_exception(struct packet_parser *parser, struct reader *reader, struct packet *packet)
+static void read_exception(struct packet_parser *parser, struct reader *reader,
+			   struct packet *packet)
 {
 	uint8_t info = read_u8(reader);
 
 	packet->exception = info >> 1 & 0x1f;
 	packet->at_branch_target = (info & 0x41) == 0x40;
-	if (parser->ete && (packet->exception == EXCEPTION_RESET || packet->exception == EXCEPTION_TRANSACTION_FAILED)) {
-		packet->kind = packet->exception == EXCEPTION_RESET ? PACKET_RESET : PACKET_TRANSACTION;
+	if (parser->ete && (packet->exception == EXCEPTION_RESET ||
+			    packet->exception == EXCEPTION_TRANSACTION_FAILED)) {
+		packet->kind =
+			packet->exception == EXCEPTION_RESET ? PACKET_RESET : PACKET_TRANSACTION;
 		read_u8(reader);
 		push_address(parser, 0);
 	} else if (info & 0x80) {
@@ -149,7 +161,8 @@ static void read_exception(struct packet_parser *parser, struct reader *reader, 
 	}
 }
 
-static void read_cycle_count(struct packet_parser *parser, struct reader *reader, uint8_t header, struct packet *packet)
+static void read_cycle_count(struct packet_parser *parser, struct reader *reader, uint8_t header,
+			     struct packet *packet)
 {
 	packet->cycles = parser->cycle_threshold;
 	if (header >= 0x10) {
@@ -179,16 +192,19 @@ static bool read_address_form(struct packet_parser *parser, struct reader *reade
 	return true;
 }
 
-static void parse_high(struct packet_parser *parser, struct reader *reader, uint8_t header, struct packet *packet)
+static void parse_high(struct packet_parser *parser, struct reader *reader, uint8_t header,
+		       struct packet *packet)
 {
-	static const uint8_t source_forms[16] = { 0, 1, 2, 3, 0x5, 0x6, 0xa, 0xb, 0xd, 0xe, 3, 3, 3, 3, 3, 3 };
+	static const uint8_t source_forms[16] = { 0,   1,   2, 3, 0x5, 0x6, 0xa, 0xb,
+						  0xd, 0xe, 3, 3, 3,   3,   3,	 3 };
 	unsigned low = header & 0xfU;
 
 	if (header >= 0xb0) {
 		if (parser->ete && read_address_form(parser, reader, source_forms[low]))
 			packet->kind = PACKET_SOURCE_ADDRESS;
 	} else if (header >= 0xa0) {
-		if (low == 0xc || low == 0xf || (low < 0xc && read_address_form(parser, reader, low)))
+		if (low == 0xc || low == 0xf ||
+		    (low < 0xc && read_address_form(parser, reader, low)))
 			packet->kind = PACKET_Q;
 		if (packet->kind == PACKET_Q && low != 0xf)
 			read_field(reader, packet);
@@ -207,7 +223,8 @@ static void parse_high(struct packet_parser *parser, struct reader *reader, uint
 	}
 }
 
-static void parse_low(struct packet_parser *parser, struct reader *reader, uint8_t header, struct packet *packet)
+static void parse_low(struct packet_parser *parser, struct reader *reader, uint8_t header,
+		      struct packet *packet)
 {
 	switch (header) {
 	case 0x00:
@@ -257,7 +274,8 @@ static void parse_low(struct packet_parser *parser, struct reader *reader, uint8
 	}
 }
 
-void packet_parse(struct packet_parser *parser, const uint8_t *bytes, size_t size, struct packet *packet)
+void packet_parse(struct packet_parser *parser, const uint8_t *bytes, size_t size,
+		  struct packet *packet)
 {
 	struct reader reader = reader_of(bytes, size);
 	uint8_t header = read_u8(&reader);

@@ -25,7 +25,9 @@ enum packet_kind {
 	PACKET_INVALID,
 };
 
-enum { FIRST_ATOM_HEADER = 0xc0 };
+enum {
+	FIRST_ATOM_HEADER = 0xc0
+};
 
 struct atoms {
 	uint32_t taken; /* the oldest is bit 0 */
@@ -56,5 +58,6 @@ struct packet_parser {
 
 void packet_parser_init(struct packet_parser *parser, const struct trace_unit *unit);
 /* Parses the packet at the start of `bytes`, of which there is at least one. */
-void packet_parse(struct packet_parser *parser, const uint8_t *bytes, size_t size, struct packet *packet);
+void packet_parse(struct packet_parser *parser, const uint8_t *bytes, size_t size,
+		  struct packet *packet);
 struct atoms packet_atoms(uint8_t header);

@@ -5,7 +5,9 @@
 #include "decode/native.h"
 
 /* The loop reads whole words, so it leaves the last bytes of a window to the parser. */
-enum { LONGEST_GROUP = 9 + 8 };
+enum {
+	LONGEST_GROUP = 9 + 8
+};
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
@@ -22,13 +24,17 @@ static uint32_t capture(struct native *native)
 {
 	struct builder *builder = native->builder;
 	const struct view *view = &builder->locator.view;
-	struct memo_state state = { .open = builder->open, .next_is_due = builder->expected != 0, .waits_have_atoms = native->waits_have_atoms };
+	struct memo_state state = { .open = builder->open,
+				    .next_is_due = builder->expected != 0,
+				    .waits_have_atoms = native->waits_have_atoms };
 	uint32_t number;
 
-	if (!builder->in_piece || builder->checkpoint_due || builder->losing || native->in_exception || !view->whole || !(native->has_address || native->awaits_target))
+	if (!builder->in_piece || builder->checkpoint_due || builder->losing ||
+	    native->in_exception || !view->whole || !(native->has_address || native->awaits_target))
 		return 0;
 	if (native->has_address) {
-		if (!view_holds(view, native->address) || (builder->expected && builder->expected != native->address))
+		if (!view_holds(view, native->address) ||
+		    (builder->expected && builder->expected != native->address))
 			return 0;
 		state.next = native->address + view->bias;
 	}
@@ -58,7 +64,8 @@ static void learn(struct native *native, uint64_t address, struct memo_entry ent
 {
 	struct builder *builder = native->builder;
 	struct flow *flow = builder->flow;
-	size_t steps = flow->steps.count, pieces = flow->pieces.count, switches = builder->locator.switches;
+	size_t steps = flow->steps.count, pieces = flow->pieces.count,
+	       switches = builder->locator.switches;
 	uint64_t instructions = builder->piece.instructions, branches = builder->piece.branches;
 
 	replay_leave(native);
@@ -68,11 +75,14 @@ static void learn(struct native *native, uint64_t address, struct memo_entry ent
 		native_atoms(native, packet_atoms((uint8_t)atoms));
 	native->memo_state = entry.next_state = capture(native);
 	instructions = builder->piece.instructions - instructions;
-	if (!entry.next_state || flow->pieces.count != pieces || builder->locator.switches != switches || instructions > UINT16_MAX)
+	if (!entry.next_state || flow->pieces.count != pieces ||
+	    builder->locator.switches != switches || instructions > UINT16_MAX)
 		return;
 	entry.instructions = (uint16_t)instructions;
 	entry.branches = (uint16_t)(builder->piece.branches - branches);
-	builder->failed |= !steps_join(builder->steps, flow->steps.items + steps, flow->steps.count - steps, &entry.step) || !memo_add(native->memo, &entry);
+	builder->failed |= !steps_join(builder->steps, flow->steps.items + steps,
+				       flow->steps.count - steps, &entry.step) ||
+			   !memo_add(native->memo, &entry);
 }
 
 /* Switches to the view of an indirect branch's target. False if the memo cannot go there. */
@@ -94,9 +104,12 @@ static bool replay_known(struct native *native)
 {
 	struct builder *builder = native->builder;
 	struct view *view = &builder->locator.view;
-	const uint8_t *at = native->bytes + native->at, *last = native->bytes + native->size - LONGEST_GROUP;
-	uint64_t *history = native->parser.addresses, newest = history[0], second = history[1], third = history[2];
-	uint32_t *step = builder->flow->steps.items + builder->flow->steps.count, state = native->memo_state;
+	const uint8_t *at = native->bytes + native->at,
+		      *last = native->bytes + native->size - LONGEST_GROUP;
+	uint64_t *history = native->parser.addresses, newest = history[0], second = history[1],
+		 third = history[2];
+	uint32_t *step = builder->flow->steps.items + builder->flow->steps.count,
+		 state = native->memo_state;
 	struct memo_entry *slots = native->memo->slots, missed = { 0 };
 	unsigned shift = native->memo->shift;
 	uint64_t instructions = 0, branches = 0;
@@ -110,15 +123,18 @@ static bool replay_known(struct native *native)
 			size_t size;
 
 			if (header == 0x95) {
-				uint64_t is_long = word >> 7 & 1, mask = 0x1ff | (-is_long & 0x1fe00);
+				uint64_t is_long = word >> 7 & 1,
+					 mask = 0x1ff | (-is_long & 0x1fe00);
 
-				address = (newest & ~mask) | ((address | (word & 0xff00) << 1) & mask);
+				address = (newest & ~mask) |
+					  ((address | (word & 0xff00) << 1) & mask);
 				size = 2 + is_long;
 			} else if (header - 0x90 < 3) {
 				address = header == 0x90 ? newest : header == 0x91 ? second : third;
 				size = 1;
 			} else if (header == 0x9a) {
-				address |= (word & 0x7f00) << 1 | (word & 0xffff0000) | newest >> 32 << 32;
+				address |= (word & 0x7f00) << 1 | (word & 0xffff0000) |
+					   newest >> 32 << 32;
 				size = 5;
 			} else if (header == 0x9d) {
 				address |= (word & 0x7f00) << 1 | word >> 16 << 16;
@@ -141,7 +157,9 @@ static bool replay_known(struct native *native)
 		at += others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
 		entry = memo_slot(slots, shift, state, target, atoms);
 		if (!LIKELY(entry->state)) {
-			missed = (struct memo_entry){ .target = target, .atoms = atoms, .state = state };
+			missed = (struct memo_entry){ .target = target,
+						      .atoms = atoms,
+						      .state = state };
 			break;
 		}
 		state = entry->next_state;

@@ -12,7 +12,7 @@ enum branch_kind {
 	BRANCH_INDIRECT_CALL,
 	BRANCH_RETURN,
 	BRANCH_EXCEPTION_RETURN, /* only in recorded branch stacks: in trace, it ends a piece */
-	BRANCH_UNKNOWN, /* from a recorded branch stack, when the code is not at hand */
+	BRANCH_UNKNOWN,		 /* from a recorded branch stack, when the code is not at hand */
 };
 
 /* Instructions that ran in a straight line, up to and including a taken branch. It has no padding.

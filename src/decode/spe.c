@@ -1,10 +1,21 @@
 #include "decode/spe.h"
 
-enum { HEADER_PADDING = 0x00, HEADER_END = 0x01, HEADER_TIMESTAMP = 0x71 };
+enum {
+	HEADER_PADDING = 0x00,
+	HEADER_END = 0x01,
+	HEADER_TIMESTAMP = 0x71
+};
 
-enum { ADDRESS_PC = 0, ADDRESS_TARGET = 1, ADDRESS_PREVIOUS_TARGET = 4 };
+enum {
+	ADDRESS_PC = 0,
+	ADDRESS_TARGET = 1,
+	ADDRESS_PREVIOUS_TARGET = 4
+};
 
-enum { CLASS_LOAD_STORE = 1, CLASS_BRANCH = 2 };
+enum {
+	CLASS_LOAD_STORE = 1,
+	CLASS_BRANCH = 2
+};
 
 static bool is_extended(uint8_t header)
 {

@@ -26,7 +26,9 @@ struct spe_record {
 	bool damaged;
 };
 
-enum { LONGEST_SPE_PACKET = 10 };
+enum {
+	LONGEST_SPE_PACKET = 10
+};
 
 /* A record and a packet can both span two calls. A zeroed one is at the start of a record. */
 struct spe_parser {

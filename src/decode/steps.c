@@ -13,7 +13,9 @@ bool steps_single(struct steps *steps, const struct run *run, uint32_t *step)
 	if (!known)
 		return false;
 	if (!known->step) {
-		if (!array_push(&steps->members, table_index(&steps->runs, known)) || !array_push(&steps->list, (struct step){ (uint32_t)steps->members.count - 1, 1 }))
+		if (!array_push(&steps->members, table_index(&steps->runs, known)) ||
+		    !array_push(&steps->list,
+				(struct step){ (uint32_t)steps->members.count - 1, 1 }))
 			return false;
 		known->step = (uint32_t)steps->list.count - 1;
 	}
@@ -35,7 +37,8 @@ bool steps_join(struct steps *steps, const uint32_t *parts, size_t count, uint32
 		if (!array_reserve(&steps->members, part.count))
 			return false;
 		for (uint32_t member = 0; member < part.count; member++)
-			steps->members.items[steps->members.count++] = steps->members.items[part.first + member];
+			steps->members.items[steps->members.count++] =
+				steps->members.items[part.first + member];
 		joined.count += part.count;
 	}
 	*step = (uint32_t)steps->list.count;

@@ -33,10 +33,14 @@ void steps_free(struct steps *steps);
 /* The number of a run that step_run() returned. */
 static inline size_t run_number(const struct steps *steps, const struct run *run)
 {
-	return (size_t)((const struct known_run *)run - (const struct known_run *)steps->runs.entries);
+	return (size_t)((const struct known_run *)run -
+			(const struct known_run *)steps->runs.entries);
 }
 
-static inline const struct run *step_run(const struct steps *steps, struct step step, uint32_t index)
+static inline const struct run *step_run(const struct steps *steps, struct step step,
+					 uint32_t index)
 {
-	return &((const struct known_run *)steps->runs.entries)[steps->members.items[step.first + index]].run;
+	return &((const struct known_run *)
+			 steps->runs.entries)[steps->members.items[step.first + index]]
+			.run;
 }

@@ -2,7 +2,9 @@
 
 #include "decode/packet.h"
 
-enum { EXCEPTION_CALL = 2 };
+enum {
+	EXCEPTION_CALL = 2
+};
 
 bool survey_window(const struct window *window, struct survey *survey)
 {
@@ -14,13 +16,18 @@ bool survey_window(const struct window *window, struct survey *survey)
 	if (!unit_is_etm4(window->unit))
 		return true;
 	packet_parser_init(&parser, window->unit);
-	for (size_t at = sync_find(window->unit, window->bytes, window->size, 0); at < window->size;) {
+	for (size_t at = sync_find(window->unit, window->bytes, window->size, 0);
+	     at < window->size;) {
 		packet_parse(&parser, window->bytes + at, window->size - at, &packet);
-		if (packet.kind == PACKET_TIMESTAMP && parser.timestamp && !array_push(&survey->timestamps, (struct timestamp){ at, parser.timestamp }))
+		if (packet.kind == PACKET_TIMESTAMP && parser.timestamp &&
+		    !array_push(&survey->timestamps, (struct timestamp){ at, parser.timestamp }))
 			return false;
-		if (packet.kind == PACKET_INVALID || packet.kind == PACKET_OVERFLOW || (packet.kind == PACKET_EXCEPTION && packet.exception == EXCEPTION_CALL))
+		if (packet.kind == PACKET_INVALID || packet.kind == PACKET_OVERFLOW ||
+		    (packet.kind == PACKET_EXCEPTION && packet.exception == EXCEPTION_CALL))
 			survey->last_system_call = at;
-		at = packet.kind == PACKET_INVALID ? sync_find(window->unit, window->bytes, window->size, at + 1) : at + packet.size;
+		at = packet.kind == PACKET_INVALID
+			     ? sync_find(window->unit, window->bytes, window->size, at + 1)
+			     : at + packet.size;
 	}
 	return true;
 }
@@ -36,13 +43,15 @@ struct handover survey_handover(const struct window *window)
 	packet_parser_init(&parser, window->unit);
 	for (size_t at = window->handover; at < window->size; at += packet.size) {
 		packet_parse(&parser, window->bytes + at, window->size - at, &packet);
-		if (packet.kind == PACKET_INVALID || packet.kind == PACKET_CUT_SHORT || packet.kind == PACKET_OVERFLOW || packet.kind == PACKET_DISCARD)
+		if (packet.kind == PACKET_INVALID || packet.kind == PACKET_CUT_SHORT ||
+		    packet.kind == PACKET_OVERFLOW || packet.kind == PACKET_DISCARD)
 			break;
 		has_context |= packet.has_context;
 		if (packet.kind == PACKET_ADDRESS) {
 			has_address = !in_exception;
 			in_exception = false;
-		} else if (packet.kind == PACKET_EXCEPTION || packet.kind == PACKET_ATOMS || packet.kind == PACKET_TRACE_ON || packet.kind == PACKET_SOURCE_ADDRESS) {
+		} else if (packet.kind == PACKET_EXCEPTION || packet.kind == PACKET_ATOMS ||
+			   packet.kind == PACKET_TRACE_ON || packet.kind == PACKET_SOURCE_ADDRESS) {
 			has_address = false;
 			in_exception = packet.kind == PACKET_EXCEPTION;
 		}

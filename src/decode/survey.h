@@ -10,7 +10,7 @@ struct timestamp {
 
 struct survey {
 	ARRAY(struct timestamp) timestamps; /* those that are not zero */
-	size_t last_system_call; /* an offset, after which no mapping can have changed */
+	size_t last_system_call;	    /* an offset, after which no mapping can have changed */
 };
 
 /* Where the decoder of the next window starts to produce flow. */

@@ -2,7 +2,17 @@
 
 #include <strings.h>
 
-const struct format *const formats[] = { &pprof_format, &chrome_format, &bolt_format, &autofdo_format, &llvm_format, &perfscript_format, &perfdata_format, &folded_format, &jsonl_format, &counts_format, NULL };
+const struct format *const formats[] = { &pprof_format,
+					 &chrome_format,
+					 &bolt_format,
+					 &autofdo_format,
+					 &llvm_format,
+					 &perfscript_format,
+					 &perfdata_format,
+					 &folded_format,
+					 &jsonl_format,
+					 &counts_format,
+					 NULL };
 
 const struct format *format_by_name(const char *name)
 {
@@ -14,7 +24,8 @@ const struct format *format_by_name(const char *name)
 
 static bool ends_with(const char *path, const char *ending)
 {
-	return strlen(path) >= strlen(ending) && strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
+	return strlen(path) >= strlen(ending) &&
+	       strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
 }
 
 const struct format *format_by_extension(const char *path)

@@ -35,5 +35,6 @@ static inline uint64_t perf_clock_time(const struct perf_clock *clock, uint64_t 
 	if (clock->mask)
 		ticks = clock->cycles + ((ticks - clock->cycles) & clock->mask);
 	low = ticks & ((UINT64_C(1) << clock->shift) - 1);
-	return clock->zero + (ticks >> clock->shift) * clock->multiplier + (low * clock->multiplier >> clock->shift);
+	return clock->zero + (ticks >> clock->shift) * clock->multiplier +
+	       (low * clock->multiplier >> clock->shift);
 }

@@ -3,7 +3,9 @@
 #include "perf/header.h"
 #include "simpleperf.pb-c.h"
 
-enum { MISC_BUILD_ID_SIZE = 1 << 15 };
+enum {
+	MISC_BUILD_ID_SIZE = 1 << 15
+};
 
 static const char *read_counted_string(struct reader *reader)
 {
@@ -43,7 +45,8 @@ bool perf_feature_describe(struct perf_header *header, struct perf_mmap *mmap)
 {
 	static const char kernel[] = "[kernel.kallsyms]";
 	/* The kernel's mapping has a symbol after its name, and its build ID does not. */
-	const struct perf_binary *binary = binary_named(header, strncmp(mmap->path, kernel, strlen(kernel)) == 0 ? kernel : mmap->path);
+	const struct perf_binary *binary = binary_named(
+		header, strncmp(mmap->path, kernel, strlen(kernel)) == 0 ? kernel : mmap->path);
 
 	if (!binary)
 		return false;
@@ -86,7 +89,8 @@ static bool parse_event_names(struct perf_header *header, struct reader *reader)
 		event = id_count ? perf_header_event(header, read_u64(&ids)) : NULL;
 		if (!event && i < header->events.count)
 			event = &header->events.items[i];
-		if (event && !reader->overrun && !(event->name = names_intern(&header->names, name)))
+		if (event && !reader->overrun &&
+		    !(event->name = names_intern(&header->names, name)))
 			return false;
 	}
 	return true;
@@ -100,7 +104,8 @@ static bool parse_command(struct perf_header *header, struct reader *reader)
 		text_add(&command, command.count ? " " : "");
 		text_add(&command, read_counted_string(reader));
 	}
-	header->command = command.failed ? NULL : names_intern(&header->names, text_string(&command));
+	header->command =
+		command.failed ? NULL : names_intern(&header->names, text_string(&command));
 	text_free(&command);
 	return header->command != NULL;
 }
@@ -129,7 +134,8 @@ static bool parse_simpleperf_meta(struct perf_header *header, struct reader *rea
 
 		if (strcmp(key, "event_type_info") == 0 && !name_simpleperf_events(header, value))
 			return false;
-		if (strcmp(key, "simpleperf_version") == 0 && !(header->version = names_intern(&header->names, value)))
+		if (strcmp(key, "simpleperf_version") == 0 &&
+		    !(header->version = names_intern(&header->names, value)))
 			return false;
 	}
 	return true;

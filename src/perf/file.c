@@ -50,7 +50,8 @@ static bool read_header_records(struct perf_file *file, struct scan *scan)
 			continue;
 		perf_record_identify(&file->header, raw.bytes, raw.size, &record);
 		record.position = raw.position;
-		added = perf_header_add_record(&file->header, &record, scan->source.name, file->notes, file->error);
+		added = perf_header_add_record(&file->header, &record, scan->source.name,
+					       file->notes, file->error);
 	}
 	notes_free(&reported_later);
 	scan->position = file->header.data_start;
@@ -60,7 +61,8 @@ static bool read_header_records(struct perf_file *file, struct scan *scan)
 
 static struct scan *add_part(struct perf_file *file, struct source *source)
 {
-	if (!array_push(&file->parts, (struct part){ .scan = { .source = *source, .end = source->size } })) {
+	if (!array_push(&file->parts,
+			(struct part){ .scan = { .source = *source, .end = source->size } })) {
 		source_close(source);
 		(void)fail_memory(file->error);
 		return NULL;
@@ -83,7 +85,9 @@ static bool add_thread_files(struct perf_file *file, const char *directory)
 			return true;
 		}
 		if (number == MAX_PARTS)
-			error_set(file->error, ERROR_INPUT, "%s: has more data files than the limit of %d", directory, MAX_PARTS);
+			error_set(file->error, ERROR_INPUT,
+				  "%s: has more data files than the limit of %d", directory,
+				  MAX_PARTS);
 		else if (source_open(&source, path, file->error))
 			add_part(file, &source);
 		source_close(&source);
@@ -107,11 +111,15 @@ static bool open_parts(struct perf_file *file, struct source *source, const char
 	if (!perf_header_finish(header, scan->source.name, file->error))
 		return false;
 	if (header->directory && !directory)
-		notes_add(file->notes, NOTE_WARNING, "part-of-directory", "%s: was recorded as part of a directory; name the directory to read all of it", scan->source.name);
+		notes_add(file->notes, NOTE_WARNING, "part-of-directory",
+			  "%s: was recorded as part of a directory; name the directory to read all "
+			  "of it",
+			  scan->source.name);
 	return !directory || add_thread_files(file, directory);
 }
 
-struct perf_file *perf_file_open(struct source *source, const char *directory, struct notes *notes, struct error *error)
+struct perf_file *perf_file_open(struct source *source, const char *directory, struct notes *notes,
+				 struct error *error)
 {
 	struct perf_file *file = calloc(1, sizeof(*file));
 
@@ -141,14 +149,19 @@ void perf_file_close(struct perf_file *file)
 	free(file);
 }
 
-static void skip_damaged(struct perf_file *file, uint32_t part, uint64_t position, const char *fault)
+static void skip_damaged(struct perf_file *file, uint32_t part, uint64_t position,
+			 const char *fault)
 {
 	if (!file->totals.damaged_records++)
-		notes_add(file->notes, NOTE_LOSS, "damaged-record", "%s: the record at byte %" PRIu64 " %s; it is skipped, as is any other damaged one", file->parts.items[part].scan.source.name, position, fault);
+		notes_add(file->notes, NOTE_LOSS, "damaged-record",
+			  "%s: the record at byte %" PRIu64
+			  " %s; it is skipped, as is any other damaged one",
+			  file->parts.items[part].scan.source.name, position, fault);
 }
 
 /* False if the record is damaged, or on an error. */
-static bool deliver(struct perf_file *file, const struct queued_record *raw, const uint8_t *bytes, struct perf_record *record)
+static bool deliver(struct perf_file *file, const struct queued_record *raw, const uint8_t *bytes,
+		    struct perf_record *record)
 {
 	const char *fault = perf_record_parse(&file->header, bytes, raw->size, record);
 
@@ -165,7 +178,8 @@ static bool deliver(struct perf_file *file, const struct queued_record *raw, con
 	file->delivered_time = MAX(file->delivered_time, raw->time);
 	record->stamp = file->header.timed ? file->delivered_time : record->sequence;
 	if (record->type == RECORD_MMAP || record->type == RECORD_MMAP2)
-		return perf_feature_describe(&file->header, &record->mmap) || fail_memory(file->error);
+		return perf_feature_describe(&file->header, &record->mmap) ||
+		       fail_memory(file->error);
 	return true;
 }
 
@@ -177,13 +191,16 @@ static bool deliver_queued(struct perf_file *file, struct perf_record *record)
 	file->delivered_copy = queued.copy;
 	if (queued.copy)
 		return deliver(file, &queued, queued.copy, record);
-	return perf_file_read(file, queued.part, queued.position, file->reread, queued.size) && deliver(file, &queued, file->reread, record);
+	return perf_file_read(file, queued.part, queued.position, file->reread, queued.size) &&
+	       deliver(file, &queued, file->reread, record);
 }
 
-static void enqueue(struct perf_file *file, struct queued_record queued, const struct raw_record *raw)
+static void enqueue(struct perf_file *file, struct queued_record queued,
+		    const struct raw_record *raw)
 {
 	struct part *part = &file->parts.items[queued.part];
-	bool copy = raw->compressed || raw->size <= SMALL_RECORD || file->queue.memory < COPY_BUDGET;
+	bool copy =
+		raw->compressed || raw->size <= SMALL_RECORD || file->queue.memory < COPY_BUDGET;
 	struct perf_record record;
 	const char *fault = perf_record_identify(&file->header, raw->bytes, raw->size, &record);
 
@@ -192,7 +209,8 @@ static void enqueue(struct perf_file *file, struct queued_record queued, const s
 		return;
 	}
 	/* A record with no time stays behind the one before it. */
-	queued.time = record.has_time && record.time != UINT64_MAX ? record.time : part->latest_time;
+	queued.time =
+		record.has_time && record.time != UINT64_MAX ? record.time : part->latest_time;
 	part->latest_time = queued.time;
 	file->latest_time = MAX(file->latest_time, queued.time);
 	if (!queue_push(&file->queue, queued, copy ? raw->bytes : NULL))
@@ -227,7 +245,9 @@ static bool read_ahead(struct perf_file *file, struct perf_record *record)
 	if (part->ended)
 		return false;
 	file->totals.compressed |= raw.compressed;
-	queued = (struct queued_record){ .position = raw.position, .part = (uint32_t)(part - file->parts.items), .size = (uint32_t)raw.size };
+	queued = (struct queued_record){ .position = raw.position,
+					 .part = (uint32_t)(part - file->parts.items),
+					 .size = (uint32_t)raw.size };
 	if (raw.type < RECORD_ATTR && file->header.timed) {
 		enqueue(file, queued, &raw);
 		return false;
@@ -250,7 +270,9 @@ bool perf_file_next(struct perf_file *file, struct perf_record *record)
 	while (file->error->kind == ERROR_NONE) {
 		const struct record_queue *queue = &file->queue;
 
-		if (queue->heap.count && (file->ended || queue->memory > QUEUE_BUDGET || (file->safe_time && queue->heap.items->time <= file->safe_time))) {
+		if (queue->heap.count &&
+		    (file->ended || queue->memory > QUEUE_BUDGET ||
+		     (file->safe_time && queue->heap.items->time <= file->safe_time))) {
 			if (deliver_queued(file, record))
 				return true;
 		} else if (file->ended) {
@@ -262,9 +284,11 @@ bool perf_file_next(struct perf_file *file, struct perf_record *record)
 	return false;
 }
 
-bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes, size_t size)
+bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes,
+		    size_t size)
 {
-	return source_read(&file->parts.items[part].scan.source, position, bytes, size, file->error);
+	return source_read(&file->parts.items[part].scan.source, position, bytes, size,
+			   file->error);
 }
 
 const struct perf_header *perf_file_header(const struct perf_file *file)

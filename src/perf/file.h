@@ -17,7 +17,8 @@ struct perf_totals {
  * Takes over `source`, which is the file at `path` or, for a directory, its file "data".
  * `notes` and `error` must outlive the result.
  */
-struct perf_file *perf_file_open(struct source *source, const char *directory, struct notes *notes, struct error *error);
+struct perf_file *perf_file_open(struct source *source, const char *directory, struct notes *notes,
+				 struct error *error);
 void perf_file_close(struct perf_file *file);
 /*
  * False at the end, or on an error. The tool's own records come as soon as they are read, so they
@@ -25,6 +26,7 @@ void perf_file_close(struct perf_file *file);
  */
 bool perf_file_next(struct perf_file *file, struct perf_record *record);
 /* Reads trace bytes. */
-bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes, size_t size);
+bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes,
+		    size_t size);
 const struct perf_header *perf_file_header(const struct perf_file *file);
 const struct perf_totals *perf_file_totals(const struct perf_file *file);

@@ -2,7 +2,13 @@
 
 #include <inttypes.h>
 
-enum { PIPE_HEADER_SIZE = 16, OLD_HEADER_SIZE = 72, HEADER_SIZE = 104, FIRST_ATTR_SIZE = 64, SECTION_SIZE = 16 };
+enum {
+	PIPE_HEADER_SIZE = 16,
+	OLD_HEADER_SIZE = 72,
+	HEADER_SIZE = 104,
+	FIRST_ATTR_SIZE = 64,
+	SECTION_SIZE = 16
+};
 
 struct event_id {
 	uint64_t id;
@@ -50,15 +56,18 @@ static struct perf_event parse_attr(struct reader attr)
 	return event;
 }
 
-static bool add_event(struct perf_header *header, struct perf_event event, struct reader ids, const char *name, struct error *error)
+static bool add_event(struct perf_header *header, struct perf_event event, struct reader ids,
+		      const char *name, struct error *error)
 {
 	if (header->events.count == MAX_EVENTS)
-		return fail(error, ERROR_INPUT, "%s: has more events than the limit of %d", name, MAX_EVENTS);
+		return fail(error, ERROR_INPUT, "%s: has more events than the limit of %d", name,
+			    MAX_EVENTS);
 	if (!array_push(&header->events, event))
 		return fail_memory(error);
 	header->timed |= (event.sample_type & SAMPLE_TIME) != 0;
 	while (ids.left >= 8) {
-		struct event_id *entry = table_intern(&header->event_ids, &(uint64_t){ read_u64(&ids) });
+		struct event_id *entry =
+			table_intern(&header->event_ids, &(uint64_t){ read_u64(&ids) });
 
 		if (!entry)
 			return fail_memory(error);
@@ -74,29 +83,38 @@ struct perf_event *perf_header_event(const struct perf_header *header, uint64_t 
 	return entry ? &header->events.items[entry->event] : NULL;
 }
 
-static bool view_section(struct source *source, struct section section, struct reader *reader, struct error *error)
+static bool view_section(struct source *source, struct section section, struct reader *reader,
+			 struct error *error)
 {
 	const uint8_t *bytes;
 
 	if (section.size > MAX_SECTION_SIZE)
-		return fail(error, ERROR_INPUT, "%s: the header section at byte %" PRIu64 " is larger than the limit of %d MiB", source->name, section.offset, MAX_SECTION_SIZE >> 20);
+		return fail(error, ERROR_INPUT,
+			    "%s: the header section at byte %" PRIu64
+			    " is larger than the limit of %d MiB",
+			    source->name, section.offset, MAX_SECTION_SIZE >> 20);
 	bytes = source_view(source, section.size ? section.offset : 0, (size_t)section.size, error);
 	*reader = reader_of(bytes, (size_t)section.size);
 	return bytes != NULL;
 }
 
-static bool read_events(struct perf_header *header, struct source *source, struct section attrs, uint64_t entry_size, struct error *error)
+static bool read_events(struct perf_header *header, struct source *source, struct section attrs,
+			uint64_t entry_size, struct error *error)
 {
 	uint64_t id_bytes = 0;
 
 	if (entry_size < FIRST_ATTR_SIZE + SECTION_SIZE)
-		return fail(error, ERROR_INPUT, "%s: damaged header: the attribute size at byte 16 is %" PRIu64, source->name, entry_size);
+		return fail(error, ERROR_INPUT,
+			    "%s: damaged header: the attribute size at byte 16 is %" PRIu64,
+			    source->name, entry_size);
 	for (uint64_t i = 0; i < attrs.size / entry_size; i++) {
 		struct reader entry, ids;
 		struct perf_event event;
 		struct section id_section;
 
-		if (!view_section(source, (struct section){ attrs.offset + i * entry_size, entry_size }, &entry, error))
+		if (!view_section(source,
+				  (struct section){ attrs.offset + i * entry_size, entry_size },
+				  &entry, error))
 			return false;
 		event = parse_attr(read_part(&entry, entry_size - SECTION_SIZE));
 		id_section = read_section(&entry);
@@ -104,24 +122,31 @@ static bool read_events(struct perf_header *header, struct source *source, struc
 			return false;
 		id_bytes += ids.left;
 		if (id_bytes > source->size)
-			return fail(error, ERROR_INPUT, "%s: damaged header: the events' ID lists overlap at byte %" PRIu64, source->name, id_section.offset);
+			return fail(
+				error, ERROR_INPUT,
+				"%s: damaged header: the events' ID lists overlap at byte %" PRIu64,
+				source->name, id_section.offset);
 		if (!add_event(header, event, ids, source->name, error))
 			return false;
 	}
 	return true;
 }
 
-static bool add_feature(struct perf_header *header, uint64_t feature, struct reader reader, const char *name, struct notes *notes, struct error *error)
+static bool add_feature(struct perf_header *header, uint64_t feature, struct reader reader,
+			const char *name, struct notes *notes, struct error *error)
 {
 	if (!reader.overrun && !perf_feature_parse(header, feature, &reader))
 		return fail_memory(error);
 	if (reader.overrun)
-		notes_add(notes, feature == FEATURE_BUILD_ID ? NOTE_LOSS : NOTE_WARNING, "damaged-feature",
-			  "%s: header feature %" PRIu64 "%s is damaged or cut short", name, feature, feature == FEATURE_BUILD_ID ? ", the build IDs," : "");
+		notes_add(notes, feature == FEATURE_BUILD_ID ? NOTE_LOSS : NOTE_WARNING,
+			  "damaged-feature",
+			  "%s: header feature %" PRIu64 "%s is damaged or cut short", name, feature,
+			  feature == FEATURE_BUILD_ID ? ", the build IDs," : "");
 	return true;
 }
 
-static bool read_features(struct perf_header *header, struct source *source, const uint64_t present[4], struct notes *notes, struct error *error)
+static bool read_features(struct perf_header *header, struct source *source,
+			  const uint64_t present[4], struct notes *notes, struct error *error)
 {
 	uint64_t position = header->data_end;
 
@@ -132,16 +157,21 @@ static bool read_features(struct perf_header *header, struct source *source, con
 		if (!(present[feature / 64] >> feature % 64 & 1))
 			continue;
 		if (!range_fits(position, SECTION_SIZE, source->size)) {
-			notes_add(notes, NOTE_LOSS, "truncated", "%s: cut short at byte %" PRIu64 ", after its records: build IDs and event names are lost", source->name, source->size);
+			notes_add(notes, NOTE_LOSS, "truncated",
+				  "%s: cut short at byte %" PRIu64
+				  ", after its records: build IDs and event names are lost",
+				  source->name, source->size);
 			return true;
 		}
-		if (!view_section(source, (struct section){ position, SECTION_SIZE }, &reader, error))
+		if (!view_section(source, (struct section){ position, SECTION_SIZE }, &reader,
+				  error))
 			return false;
 		position += SECTION_SIZE;
 		section = read_section(&reader);
 		if (!perf_feature_is_used(feature))
 			continue;
-		reader.overrun = section.size > MAX_SECTION_SIZE || !range_fits(section.offset, section.size, source->size);
+		reader.overrun = section.size > MAX_SECTION_SIZE ||
+				 !range_fits(section.offset, section.size, source->size);
 		if (!reader.overrun && !view_section(source, section, &reader, error))
 			return false;
 		if (!add_feature(header, feature, reader, source->name, notes, error))
@@ -160,13 +190,17 @@ static bool check_magic(struct reader *reader, const char *name, struct error *e
 	if (memcmp(magic, "PERFILE2", size) == 0)
 		return true;
 	if (size == 8 && memcmp(magic, "2ELIFREP", size) == 0)
-		return fail(error, ERROR_INPUT, "%s: recorded on a big-endian machine, which is not supported", name);
+		return fail(error, ERROR_INPUT,
+			    "%s: recorded on a big-endian machine, which is not supported", name);
 	if (size == 8 && memcmp(magic, "PERFFILE", size) == 0)
-		return fail(error, ERROR_INPUT, "%s: is in perf's first file format, which is not supported", name);
-	return fail(error, ERROR_INPUT, "%s: not a perf.data file: it does not begin with PERFILE2", name);
+		return fail(error, ERROR_INPUT,
+			    "%s: is in perf's first file format, which is not supported", name);
+	return fail(error, ERROR_INPUT, "%s: not a perf.data file: it does not begin with PERFILE2",
+		    name);
 }
 
-bool perf_header_read(struct perf_header *header, struct source *source, struct notes *notes, struct error *error)
+bool perf_header_read(struct perf_header *header, struct source *source, struct notes *notes,
+		      struct error *error)
 {
 	struct section attrs, data;
 	uint64_t size, attr_size, features[4];
@@ -174,7 +208,9 @@ bool perf_header_read(struct perf_header *header, struct source *source, struct 
 
 	header->event_ids = TABLE_OF(struct event_id, event);
 	header->binaries = TABLE_OF(struct perf_binary, build_id);
-	if (!view_section(source, (struct section){ 0, MIN(source->size, HEADER_SIZE) }, &reader, error) || !check_magic(&reader, source->name, error))
+	if (!view_section(source, (struct section){ 0, MIN(source->size, HEADER_SIZE) }, &reader,
+			  error) ||
+	    !check_magic(&reader, source->name, error))
 		return false;
 	size = read_u64(&reader);
 	header->data_end = source->size;
@@ -190,18 +226,28 @@ bool perf_header_read(struct perf_header *header, struct source *source, struct 
 	for (size_t i = 0; i < COUNT_OF(features); i++)
 		features[i] = size == OLD_HEADER_SIZE ? 0 : read_u64(&reader);
 	if (reader.overrun)
-		return fail(error, ERROR_INPUT, "%s: cut short: it ends at byte %" PRIu64 ", inside its header", source->name, source->size);
+		return fail(error, ERROR_INPUT,
+			    "%s: cut short: it ends at byte %" PRIu64 ", inside its header",
+			    source->name, source->size);
 	if (!read_events(header, source, attrs, attr_size, error))
 		return false;
 	header->directory = features[0] >> FEATURE_DIRECTORY & 1;
 	header->data_start = MIN(data.offset, source->size);
 	header->cut_short = !range_fits(data.offset, data.size, source->size);
 	if (header->cut_short) {
-		notes_add(notes, NOTE_LOSS, "truncated", "%s: cut short: it ends at byte %" PRIu64 ", but its header promises %" PRIu64 " bytes of records from byte %" PRIu64 "; what came before the cut is used", source->name, source->size, data.size, data.offset);
+		notes_add(notes, NOTE_LOSS, "truncated",
+			  "%s: cut short: it ends at byte %" PRIu64
+			  ", but its header promises %" PRIu64
+			  " bytes of records from byte %" PRIu64
+			  "; what came before the cut is used",
+			  source->name, source->size, data.size, data.offset);
 		return true;
 	}
 	if (data.size == 0) {
-		notes_add(notes, NOTE_LOSS, "unfinished", "%s: perf did not finish this recording (its data size is 0); the records are read to the end of the file, and there are no build IDs", source->name);
+		notes_add(notes, NOTE_LOSS, "unfinished",
+			  "%s: perf did not finish this recording (its data size is 0); the "
+			  "records are read to the end of the file, and there are no build IDs",
+			  source->name);
 		return true;
 	}
 	header->data_end = data.offset + data.size;
@@ -210,7 +256,9 @@ bool perf_header_read(struct perf_header *header, struct source *source, struct 
 
 static bool update_event(struct perf_header *header, struct reader body)
 {
-	enum { UPDATE_NAME = 2 };
+	enum {
+		UPDATE_NAME = 2
+	};
 	uint64_t kind = read_u64(&body);
 	struct perf_event *event = perf_header_event(header, read_u64(&body));
 
@@ -220,7 +268,8 @@ static bool update_event(struct perf_header *header, struct reader body)
 	return event->name != NULL;
 }
 
-bool perf_header_add_record(struct perf_header *header, const struct perf_record *record, const char *name, struct notes *notes, struct error *error)
+bool perf_header_add_record(struct perf_header *header, const struct perf_record *record,
+			    const char *name, struct notes *notes, struct error *error)
 {
 	struct reader body = record->body, attr = body;
 	uint64_t value;
@@ -231,13 +280,17 @@ bool perf_header_add_record(struct perf_header *header, const struct perf_record
 		value = read_u32(&attr);
 		attr = read_part(&body, value ? value : FIRST_ATTR_SIZE);
 		if (body.overrun)
-			return fail(error, ERROR_INPUT, "%s: the event attribute at byte %" PRIu64 " is larger than its record", name, record->position);
+			return fail(error, ERROR_INPUT,
+				    "%s: the event attribute at byte %" PRIu64
+				    " is larger than its record",
+				    name, record->position);
 		return add_event(header, parse_attr(attr), body, name, error);
 	case RECORD_FEATURE:
 		value = read_u64(&body);
 		return add_feature(header, value, body, name, notes, error);
 	case RECORD_BUILD_ID:
-		return perf_feature_parse_build_id(header, record->misc, &body) || fail_memory(error);
+		return perf_feature_parse_build_id(header, record->misc, &body) ||
+		       fail_memory(error);
 	case RECORD_EVENT_UPDATE:
 		return update_event(header, body) || fail_memory(error);
 	default:
@@ -248,22 +301,30 @@ bool perf_header_add_record(struct perf_header *header, const struct perf_record
 static const char *default_name(struct perf_header *header, const struct perf_event *event)
 {
 	static const char *const known[2][6] = {
-		{ "cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses" },
-		{ "cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations", "minor-faults" },
+		{ "cycles", "instructions", "cache-references", "cache-misses", "branches",
+		  "branch-misses" },
+		{ "cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations",
+		  "minor-faults" },
 	};
 	char name[64];
 
 	if (event->type < COUNT_OF(known) && event->config < COUNT_OF(known[0]))
-		snprintf(name, sizeof(name), "%s%s", known[event->type][event->config], event->exclude_kernel ? ":u" : event->exclude_user ? ":k" : "");
+		snprintf(name, sizeof(name), "%s%s", known[event->type][event->config],
+			 event->exclude_kernel ? ":u"
+			 : event->exclude_user ? ":k"
+					       : "");
 	else
-		snprintf(name, sizeof(name), "type%" PRIu32 "/config=0x%" PRIx64 "/", event->type, event->config);
+		snprintf(name, sizeof(name), "type%" PRIu32 "/config=0x%" PRIx64 "/", event->type,
+			 event->config);
 	return names_intern(&header->names, name);
 }
 
 bool perf_header_finish(struct perf_header *header, const char *name, struct error *error)
 {
 	if (!header->events.count)
-		return fail(error, ERROR_INPUT, "%s: %s", name, header->piped ? "cut short: it ends before its first event attribute" : "damaged header: it lists no events");
+		return fail(error, ERROR_INPUT, "%s: %s", name,
+			    header->piped ? "cut short: it ends before its first event attribute"
+					  : "damaged header: it lists no events");
 	array_each(event, &header->events)
 		if ((!event->name || !*event->name) && !(event->name = default_name(header, event)))
 			return fail_memory(error);

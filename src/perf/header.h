@@ -6,7 +6,10 @@
 #include "perf/record.h"
 #include "perf/source.h"
 
-enum { MAX_EVENTS = 4096, MAX_SECTION_SIZE = 256 << 20 };
+enum {
+	MAX_EVENTS = 4096,
+	MAX_SECTION_SIZE = 256 << 20
+};
 
 enum perf_feature {
 	FEATURE_BUILD_ID = 2,
@@ -36,16 +39,18 @@ struct perf_header {
 	bool has_build_ids;
 	uint64_t data_start, data_end;
 	bool piped, directory, simpleperf, cut_short;
-	bool timed; /* some event records the time */
+	bool timed;						   /* some event records the time */
 	const char *version, *architecture, *os_release, *command; /* NULL when not recorded */
 	uint64_t wall_clock, wall_clock_time; /* one moment in both clocks, or 0 */
 };
 
 /* Reads all but the records. What is damaged but optional goes to `notes`. */
-bool perf_header_read(struct perf_header *header, struct source *source, struct notes *notes, struct error *error);
+bool perf_header_read(struct perf_header *header, struct source *source, struct notes *notes,
+		      struct error *error);
 void perf_header_free(struct perf_header *header);
 /* Takes in a record that stands for a part of the header in pipe mode, and ignores any other. */
-bool perf_header_add_record(struct perf_header *header, const struct perf_record *record, const char *name, struct notes *notes, struct error *error);
+bool perf_header_add_record(struct perf_header *header, const struct perf_record *record,
+			    const char *name, struct notes *notes, struct error *error);
 /* Names the events that no feature has named. */
 bool perf_header_finish(struct perf_header *header, const char *name, struct error *error);
 /* NULL if no event has that ID. */

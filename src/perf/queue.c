@@ -22,7 +22,8 @@ bool queue_push(struct record_queue *queue, struct queued_record record, const u
 	if (bytes)
 		memcpy(record.copy, bytes, record.size);
 	record.arrival = queue->arrivals++;
-	for (heap = queue->heap.items; at && earlier(&record, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+	for (heap = queue->heap.items; at && earlier(&record, &heap[(at - 1) / 2]);
+	     at = (at - 1) / 2)
 		heap[at] = heap[(at - 1) / 2];
 	heap[at] = record;
 	queue->heap.count++;

@@ -9,11 +9,21 @@ enum {
 	PROTECTION_EXECUTE = 4,
 };
 
-enum { READ_TIME_ENABLED = 1, READ_TIME_RUNNING = 2, READ_ID = 4, READ_GROUP = 8, READ_LOST = 16 };
+enum {
+	READ_TIME_ENABLED = 1,
+	READ_TIME_RUNNING = 2,
+	READ_ID = 4,
+	READ_GROUP = 8,
+	READ_LOST = 16
+};
 
-enum { BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
+enum {
+	BRANCH_HW_INDEX = 1 << 17,
+	BRANCH_COUNTERS = 1 << 19
+};
 
-#define TRAILER_FIELDS (SAMPLE_TID | SAMPLE_TIME | SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_IDENTIFIER)
+#define TRAILER_FIELDS                                                                             \
+	(SAMPLE_TID | SAMPLE_TIME | SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_IDENTIFIER)
 
 /* The size of the 8-byte fields that `mask` selects. */
 static uint64_t size_of_fields(uint64_t mask)
@@ -22,7 +32,8 @@ static uint64_t size_of_fields(uint64_t mask)
 }
 
 /* Events may differ in their fields, but they all keep their ID in the same position. */
-static const struct perf_event *find_event(const struct perf_header *header, const struct perf_record *record)
+static const struct perf_event *find_event(const struct perf_header *header,
+					   const struct perf_record *record)
 {
 	const struct perf_event *first = header->events.items, *event;
 	uint64_t type = first->sample_type, id;
@@ -32,11 +43,13 @@ static const struct perf_event *find_event(const struct perf_header *header, con
 		return first;
 	if (record->type == RECORD_SAMPLE) {
 		if (!(type & SAMPLE_IDENTIFIER))
-			read_bytes(&body, size_of_fields(type & (SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDR)));
+			read_bytes(&body, size_of_fields(type & (SAMPLE_IP | SAMPLE_TID |
+								 SAMPLE_TIME | SAMPLE_ADDR)));
 	} else if (type & SAMPLE_IDENTIFIER) {
 		read_bytes(&body, body.left - 8);
 	} else {
-		read_bytes(&body, body.left - size_of_fields(type & (SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU)));
+		read_bytes(&body, body.left - size_of_fields(type & (SAMPLE_ID | SAMPLE_STREAM_ID |
+								     SAMPLE_CPU)));
 	}
 	id = read_u64(&body);
 	event = perf_header_event(header, id);
@@ -60,12 +73,14 @@ static void read_identity(struct reader *reader, uint64_t type, struct perf_reco
 		record->cpu = (int32_t)read_u64(reader);
 }
 
-static const char *identify(const struct perf_header *header, const uint8_t *bytes, size_t size, struct perf_record *record, struct reader *rest)
+static const char *identify(const struct perf_header *header, const uint8_t *bytes, size_t size,
+			    struct perf_record *record, struct reader *rest)
 {
 	struct reader reader = reader_of(bytes, size);
 	uint64_t type;
 
-	*record = (struct perf_record){ .type = read_u32(&reader), .pid = -1, .tid = -1, .cpu = -1 };
+	*record =
+		(struct perf_record){ .type = read_u32(&reader), .pid = -1, .tid = -1, .cpu = -1 };
 	record->misc = read_u16(&reader);
 	record->mode = record->misc & MISC_MODE;
 	read_u16(&reader);
@@ -82,14 +97,16 @@ static const char *identify(const struct perf_header *header, const uint8_t *byt
 		read_identity(&reader, type, record);
 		*rest = reader;
 	} else if (record->event->sample_id_all) {
-		/* The body keeps the trailer, since perf leaves it out of some records of its own. */
+		/* The body keeps the trailer, since perf leaves it out of some records of its own.
+		 */
 		read_bytes(&reader, reader.left - size_of_fields(type & TRAILER_FIELDS));
 		read_identity(&reader, type & TRAILER_FIELDS, record);
 	}
 	return reader.overrun ? "is too short for its fields" : NULL;
 }
 
-const char *perf_record_identify(const struct perf_header *header, const uint8_t *bytes, size_t size, struct perf_record *record)
+const char *perf_record_identify(const struct perf_header *header, const uint8_t *bytes,
+				 size_t size, struct perf_record *record)
 {
 	struct reader rest;
 
@@ -117,11 +134,14 @@ static struct reader read_list(struct reader *reader, uint64_t count, uint64_t i
 	return reader_of(items, items ? (size_t)(count * item_size) : 0);
 }
 
-static void parse_sample(struct reader *reader, const struct perf_event *event, struct perf_sample *sample)
+static void parse_sample(struct reader *reader, const struct perf_event *event,
+			 struct perf_sample *sample)
 {
 	uint64_t type = event->sample_type;
 
-	sample->period = type & SAMPLE_PERIOD ? read_u64(reader) : event->frequency ? 1 : event->period;
+	sample->period = type & SAMPLE_PERIOD ? read_u64(reader)
+			 : event->frequency   ? 1
+					      : event->period;
 	if (type & SAMPLE_READ)
 		skip_counter_values(reader, event->read_format);
 	sample->callchain = read_list(reader, type & SAMPLE_CALLCHAIN ? read_u64(reader) : 0, 8);
@@ -133,7 +153,8 @@ static void parse_sample(struct reader *reader, const struct perf_event *event, 
 
 		read_bytes(reader, size_of_fields(event->branch_sample_type & BRANCH_HW_INDEX));
 		sample->branches = read_list(reader, count, 24);
-		read_items(reader, count, size_of_fields(event->branch_sample_type & BRANCH_COUNTERS));
+		read_items(reader, count,
+			   size_of_fields(event->branch_sample_type & BRANCH_COUNTERS));
 	}
 	if (type & SAMPLE_REGS_USER)
 		skip_registers(reader, event->regs_user);
@@ -147,7 +168,8 @@ static void parse_sample(struct reader *reader, const struct perf_event *event, 
 	read_bytes(reader, size_of_fields(type & (SAMPLE_DATA_SRC | SAMPLE_TRANSACTION)));
 	if (type & SAMPLE_REGS_INTR)
 		skip_registers(reader, event->regs_intr);
-	read_bytes(reader, size_of_fields(type & (SAMPLE_PHYS_ADDR | SAMPLE_CGROUP | SAMPLE_DATA_PAGE_SIZE | SAMPLE_CODE_PAGE_SIZE)));
+	read_bytes(reader, size_of_fields(type & (SAMPLE_PHYS_ADDR | SAMPLE_CGROUP |
+						  SAMPLE_DATA_PAGE_SIZE | SAMPLE_CODE_PAGE_SIZE)));
 	if (type & SAMPLE_AUX)
 		sample->aux = read_list(reader, read_u64(reader), 1);
 }
@@ -156,7 +178,8 @@ static void parse_mmap(struct reader *reader, struct perf_record *record)
 {
 	struct perf_mmap *mmap = &record->mmap;
 
-	*mmap = (struct perf_mmap){ .pid = read_i32(reader), .executable = !(record->misc & MISC_FLAG) };
+	*mmap = (struct perf_mmap){ .pid = read_i32(reader),
+				    .executable = !(record->misc & MISC_FLAG) };
 	mmap->tid = read_i32(reader);
 	mmap->start = read_u64(reader);
 	mmap->size = read_u64(reader);
@@ -181,7 +204,9 @@ static void parse_task(struct reader *reader, struct perf_record *record)
 	struct perf_task *task = &record->task;
 	bool flag = record->misc & MISC_FLAG;
 
-	*task = (struct perf_task){ .pid = record->pid, .tid = record->tid, .other_pid = -1, .other_tid = -1 };
+	*task = (struct perf_task){
+		.pid = record->pid, .tid = record->tid, .other_pid = -1, .other_tid = -1
+	};
 	switch (record->type) {
 	case RECORD_FORK:
 	case RECORD_EXIT:
@@ -217,7 +242,8 @@ static void parse_auxtrace(struct reader *reader, struct perf_auxtrace *auxtrace
 	auxtrace->cpu = read_i32(reader);
 }
 
-const char *perf_record_parse(const struct perf_header *header, const uint8_t *bytes, size_t size, struct perf_record *record)
+const char *perf_record_parse(const struct perf_header *header, const uint8_t *bytes, size_t size,
+			      struct perf_record *record)
 {
 	struct reader reader;
 	const char *fault = identify(header, bytes, size, record, &reader);
@@ -288,7 +314,29 @@ const char *perf_record_name(uint32_t type)
 {
 #define NAME(name) [RECORD_##name] = #name
 	static const char *const names[] = {
-		NAME(MMAP), NAME(LOST), NAME(COMM), NAME(EXIT), NAME(FORK), NAME(SAMPLE), NAME(MMAP2), NAME(AUX), NAME(ITRACE_START), NAME(LOST_SAMPLES), NAME(SWITCH), NAME(SWITCH_CPU_WIDE), NAME(AUX_OUTPUT_HW_ID), NAME(ATTR), NAME(TRACING_DATA), NAME(BUILD_ID), NAME(FINISHED_ROUND), NAME(ID_INDEX), NAME(AUXTRACE_INFO), NAME(AUXTRACE), NAME(EVENT_UPDATE), NAME(TIME_CONV), NAME(FEATURE),
+		NAME(MMAP),
+		NAME(LOST),
+		NAME(COMM),
+		NAME(EXIT),
+		NAME(FORK),
+		NAME(SAMPLE),
+		NAME(MMAP2),
+		NAME(AUX),
+		NAME(ITRACE_START),
+		NAME(LOST_SAMPLES),
+		NAME(SWITCH),
+		NAME(SWITCH_CPU_WIDE),
+		NAME(AUX_OUTPUT_HW_ID),
+		NAME(ATTR),
+		NAME(TRACING_DATA),
+		NAME(BUILD_ID),
+		NAME(FINISHED_ROUND),
+		NAME(ID_INDEX),
+		NAME(AUXTRACE_INFO),
+		NAME(AUXTRACE),
+		NAME(EVENT_UPDATE),
+		NAME(TIME_CONV),
+		NAME(FEATURE),
 	};
 #undef NAME
 

@@ -4,7 +4,11 @@
 
 #include <inttypes.h>
 
-enum { EXPANDED_CAPACITY = 256 << 10, FIRST_SIMPLEPERF_TYPE = 32768, LAST_SIMPLEPERF_TYPE = FIRST_SIMPLEPERF_TYPE + 63 };
+enum {
+	EXPANDED_CAPACITY = 256 << 10,
+	FIRST_SIMPLEPERF_TYPE = 32768,
+	LAST_SIMPLEPERF_TYPE = FIRST_SIMPLEPERF_TYPE + 63
+};
 
 /* Reads the type and returns the size, or 0 if the header is not all there. */
 static size_t read_header(const uint8_t *bytes, size_t available, uint32_t *type)
@@ -16,12 +20,16 @@ static size_t read_header(const uint8_t *bytes, size_t available, uint32_t *type
 	misc = read_u16(&reader);
 	size = read_u16(&reader);
 	/* simpleperf's own records use `misc` for the high half of their size. */
-	return *type >= FIRST_SIMPLEPERF_TYPE && *type <= LAST_SIMPLEPERF_TYPE ? misc << 16 | size : size;
+	return *type >= FIRST_SIMPLEPERF_TYPE && *type <= LAST_SIMPLEPERF_TYPE ? misc << 16 | size
+									       : size;
 }
 
 static bool stop(struct scan *scan, struct notes *notes, uint64_t position, const char *cause)
 {
-	notes_add(notes, NOTE_LOSS, "damaged-record", "%s: the record at byte %" PRIu64 " %s; the %" PRIu64 " bytes from there on are not used", scan->source.name, position, cause, scan->end - position);
+	notes_add(notes, NOTE_LOSS, "damaged-record",
+		  "%s: the record at byte %" PRIu64 " %s; the %" PRIu64
+		  " bytes from there on are not used",
+		  scan->source.name, position, cause, scan->end - position);
 	scan->position = scan->end;
 	scan->packed.pos = scan->packed.size;
 	scan->expanded_start = scan->expanded_end;
@@ -32,7 +40,10 @@ static bool stop(struct scan *scan, struct notes *notes, uint64_t position, cons
 static void report_cut(struct scan *scan, struct notes *notes, uint64_t position)
 {
 	if (!scan->cut_reported)
-		notes_add(notes, NOTE_LOSS, "truncated", "%s: cut short: the records end at byte %" PRIu64 ", inside the one at byte %" PRIu64 "; what came before the cut is used", scan->source.name, scan->end, position);
+		notes_add(notes, NOTE_LOSS, "truncated",
+			  "%s: cut short: the records end at byte %" PRIu64
+			  ", inside the one at byte %" PRIu64 "; what came before the cut is used",
+			  scan->source.name, scan->end, position);
 	scan->cut_reported = true;
 	scan->position = scan->end;
 }
@@ -45,17 +56,21 @@ static uint64_t payload_size(const struct raw_record *record)
 	read_bytes(&body, RECORD_HEADER_SIZE);
 	if (record->type == RECORD_AUXTRACE)
 		return read_u64(&body);
-	return record->type == RECORD_TRACING_DATA ? ((uint64_t)read_u32(&body) + 7) & ~UINT64_C(7) : 0;
+	return record->type == RECORD_TRACING_DATA ? ((uint64_t)read_u32(&body) + 7) & ~UINT64_C(7)
+						   : 0;
 }
 
-static bool next_outer(struct scan *scan, struct raw_record *record, struct notes *notes, struct error *error)
+static bool next_outer(struct scan *scan, struct raw_record *record, struct notes *notes,
+		       struct error *error)
 {
 	uint64_t left = scan->end - scan->position, payload;
 	size_t header_size = (size_t)MIN(left, RECORD_HEADER_SIZE);
 
 	if (!left)
 		return false;
-	*record = (struct raw_record){ .position = scan->position, .bytes = source_view(&scan->source, scan->position, header_size, error) };
+	*record = (struct raw_record){ .position = scan->position,
+				       .bytes = source_view(&scan->source, scan->position,
+							    header_size, error) };
 	if (!record->bytes)
 		return false;
 	record->size = read_header(record->bytes, header_size, &record->type);
@@ -81,7 +96,8 @@ static bool next_outer(struct scan *scan, struct raw_record *record, struct note
 	return true;
 }
 
-static bool start_expanding(struct scan *scan, const struct raw_record *record, struct notes *notes, struct error *error)
+static bool start_expanding(struct scan *scan, const struct raw_record *record, struct notes *notes,
+			    struct error *error)
 {
 	struct reader body = reader_of(record->bytes, record->size);
 
@@ -115,19 +131,25 @@ static bool expand(struct scan *scan, struct notes *notes)
 	scan->expanded_end = out.pos;
 	scan->stream_has_more = out.pos == out.size;
 	scan->expansion += out.pos - kept;
-	return scan->expansion <= MAX_EXPANSION || stop(scan, notes, scan->packed_position, "expands past the limit of 256 MiB");
+	return scan->expansion <= MAX_EXPANSION ||
+	       stop(scan, notes, scan->packed_position, "expands past the limit of 256 MiB");
 }
 
-bool scan_next(struct scan *scan, struct raw_record *record, struct notes *notes, struct error *error)
+bool scan_next(struct scan *scan, struct raw_record *record, struct notes *notes,
+	       struct error *error)
 {
 	for (;;) {
 		size_t available = scan->expanded_end - scan->expanded_start;
 
 		if (available >= RECORD_HEADER_SIZE) {
-			*record = (struct raw_record){ .bytes = scan->expanded + scan->expanded_start, .position = scan->packed_position, .compressed = true };
+			*record =
+				(struct raw_record){ .bytes = scan->expanded + scan->expanded_start,
+						     .position = scan->packed_position,
+						     .compressed = true };
 			record->size = read_header(record->bytes, available, &record->type);
 			if (record->size < RECORD_HEADER_SIZE || record->size > UINT16_MAX)
-				return stop(scan, notes, scan->packed_position, "expands to a record with an impossible size");
+				return stop(scan, notes, scan->packed_position,
+					    "expands to a record with an impossible size");
 			if (record->size <= available) {
 				scan->expanded_start += record->size;
 				return true;
@@ -140,7 +162,8 @@ bool scan_next(struct scan *scan, struct raw_record *record, struct notes *notes
 			if (scan->expanded_end > scan->expanded_start)
 				report_cut(scan, notes, scan->packed_position);
 			return false;
-		} else if (scan->outer_only || (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2)) {
+		} else if (scan->outer_only || (record->type != RECORD_COMPRESSED &&
+						record->type != RECORD_COMPRESSED2)) {
 			return true;
 		} else if (!start_expanding(scan, record, notes, error)) {
 			return false;

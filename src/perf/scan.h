@@ -6,15 +6,18 @@
 
 #include <zstd.h>
 
-enum { MAX_EXPANSION = 256 << 20 }; /* of one compressed record */
+enum {
+	MAX_EXPANSION = 256 << 20
+}; /* of one compressed record */
 
 struct raw_record {
 	uint32_t type;
 	const uint8_t *bytes; /* they last until the next record */
 	size_t size;
 	uint64_t position;
-	bool compressed;  /* `position` is that of the compressed record around it */
-	uint64_t payload; /* the bytes that follow an AUXTRACE record, as far as the file has them */
+	bool compressed; /* `position` is that of the compressed record around it */
+	uint64_t
+		payload; /* the bytes that follow an AUXTRACE record, as far as the file has them */
 };
 
 struct scan {
@@ -31,5 +34,6 @@ struct scan {
 };
 
 /* False at the end or on an error. Damage ends the scan too, with a note. */
-bool scan_next(struct scan *scan, struct raw_record *record, struct notes *notes, struct error *error);
+bool scan_next(struct scan *scan, struct raw_record *record, struct notes *notes,
+	       struct error *error);
 void scan_close(struct scan *scan);

@@ -10,7 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_AHEAD = 128 << 10 };
+enum {
+	READ_AHEAD = 128 << 10
+};
 
 static bool copy_stream(struct source *source, int stream, struct error *error)
 {
@@ -22,9 +24,12 @@ static bool copy_stream(struct source *source, int stream, struct error *error)
 		if (size == 0)
 			return true;
 		if (size < 0)
-			return fail(error, errno == EINTR ? ERROR_CANCELLED : ERROR_INPUT, "%s: %m", source->name);
+			return fail(error, errno == EINTR ? ERROR_CANCELLED : ERROR_INPUT, "%s: %m",
+				    source->name);
 		if (!write_all(source->fd, bytes, (size_t)size))
-			return fail(error, ERROR_INPUT, "%s: cannot copy the stream to a scratch file in $TMPDIR: %m", source->name);
+			return fail(error, ERROR_INPUT,
+				    "%s: cannot copy the stream to a scratch file in $TMPDIR: %m",
+				    source->name);
 		source->size += (uint64_t)size;
 	}
 }
@@ -35,7 +40,10 @@ static bool spool(struct source *source, struct error *error)
 	bool copied;
 
 	source->fd = scratch_file_open();
-	copied = source->fd >= 0 ? copy_stream(source, stream, error) : fail(error, ERROR_INPUT, "%s: cannot make a scratch file in $TMPDIR: %m", source->name);
+	copied = source->fd >= 0
+			 ? copy_stream(source, stream, error)
+			 : fail(error, ERROR_INPUT, "%s: cannot make a scratch file in $TMPDIR: %m",
+				source->name);
 	close(stream);
 	return copied;
 }
@@ -45,10 +53,12 @@ bool source_open(struct source *source, const char *path, struct error *error)
 	bool standard_input = strcmp(path, "-") == 0;
 	struct stat status;
 
-	*source = (struct source){ .fd = -1, .name = strdup(standard_input ? "standard input" : path) };
+	*source = (struct source){ .fd = -1,
+				   .name = strdup(standard_input ? "standard input" : path) };
 	if (!source->name)
 		return fail_memory(error);
-	source->fd = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	source->fd = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+				    : open(path, O_RDONLY | O_CLOEXEC);
 	if (source->fd < 0 || fstat(source->fd, &status) != 0)
 		return fail(error, ERROR_INPUT, "%s: %m", source->name);
 	if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
@@ -68,23 +78,32 @@ void source_close(struct source *source)
 	*source = (struct source){ 0 };
 }
 
-static bool check_range(const struct source *source, uint64_t offset, size_t size, struct error *error)
+static bool check_range(const struct source *source, uint64_t offset, size_t size,
+			struct error *error)
 {
 	return range_fits(offset, size, source->size) ||
-	       fail(error, ERROR_INPUT, "%s: cut short: it ends at byte %" PRIu64 ", but should have %zu bytes at %" PRIu64, source->name, source->size, size, offset);
+	       fail(error, ERROR_INPUT,
+		    "%s: cut short: it ends at byte %" PRIu64
+		    ", but should have %zu bytes at %" PRIu64,
+		    source->name, source->size, size, offset);
 }
 
-bool source_read(const struct source *source, uint64_t offset, void *bytes, size_t size, struct error *error)
+bool source_read(const struct source *source, uint64_t offset, void *bytes, size_t size,
+		 struct error *error)
 {
 	if (!check_range(source, offset, size, error))
 		return false;
 	for (size_t done = 0; done < size;) {
-		ssize_t step = pread(source->fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+		ssize_t step = pread(source->fd, (char *)bytes + done, size - done,
+				     (off_t)(offset + done));
 
 		if (step == 0)
-			return fail(error, ERROR_INPUT, "%s: shrank while it was being read, at byte %" PRIu64, source->name, offset + done);
+			return fail(error, ERROR_INPUT,
+				    "%s: shrank while it was being read, at byte %" PRIu64,
+				    source->name, offset + done);
 		if (step < 0 && errno != EINTR)
-			return fail(error, ERROR_INPUT, "%s: at byte %" PRIu64 ": %m", source->name, offset + done);
+			return fail(error, ERROR_INPUT, "%s: at byte %" PRIu64 ": %m", source->name,
+				    offset + done);
 		done += step > 0 ? (size_t)step : 0;
 	}
 	return true;
@@ -94,7 +113,8 @@ const uint8_t *source_view(struct source *source, uint64_t offset, size_t size, 
 {
 	size_t wanted;
 
-	if (source->buffer && offset >= source->buffer_offset && range_fits(offset - source->buffer_offset, size, source->buffer_size))
+	if (source->buffer && offset >= source->buffer_offset &&
+	    range_fits(offset - source->buffer_offset, size, source->buffer_size))
 		return source->buffer + (offset - source->buffer_offset);
 	if (!check_range(source, offset, size, error))
 		return NULL;

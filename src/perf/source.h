@@ -19,6 +19,8 @@ struct source {
 bool source_open(struct source *source, const char *path, struct error *error);
 /* Accepts a zeroed source. */
 void source_close(struct source *source);
-bool source_read(const struct source *source, uint64_t offset, void *bytes, size_t size, struct error *error);
+bool source_read(const struct source *source, uint64_t offset, void *bytes, size_t size,
+		 struct error *error);
 /* The same through a buffer that reads ahead. The bytes last until the next call. */
-const uint8_t *source_view(struct source *source, uint64_t offset, size_t size, struct error *error);
+const uint8_t *source_view(struct source *source, uint64_t offset, size_t size,
+			   struct error *error);

@@ -1,7 +1,9 @@
 #include "pipeline/bursts.h"
 
 /* A CPU that has gone idle must not keep every later sample waiting. */
-enum { MEMORY_BUDGET = 64 << 20 };
+enum {
+	MEMORY_BUDGET = 64 << 20
+};
 
 void bursts_init(struct bursts *bursts)
 {
@@ -32,7 +34,8 @@ bool bursts_add_sample(struct bursts *bursts, const struct perf_record *sample)
 		free(body);
 		return false;
 	}
-	perf_record_move(array_last(&bursts->samples), memcpy(body, sample->body.at, sample->body.left));
+	perf_record_move(array_last(&bursts->samples),
+			 memcpy(body, sample->body.at, sample->body.left));
 	bursts->memory += sizeof(*sample) + sample->body.left;
 	return true;
 }
@@ -44,7 +47,8 @@ static void drop_used(struct burst_stream *stream)
 	stream->bytes.count -= stream->used;
 	memmove(stream->bytes.items, stream->bytes.items + stream->used, stream->bytes.count);
 	stream->segments.count -= stream->used_segments;
-	memmove(stream->segments.items, stream->segments.items + stream->used_segments, stream->segments.count * sizeof(struct segment));
+	memmove(stream->segments.items, stream->segments.items + stream->used_segments,
+		stream->segments.count * sizeof(struct segment));
 	stream->used = stream->used_segments = 0;
 }
 
@@ -55,7 +59,8 @@ bool bursts_add_trace(struct bursts *bursts, const struct window *window)
 	struct burst_stream *stream;
 
 	bursts->per_thread = window->owner == OWNER_THREAD;
-	stream = table_intern(&bursts->streams, &(int64_t){ bursts->per_thread ? window->tid : window->cpu });
+	stream = table_intern(&bursts->streams,
+			      &(int64_t){ bursts->per_thread ? window->tid : window->cpu });
 	if (!stream || !survey_window(window, &bursts->survey))
 		return false;
 	drop_used(stream);
@@ -69,13 +74,17 @@ bool bursts_add_trace(struct bursts *bursts, const struct window *window)
 		next = sync_find(window->unit, window->bytes, size, at + 1);
 		while (stamp < bursts->survey.timestamps.count && stamps[stamp].offset < at)
 			stamp++;
-		if (window->perf_clock && stamp < bursts->survey.timestamps.count && stamps[stamp].offset < next)
+		if (window->perf_clock && stamp < bursts->survey.timestamps.count &&
+		    stamps[stamp].offset < next)
 			stream->last_time = perf_clock_time(&window->clock, stamps[stamp].ticks);
 		if (!stream->last_time || bursts->memory > 2 * (size_t)MEMORY_BUDGET) {
 			bursts->unclaimed_bytes += next - at;
 			continue;
 		}
-		if (!array_reserve(&stream->bytes, next - at) || !array_push(&stream->segments, (struct segment){ stream->last_time, next - at, at == first && (window->after_loss || first) }))
+		if (!array_reserve(&stream->bytes, next - at) ||
+		    !array_push(&stream->segments,
+				(struct segment){ stream->last_time, next - at,
+						  at == first && (window->after_loss || first) }))
 			return false;
 		memcpy(stream->bytes.items + stream->bytes.count, window->bytes + at, next - at);
 		stream->bytes.count += next - at;
@@ -84,13 +93,16 @@ bool bursts_add_trace(struct bursts *bursts, const struct window *window)
 	return true;
 }
 
-static void take_burst(struct bursts *bursts, struct burst_stream *stream, uint64_t time, struct window *window)
+static void take_burst(struct bursts *bursts, struct burst_stream *stream, uint64_t time,
+		       struct window *window)
 {
 	*window = stream->model;
 	window->bytes = stream->bytes.items + stream->used;
 	window->size = window->handover = 0;
 	window->moment.earliest = UINT64_MAX;
-	for (; stream->used_segments < stream->segments.count && stream->segments.items[stream->used_segments].time <= time; stream->used_segments++) {
+	for (; stream->used_segments < stream->segments.count &&
+	       stream->segments.items[stream->used_segments].time <= time;
+	     stream->used_segments++) {
 		const struct segment *segment = &stream->segments.items[stream->used_segments];
 
 		/* A decoder would run on across the loss, so only what follows it is kept. */
@@ -115,7 +127,8 @@ static void drop_samples(struct bursts *bursts)
 		return;
 	for (size_t i = 0; i < bursts->first_sample; i++)
 		free((void *)bursts->samples.items[i].body.at);
-	memmove(bursts->samples.items, bursts->samples.items + bursts->first_sample, waiting * sizeof(*bursts->samples.items));
+	memmove(bursts->samples.items, bursts->samples.items + bursts->first_sample,
+		waiting * sizeof(*bursts->samples.items));
 	bursts->samples.count = waiting;
 	bursts->first_sample = 0;
 }
@@ -130,9 +143,12 @@ const struct perf_record *bursts_next(struct bursts *bursts, bool ended, struct 
 	sample = &bursts->samples.items[bursts->first_sample];
 	*window = (struct window){ 0 };
 	if (sample->event->aux_pause) {
-		struct burst_stream *stream = table_find(&bursts->streams, &(int64_t){ bursts->per_thread ? sample->tid : sample->cpu });
+		struct burst_stream *stream =
+			table_find(&bursts->streams,
+				   &(int64_t){ bursts->per_thread ? sample->tid : sample->cpu });
 
-		if (!ended && bursts->memory < MEMORY_BUDGET && (!stream || stream->read_until <= sample->stamp))
+		if (!ended && bursts->memory < MEMORY_BUDGET &&
+		    (!stream || stream->read_until <= sample->stamp))
 			return NULL;
 		if (stream && stream->segments.count)
 			take_burst(bursts, stream, sample->time, window);
@@ -144,5 +160,7 @@ const struct perf_record *bursts_next(struct bursts *bursts, bool ended, struct 
 
 uint64_t bursts_oldest_stamp(const struct bursts *bursts)
 {
-	return bursts->first_sample < bursts->samples.count ? bursts->samples.items[bursts->first_sample].stamp : UINT64_MAX;
+	return bursts->first_sample < bursts->samples.count
+		       ? bursts->samples.items[bursts->first_sample].stamp
+		       : UINT64_MAX;
 }

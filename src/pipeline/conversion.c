@@ -24,15 +24,21 @@ static bool survey_inputs(struct conversion *conversion)
 			continue;
 		conversion->pipeline.total_bytes += (uint64_t)input.st_size;
 		/* Adding to a running total of counts is the one use for that. */
-		if ((same_file(&output, &input) && !(conversion->pipeline.format == &counts_format && format_by_extension(*path) == &counts_format)) || same_file(&stats, &input))
-			return fail(conversion->error, ERROR_USAGE, "%s is an input, and would be overwritten", *path);
+		if ((same_file(&output, &input) &&
+		     !(conversion->pipeline.format == &counts_format &&
+		       format_by_extension(*path) == &counts_format)) ||
+		    same_file(&stats, &input))
+			return fail(conversion->error, ERROR_USAGE,
+				    "%s is an input, and would be overwritten", *path);
 	}
 	if (options->output && options->stats && strcmp(options->output, options->stats) == 0)
-		return fail(conversion->error, ERROR_USAGE, "--stats and --output are both %s", options->output);
+		return fail(conversion->error, ERROR_USAGE, "--stats and --output are both %s",
+			    options->output);
 	return true;
 }
 
-bool conversion_begin(struct conversion *conversion, const struct auxprof_options *options, const struct format *format)
+bool conversion_begin(struct conversion *conversion, const struct auxprof_options *options,
+		      const struct format *format)
 {
 	*conversion = (struct conversion){ .options = options, .report = report_new() };
 	if (!conversion->report)
@@ -40,14 +46,24 @@ bool conversion_begin(struct conversion *conversion, const struct auxprof_option
 	conversion->error = &conversion->report->error;
 	if (!paths_gather(&conversion->inputs, options, conversion->error))
 		return false;
-	conversion->search = (struct image_search){ .binary = options->binary, .symfs = options->symfs, .buildid_dir = options->buildid_dir, .vmlinux = options->vmlinux, .kallsyms = options->kallsyms, .directories = options->search.items, .directory_count = options->search.count };
+	conversion->search = (struct image_search){ .binary = options->binary,
+						    .symfs = options->symfs,
+						    .buildid_dir = options->buildid_dir,
+						    .vmlinux = options->vmlinux,
+						    .kallsyms = options->kallsyms,
+						    .directories = options->search.items,
+						    .directory_count = options->search.count };
 	conversion->images = images_new(&conversion->search, conversion->error);
 	if (!conversion->images)
 		return false;
-	return (pipeline_init(&conversion->pipeline, options, format, conversion->images, conversion->report) || fail_memory(conversion->error)) && survey_inputs(conversion);
+	return (pipeline_init(&conversion->pipeline, options, format, conversion->images,
+			      conversion->report) ||
+		fail_memory(conversion->error)) &&
+	       survey_inputs(conversion);
 }
 
-bool conversion_read(struct conversion *conversion, size_t first, size_t count, struct profile *profile, void *writer, struct error *error)
+bool conversion_read(struct conversion *conversion, size_t first, size_t count,
+		     struct profile *profile, void *writer, struct error *error)
 {
 	struct pipeline *pipeline = &conversion->pipeline;
 	const struct auxprof_report *report = conversion->report;
@@ -62,7 +78,8 @@ bool conversion_read(struct conversion *conversion, size_t first, size_t count, 
 		return fail(error, pipeline->error.kind, "%s", pipeline->error.message);
 	if (report->totals.inputs_skipped - skipped < count)
 		return true;
-	return fail(error, ERROR_INPUT, "%s", count == 1 ? array_last(&report->inputs)->error : "no input could be read");
+	return fail(error, ERROR_INPUT, "%s",
+		    count == 1 ? array_last(&report->inputs)->error : "no input could be read");
 }
 
 static enum auxprof_status status_of(const struct conversion *conversion)
@@ -100,7 +117,8 @@ static void complete_report(struct conversion *conversion)
 	report->status = status_of(conversion);
 	if (!report_render(report, conversion->images))
 		(void)fail_memory(&error);
-	else if (conversion->options->stats && report->status != AUXPROF_USAGE && report->error.kind != ERROR_CANCELLED)
+	else if (conversion->options->stats && report->status != AUXPROF_USAGE &&
+		 report->error.kind != ERROR_CANCELLED)
 		write_stats(conversion, &error);
 	if (error.kind == ERROR_NONE)
 		return;
@@ -128,13 +146,17 @@ enum auxprof_status conversion_end(struct conversion *conversion, struct auxprof
 	return status;
 }
 
-enum auxprof_status conversion_inspect(const struct auxprof_options *options, bool (*inspect)(struct conversion *conversion, struct outfile *file), struct auxprof_report **report)
+enum auxprof_status conversion_inspect(const struct auxprof_options *options,
+				       bool (*inspect)(struct conversion *conversion,
+						       struct outfile *file),
+				       struct auxprof_report **report)
 {
 	static const struct format nothing = { .name = "nothing" };
 	struct conversion conversion;
 
 	if (conversion_begin(&conversion, options, &nothing)) {
-		struct outfile *file = outfile_open(options->output ? options->output : "-", 0, conversion.error);
+		struct outfile *file =
+			outfile_open(options->output ? options->output : "-", 0, conversion.error);
 
 		if (file && inspect(&conversion, file))
 			outfile_commit(file);

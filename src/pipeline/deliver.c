@@ -19,14 +19,16 @@ static bool write_passage(void *context, const struct passage *passage)
 {
 	const struct delivery *delivery = context;
 
-	return check_writer(delivery, delivery->pipeline->format->passage(delivery->pipeline->writer, passage));
+	return check_writer(
+		delivery, delivery->pipeline->format->passage(delivery->pipeline->writer, passage));
 }
 
 static bool write_sample(const struct delivery *delivery, const struct sample *sample)
 {
 	const struct pipeline *pipeline = delivery->pipeline;
 
-	return !pipeline->format->sample || check_writer(delivery, pipeline->format->sample(pipeline->writer, sample));
+	return !pipeline->format->sample ||
+	       check_writer(delivery, pipeline->format->sample(pipeline->writer, sample));
 }
 
 static bool write_made_sample(void *context, struct sample *sample)
@@ -35,12 +37,14 @@ static bool write_made_sample(void *context, struct sample *sample)
 
 	delivery->input->stats.samples_made++;
 	if (delivery->pipeline->counts_history)
-		history_count(sample->branches, sample->branch_count, &delivery->worker->counts, COUNT_ONE);
+		history_count(sample->branches, sample->branch_count, &delivery->worker->counts,
+			      COUNT_ONE);
 	return write_sample(delivery, sample);
 }
 
 /* Takes the job's pieces through the join, and through the walk if the plan has work for it. */
-static bool join_pieces(struct delivery *delivery, struct join *join, const struct walk_plan *plan, size_t end, bool mend)
+static bool join_pieces(struct delivery *delivery, struct join *join, const struct walk_plan *plan,
+			size_t end, bool mend)
 {
 	const struct job *job = delivery->job;
 	const struct window *window = &job->window;
@@ -51,7 +55,11 @@ static bool join_pieces(struct delivery *delivery, struct join *join, const stru
 		.perf_clock = window->perf_clock,
 		.cpu = window->cpu,
 		.owner = job->kind == JOB_SAMPLE ? &job->sample : NULL,
-		.closing_time = job->kind == JOB_TRACE && delivery->input->stretches.timed && window->moment.latest != UINT64_MAX && !delivery->pipeline->options->itrace.ignore_time ? window->moment.latest : 0,
+		.closing_time = job->kind == JOB_TRACE && delivery->input->stretches.timed &&
+						window->moment.latest != UINT64_MAX &&
+						!delivery->pipeline->options->itrace.ignore_time
+					? window->moment.latest
+					: 0,
 	};
 
 	for (size_t i = job->decoded.first_piece; i < end; i++)
@@ -62,10 +70,13 @@ static bool join_pieces(struct delivery *delivery, struct join *join, const stru
 
 		if (!thread)
 			return false;
-		origin.link = join_begin(join, thread, piece, window->cpu, window->owner != OWNER_ANY);
+		origin.link =
+			join_begin(join, thread, piece, window->cpu, window->owner != OWNER_ANY);
 		if (!piece->hidden && mend)
-			join_mend(thread, source.flow, source.steps, piece, &delivery->worker->counts, COUNT_ONE);
-		if (!piece->hidden && (plan->stacks || plan->passage || plan->sample) && !walk_piece(&delivery->worker->walk, plan, &origin, &source, piece, thread))
+			join_mend(thread, source.flow, source.steps, piece,
+				  &delivery->worker->counts, COUNT_ONE);
+		if (!piece->hidden && (plan->stacks || plan->passage || plan->sample) &&
+		    !walk_piece(&delivery->worker->walk, plan, &origin, &source, piece, thread))
 			return false;
 		join_end(join, thread, piece);
 		thread->started = !piece->hidden;
@@ -81,7 +92,9 @@ static bool deliver_trace(struct delivery *delivery)
 	struct join *join = &delivery->input->join;
 	uint64_t interval = pipeline_sample_interval(pipeline, delivery->input);
 	struct walk_plan plan = {
-		.stacks = pipeline->format->needs & NEEDS_TRACE_STACKS && !interval ? &pipeline->profile->stacks : NULL,
+		.stacks = pipeline->format->needs & NEEDS_TRACE_STACKS && !interval
+				  ? &pipeline->profile->stacks
+				  : NULL,
 		.passage = pipeline->format->passage ? write_passage : NULL,
 		.sample = interval ? write_made_sample : NULL,
 		.context = delivery,
@@ -93,7 +106,8 @@ static bool deliver_trace(struct delivery *delivery)
 
 	if (job->window.after_loss || job->decoded.unsynced)
 		join_break(join);
-	if (!join_pieces(delivery, join, &plan, job->decoded.end_piece, job->counted && !(pipeline->counts_history && interval)))
+	if (!join_pieces(delivery, join, &plan, job->decoded.end_piece,
+			 job->counted && !(pipeline->counts_history && interval)))
 		return false;
 	if (job->window.before_loss)
 		join_break(join);
@@ -120,20 +134,30 @@ static bool deliver_sample(struct delivery *delivery, struct job *job)
 	struct worker *worker = delivery->worker;
 	struct stats *stats = &delivery->input->stats;
 	struct sample *sample = &job->sample;
-	size_t end = job->window.unit ? history_end(&worker->decoder.flow, &job->decoded, sample) : 0;
+	size_t end =
+		job->window.unit ? history_end(&worker->decoder.flow, &job->decoded, sample) : 0;
 
-	if (job->window.unit && pipeline->uses_calls && pipeline->options->stitch && !stitch(delivery, job))
+	if (job->window.unit && pipeline->uses_calls && pipeline->options->stitch &&
+	    !stitch(delivery, job))
 		return false;
-	sample->callers = sample->caller_count ? worker->history.callers.items + job->first_caller : NULL;
-	sample->branches = sample->branch_count ? worker->history.branches.items + job->first_branch : NULL;
+	sample->callers =
+		sample->caller_count ? worker->history.callers.items + job->first_caller : NULL;
+	sample->branches =
+		sample->branch_count ? worker->history.branches.items + job->first_branch : NULL;
 	stats->samples++;
-	stats->samples_with_history += end > job->decoded.first_piece && worker->decoder.flow.pieces.items[end - 1].end != END_NO_CODE;
+	stats->samples_with_history +=
+		end > job->decoded.first_piece &&
+		worker->decoder.flow.pieces.items[end - 1].end != END_NO_CODE;
 	stats->recorded_branches += sample->recorded_branches ? sample->branch_count : 0;
-	if (sample->leaf.place && !report_add_sample(pipeline->report, place_image(sample->leaf.place)))
+	if (sample->leaf.place &&
+	    !report_add_sample(pipeline->report, place_image(sample->leaf.place)))
 		return false;
 	if (job->window.unit && pipeline->format->passage) {
 		join_forget(&worker->join, NULL);
-		if (!join_pieces(delivery, &worker->join, &(struct walk_plan){ .passage = write_passage, .context = delivery }, end, false))
+		if (!join_pieces(
+			    delivery, &worker->join,
+			    &(struct walk_plan){ .passage = write_passage, .context = delivery },
+			    end, false))
 			return false;
 	}
 	return write_sample(delivery, sample);
@@ -147,7 +171,9 @@ static void note_times(struct profile *profile, const struct input *input)
 		return;
 	if (!profile->first_time || input->first_time < profile->first_time) {
 		profile->first_time = input->first_time;
-		profile->wall_time = header->wall_clock ? header->wall_clock + input->first_time - header->wall_clock_time : 0;
+		profile->wall_time = header->wall_clock ? header->wall_clock + input->first_time -
+								  header->wall_clock_time
+							: 0;
 	}
 	profile->last_time = MAX(profile->last_time, input->last_time);
 }
@@ -159,13 +185,20 @@ static bool deliver_job(struct delivery *delivery, struct job *job)
 	bool delivered;
 
 	delivery->job = job;
-	if (job->window.unit && !report_add_window(pipeline->report, &delivery->input->stats, delivery->input->name, &job->window, &delivery->worker->decoder.flow, &job->decoded))
+	if (job->window.unit &&
+	    !report_add_window(pipeline->report, &delivery->input->stats, delivery->input->name,
+			       &job->window, &delivery->worker->decoder.flow, &job->decoded))
 		return false;
 	if (job->kind == JOB_RECORD)
-		delivered = !pipeline->format->record || check_writer(delivery, pipeline->format->record(pipeline->writer, &job->record));
+		delivered = !pipeline->format->record ||
+			    check_writer(delivery,
+					 pipeline->format->record(pipeline->writer, &job->record));
 	else
-		delivered = job->kind == JOB_TRACE ? deliver_trace(delivery) : deliver_sample(delivery, job);
-	return delivered && (!observer->job || check_writer(delivery, observer->job(observer->context, delivery->worker, job)));
+		delivered = job->kind == JOB_TRACE ? deliver_trace(delivery)
+						   : deliver_sample(delivery, job);
+	return delivered &&
+	       (!observer->job ||
+		check_writer(delivery, observer->job(observer->context, delivery->worker, job)));
 }
 
 bool deliver_batch(struct worker *worker)
@@ -182,5 +215,6 @@ bool deliver_batch(struct worker *worker)
 	note_times(pipeline->profile, delivery.input);
 	if (!report_add_input(pipeline->report, delivery.input))
 		return fail_memory(&worker->error);
-	return !observer->input || check_writer(&delivery, observer->input(observer->context, delivery.input));
+	return !observer->input ||
+	       check_writer(&delivery, observer->input(observer->context, delivery.input));
 }

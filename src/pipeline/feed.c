@@ -2,7 +2,11 @@
 #include "pipeline/pipeline.h"
 #include "profile/counts_file.h"
 
-enum { BATCH_BYTES = 192 << 10, BATCH_JOBS = 512, BATCH_RECORDS = 1 << 14 };
+enum {
+	BATCH_BYTES = 192 << 10,
+	BATCH_JOBS = 512,
+	BATCH_RECORDS = 1 << 14
+};
 
 struct feed {
 	struct pipeline *pipeline;
@@ -35,8 +39,10 @@ static bool add_job(struct feed *feed, struct job *job, bool copy_window)
 	if (!add_bytes(feed->batch, job->record.body.at, job->record.body.left, &job->body_offset))
 		return fail_memory(&input->error);
 	if (window->unit && !copy_window)
-		job->window_offset = job->body_offset + (size_t)(window->bytes - job->record.body.at);
-	else if (window->unit && !add_bytes(feed->batch, window->bytes, window->size, &job->window_offset))
+		job->window_offset =
+			job->body_offset + (size_t)(window->bytes - job->record.body.at);
+	else if (window->unit &&
+		 !add_bytes(feed->batch, window->bytes, window->size, &job->window_offset))
 		return fail_memory(&input->error);
 	return array_push(&feed->batch->jobs, *job) || fail_memory(&input->error);
 }
@@ -45,7 +51,8 @@ static void set_clock(const struct feed *feed, struct window *window)
 {
 	window->clock = feed->input->clock;
 	window->clock.known &= !feed->pipeline->options->itrace.ignore_time;
-	window->perf_clock = window->clock.known && window->unit->virtual_time && feed->input->stretches.timed;
+	window->perf_clock =
+		window->clock.known && window->unit->virtual_time && feed->input->stretches.timed;
 }
 
 /* Only the reader changes the profile's events and basis, so it can read them at any time. */
@@ -64,7 +71,8 @@ static const struct event *find_event(struct feed *feed, const struct event *mod
 	return event;
 }
 
-static bool claim_counts(struct feed *feed, struct job *job, enum count_basis basis, const struct event *event)
+static bool claim_counts(struct feed *feed, struct job *job, enum count_basis basis,
+			 const struct event *event)
 {
 	struct profile *profile = feed->pipeline->profile;
 
@@ -79,7 +87,8 @@ static bool claim_counts(struct feed *feed, struct job *job, enum count_basis ba
 }
 
 /* Fills in the sample's thread and event. False if it is filtered out, or on an error. */
-static bool admit_sample(struct feed *feed, struct job *job, int32_t pid, int32_t tid, const struct event *model)
+static bool admit_sample(struct feed *feed, struct job *job, int32_t pid, int32_t tid,
+			 const struct event *model)
 {
 	const struct filter *filter = &feed->pipeline->options->filter;
 	struct task task = tasks_find(feed->input->tasks, pid, tid, &job->moment);
@@ -88,7 +97,10 @@ static bool admit_sample(struct feed *feed, struct job *job, int32_t pid, int32_
 	job->process = task.process;
 	sample->thread = thread_name_of(&task);
 	sample->weight = COUNT_ONE;
-	if (!filter_passes_thread(filter, &sample->thread, sample->cpu) || !filter_passes_event(filter, model->name) || (filter->times.count && !(sample->has_time && filter_passes_times(filter, sample->time, sample->time)))) {
+	if (!filter_passes_thread(filter, &sample->thread, sample->cpu) ||
+	    !filter_passes_event(filter, model->name) ||
+	    (filter->times.count &&
+	     !(sample->has_time && filter_passes_times(filter, sample->time, sample->time)))) {
 		feed->input->stats.samples_filtered++;
 		return false;
 	}
@@ -99,13 +111,17 @@ static bool admit_sample(struct feed *feed, struct job *job, int32_t pid, int32_
 static bool find_window(struct feed *feed, const struct perf_record *record, struct window *window)
 {
 	struct input *input = feed->input;
-	struct last_sample *last = table_intern(&input->last_samples, &(int64_t){ MIN(record->cpu, MAX_CPUS) });
+	struct last_sample *last =
+		table_intern(&input->last_samples, &(int64_t){ MIN(record->cpu, MAX_CPUS) });
 	const struct trace_unit *unit = trace_units_by_cpu(&input->units, record->cpu);
 
 	if (!last)
 		return fail_memory(&input->error);
 	if (unit && input->units.kind == TRACE_CORESIGHT)
-		*window = (struct window){ .bytes = record->sample.aux.at, .size = record->sample.aux.left, .unit = unit, .moment.earliest = last->stamp };
+		*window = (struct window){ .bytes = record->sample.aux.at,
+					   .size = record->sample.aux.left,
+					   .unit = unit,
+					   .moment.earliest = last->stamp };
 	else if (input->units.kind != TRACE_OTHER)
 		input->stats.bytes_no_unit += record->sample.aux.left;
 	last->stamp = record->stamp;
@@ -113,14 +129,20 @@ static bool find_window(struct feed *feed, const struct perf_record *record, str
 }
 
 /* `burst` is NULL, or the trace that a pause sample has claimed. */
-static bool add_sample(struct feed *feed, const struct perf_record *record, const struct window *burst)
+static bool add_sample(struct feed *feed, const struct perf_record *record,
+		       const struct window *burst)
 {
 	const struct perf_event *event = record->event;
 	struct input *input = feed->input;
 	struct job job = {
 		.kind = JOB_SAMPLE,
 		.record = *record,
-		.sample = { .cpu = record->cpu, .has_time = record->has_time, .kernel = record->mode == MODE_KERNEL, .time = record->time, .period = record->sample.period, .ip.runtime = record->sample.ip },
+		.sample = { .cpu = record->cpu,
+			    .has_time = record->has_time,
+			    .kernel = record->mode == MODE_KERNEL,
+			    .time = record->time,
+			    .period = record->sample.period,
+			    .ip.runtime = record->sample.ip },
 		.moment = { record->stamp, record->stamp, record->sequence },
 		.after_skipped = input->samples_skipped,
 	};
@@ -129,9 +151,14 @@ static bool add_sample(struct feed *feed, const struct perf_record *record, cons
 	/* A guest's trace would be decoded against the host's code. */
 	if (record->mode < MODE_GUEST_KERNEL && burst && burst->size)
 		*window = *burst;
-	else if (record->mode < MODE_GUEST_KERNEL && event->sample_type & SAMPLE_AUX && !find_window(feed, record, window))
+	else if (record->mode < MODE_GUEST_KERNEL && event->sample_type & SAMPLE_AUX &&
+		 !find_window(feed, record, window))
 		return false;
-	if (!admit_sample(feed, &job, record->pid, record->tid, &(struct event){ .name = event->name, .unit = event_unit_of(event), .type = event->type, .config = event->config })) {
+	if (!admit_sample(feed, &job, record->pid, record->tid,
+			  &(struct event){ .name = event->name,
+					   .unit = event_unit_of(event),
+					   .type = event->type,
+					   .config = event->config })) {
 		input->samples_skipped = true;
 		return input->error.kind == ERROR_NONE;
 	}
@@ -145,28 +172,53 @@ static bool add_sample(struct feed *feed, const struct perf_record *record, cons
 		window->cpu = record->cpu;
 		window->position = record->position;
 	}
-	if ((window->unit || record->sample.branches.left) && !claim_counts(feed, &job, window->unit && !feed->pipeline->options->raw_counts ? BASIS_WEIGHTED : BASIS_RAW, job.sample.event))
+	if ((window->unit || record->sample.branches.left) &&
+	    !claim_counts(feed, &job,
+			  window->unit && !feed->pipeline->options->raw_counts ? BASIS_WEIGHTED
+									       : BASIS_RAW,
+			  job.sample.event))
 		return false;
 	return add_job(feed, &job, burst != NULL);
 }
 
-static bool add_spe_record(struct feed *feed, const struct window *window, const struct spe_record *spe)
+static bool add_spe_record(struct feed *feed, const struct window *window,
+			   const struct spe_record *spe)
 {
 	/* perf's names, in its order. The last is for every record, and carries the branch. */
 	static const struct {
 		uint64_t bit;
 		const char *name;
 	} events[] = {
-		{ SPE_L1D_MISS, "l1d-miss" }, { SPE_L1D_ACCESS, "l1d-access" }, { SPE_LLC_MISS, "llc-miss" }, { SPE_LLC_ACCESS, "llc-access" }, { SPE_TLB_MISS, "tlb-miss" }, { SPE_TLB_ACCESS, "tlb-access" }, { SPE_MISPREDICTED, "branch-miss" }, { SPE_REMOTE_ACCESS, "remote-access" }, { SPE_MEMORY, "memory" }, { 0, "instructions" },
+		{ SPE_L1D_MISS, "l1d-miss" },
+		{ SPE_L1D_ACCESS, "l1d-access" },
+		{ SPE_LLC_MISS, "llc-miss" },
+		{ SPE_LLC_ACCESS, "llc-access" },
+		{ SPE_TLB_MISS, "tlb-miss" },
+		{ SPE_TLB_ACCESS, "tlb-access" },
+		{ SPE_MISPREDICTED, "branch-miss" },
+		{ SPE_REMOTE_ACCESS, "remote-access" },
+		{ SPE_MEMORY, "memory" },
+		{ 0, "instructions" },
 	};
 	struct input *input = feed->input;
-	struct job job = { .kind = JOB_SPE, .spe = *spe, .moment = { window->moment.latest, window->moment.latest, feed->horizon }, .sample = { .cpu = window->cpu, .kernel = spe->kernel, .period = 1, .ip.runtime = spe->pc } };
+	struct job job = { .kind = JOB_SPE,
+			   .spe = *spe,
+			   .moment = { window->moment.latest, window->moment.latest,
+				       feed->horizon },
+			   .sample = { .cpu = window->cpu,
+				       .kernel = spe->kernel,
+				       .period = 1,
+				       .ip.runtime = spe->pc } };
 	int32_t tid = spe->has_context ? (int32_t)spe->context : window->tid;
 
 	job.sample.has_time = window->perf_clock && spe->ticks;
 	if (job.sample.has_time)
-		job.moment.earliest = job.moment.latest = job.sample.time = perf_clock_time(&window->clock, spe->ticks);
-	if (!spe->has_context && window->owner == OWNER_ANY && tasks_running(input->tasks, window->cpu, job.sample.has_time ? &job.moment : &window->moment, &tid) != LOOKUP_FOUND)
+		job.moment.earliest = job.moment.latest = job.sample.time =
+			perf_clock_time(&window->clock, spe->ticks);
+	if (!spe->has_context && window->owner == OWNER_ANY &&
+	    tasks_running(input->tasks, window->cpu,
+			  job.sample.has_time ? &job.moment : &window->moment,
+			  &tid) != LOOKUP_FOUND)
 		tid = -1;
 	array_each(event, &perf_file_header(input->file)->events)
 		if (event->type == input->units.pmu_type && !event->frequency)
@@ -175,7 +227,13 @@ static bool add_spe_record(struct feed *feed, const struct window *window, const
 		bool carries_branch = !events[i].bit;
 
 		job.spe.is_branch = spe->is_branch && carries_branch;
-		if ((carries_branch || spe->events & events[i].bit) && admit_sample(feed, &job, -1, tid, &(struct event){ .name = events[i].name, .unit = carries_branch ? UNIT_INSTRUCTIONS : UNIT_OTHER, .config = 1 }) && (!job.spe.is_branch || claim_counts(feed, &job, BASIS_RAW, job.sample.event)))
+		if ((carries_branch || spe->events & events[i].bit) &&
+		    admit_sample(feed, &job, -1, tid,
+				 &(struct event){ .name = events[i].name,
+						  .unit = carries_branch ? UNIT_INSTRUCTIONS
+									 : UNIT_OTHER,
+						  .config = 1 }) &&
+		    (!job.spe.is_branch || claim_counts(feed, &job, BASIS_RAW, job.sample.event)))
 			add_job(feed, &job, false);
 	}
 	return input->error.kind == ERROR_NONE;
@@ -202,11 +260,16 @@ static bool add_spe(struct feed *feed, const struct window *window)
 
 static bool add_trace(struct feed *feed, struct window *window)
 {
-	static const struct event instructions = { .name = "instructions", .unit = UNIT_INSTRUCTIONS, .config = 1 };
-	static const struct event time = { .name = "trace-clock", .unit = UNIT_NANOSECONDS, .type = 1 };
+	static const struct event instructions = { .name = "instructions",
+						   .unit = UNIT_INSTRUCTIONS,
+						   .config = 1 };
+	static const struct event time = { .name = "trace-clock",
+					   .unit = UNIT_NANOSECONDS,
+					   .type = 1 };
 	const struct auxprof_options *options = feed->pipeline->options;
 	struct input *input = feed->input;
-	bool by_time = options->itrace.interval_is_time && pipeline_sample_interval(feed->pipeline, input);
+	bool by_time =
+		options->itrace.interval_is_time && pipeline_sample_interval(feed->pipeline, input);
 	const struct event *model = by_time ? &time : &instructions;
 	struct job job = { .kind = JOB_TRACE };
 
@@ -216,25 +279,33 @@ static bool add_trace(struct feed *feed, struct window *window)
 		return add_spe(feed, window);
 	if (input->has_pauses)
 		return bursts_add_trace(&input->bursts, window) || fail_memory(&input->error);
-	if (!filter_passes_event(&options->filter, model->name) && !filter_passes_event(&options->filter, "cs_etm"))
+	if (!filter_passes_event(&options->filter, model->name) &&
+	    !filter_passes_event(&options->filter, "cs_etm"))
 		return true;
 	if (options->filter.times.count > 1)
-		return fail(&input->error, ERROR_INPUT, "%s: holds full trace, for which --time takes one range only", input->name);
+		return fail(&input->error, ERROR_INPUT,
+			    "%s: holds full trace, for which --time takes one range only",
+			    input->name);
 	job.window = *window;
 	job.sample.event = find_event(feed, model);
-	return job.sample.event && claim_counts(feed, &job, BASIS_RAW, NULL) && add_job(feed, &job, true);
+	return job.sample.event && claim_counts(feed, &job, BASIS_RAW, NULL) &&
+	       add_job(feed, &job, true);
 }
 
 static bool add_record(struct feed *feed, const struct perf_record *record)
 {
 	struct pipeline *pipeline = feed->pipeline;
-	bool sideband = record->type == RECORD_COMM || record->type == RECORD_FORK || record->type == RECORD_EXIT || record->type == RECORD_MMAP || record->type == RECORD_MMAP2;
+	bool sideband = record->type == RECORD_COMM || record->type == RECORD_FORK ||
+			record->type == RECORD_EXIT || record->type == RECORD_MMAP ||
+			record->type == RECORD_MMAP2;
 
 	feed->horizon = record->sequence;
 	if (!input_apply(feed->input, record))
 		return false;
 	if (record->type == RECORD_SAMPLE)
-		return feed->input->has_pauses ? bursts_add_sample(&feed->input->bursts, record) || fail_memory(&feed->input->error) : add_sample(feed, record, NULL);
+		return feed->input->has_pauses ? bursts_add_sample(&feed->input->bursts, record) ||
+							 fail_memory(&feed->input->error)
+					       : add_sample(feed, record, NULL);
 	if (pipeline->observer.job || (sideband && pipeline->format->record))
 		return add_job(feed, &(struct job){ .kind = JOB_RECORD, .record = *record }, false);
 	return true;
@@ -259,7 +330,8 @@ static bool advance(struct feed *feed)
 	if (perf_file_next(input->file, &record))
 		return add_record(feed, &record);
 	input->records_ended = true;
-	return input->error.kind == ERROR_NONE && (stretches_end(&input->stretches) || fail_memory(&input->error));
+	return input->error.kind == ERROR_NONE &&
+	       (stretches_end(&input->stretches) || fail_memory(&input->error));
 }
 
 static void read_counts_file(struct pipeline *pipeline, struct input *input, struct source *source)
@@ -268,11 +340,16 @@ static void read_counts_file(struct pipeline *pipeline, struct input *input, str
 
 	pipeline_drain(pipeline);
 	if (filter_is_set(&pipeline->options->filter))
-		error_set(&input->error, ERROR_INPUT, "%s: is a counts file, which has no threads, CPUs or times to filter by", input->name);
+		error_set(&input->error, ERROR_INPUT,
+			  "%s: is a counts file, which has no threads, CPUs or times to filter by",
+			  input->name);
 	else if (needs & (NEEDS_COUNTS | NEEDS_TRACE_STACKS) || pipeline->observer.input)
-		counts_file_read(source->fd, input->name, pipeline->profile, needs & NEEDS_COUNTS, needs & NEEDS_TRACE_STACKS, &input->error);
+		counts_file_read(source->fd, input->name, pipeline->profile, needs & NEEDS_COUNTS,
+				 needs & NEEDS_TRACE_STACKS, &input->error);
 	else
-		error_set(&input->error, ERROR_INPUT, "%s: is a counts file, which has no samples to write as %s", input->name, pipeline->format->name);
+		error_set(&input->error, ERROR_INPUT,
+			  "%s: is a counts file, which has no samples to write as %s", input->name,
+			  pipeline->format->name);
 	source_close(source);
 }
 
@@ -299,7 +376,10 @@ static bool fill(struct feed *feed)
 		tasks_forget(input->tasks, input_oldest_stamp(input));
 		join_forget(&input->join, input->tasks);
 	}
-	for (unsigned taken = 0; taken < BATCH_RECORDS && batch->bytes.count < BATCH_BYTES && batch->jobs.count < BATCH_JOBS && !tasks_want_to_forget(input->tasks); taken++)
+	for (unsigned taken = 0;
+	     taken < BATCH_RECORDS && batch->bytes.count < BATCH_BYTES &&
+	     batch->jobs.count < BATCH_JOBS && !tasks_want_to_forget(input->tasks);
+	     taken++)
 		if (!advance(feed))
 			return false;
 	return true;
@@ -308,9 +388,11 @@ static bool fill(struct feed *feed)
 static void report_progress(struct pipeline *pipeline, const struct input *input)
 {
 	const struct auxprof_options *options = pipeline->options;
-	uint64_t done = pipeline->finished_bytes + (input && input->file ? perf_file_totals(input->file)->position : 0);
+	uint64_t done = pipeline->finished_bytes +
+			(input && input->file ? perf_file_totals(input->file)->position : 0);
 
-	if (options->progress && options->progress(options->progress_context, done, MAX(done, pipeline->total_bytes)))
+	if (options->progress &&
+	    options->progress(options->progress_context, done, MAX(done, pipeline->total_bytes)))
 		pipeline_stop(pipeline, &(struct error){ ERROR_CANCELLED, "interrupted" });
 }
 
@@ -319,13 +401,16 @@ bool feed_batch(struct pipeline *pipeline, struct batch *batch)
 	bool has_more = true;
 
 	if (!pipeline->input) {
-		const char *path = pipeline->next_path < pipeline->path_count ? pipeline->paths[pipeline->next_path++] : NULL;
+		const char *path = pipeline->next_path < pipeline->path_count
+					   ? pipeline->paths[pipeline->next_path++]
+					   : NULL;
 
 		if (!path)
 			return false;
 		pipeline->input = input_new(path);
 		if (!pipeline->input)
-			return pipeline_stop(pipeline, &(struct error){ ERROR_MEMORY, "out of memory" });
+			return pipeline_stop(pipeline,
+					     &(struct error){ ERROR_MEMORY, "out of memory" });
 		has_more = open_input(pipeline, pipeline->input, path);
 	}
 	batch->input = pipeline->input;

@@ -33,7 +33,10 @@ bool filter_add_ids(struct id_list *ids, const char *option, const char *list, s
 		}
 		at = skip_blanks(at);
 		if (!valid || range.last < range.first || (*at && *at != ','))
-			return fail(error, ERROR_USAGE, "--%s=%s: expected numbers or ranges with commas between them, such as 0,2-3", option, list);
+			return fail(error, ERROR_USAGE,
+				    "--%s=%s: expected numbers or ranges with commas between them, "
+				    "such as 0,2-3",
+				    option, list);
 		if (!array_push(ids, range))
 			return fail_memory(error);
 		if (!*at)
@@ -41,7 +44,8 @@ bool filter_add_ids(struct id_list *ids, const char *option, const char *list, s
 	}
 }
 
-bool filter_add_names(struct names *names, const char *option, const char *list, struct error *error)
+bool filter_add_names(struct names *names, const char *option, const char *list,
+		      struct error *error)
 {
 	/* The terms of an event, between its slashes, have commas of their own. */
 	bool has_terms = strcmp(option, "event") == 0;
@@ -97,7 +101,10 @@ bool filter_add_times(struct id_list *times, const char *list, struct error *err
 			take_seconds(&at, &range.last);
 		}
 		if (at == first || range.last < range.first || (*at && at == skip_blanks(at)))
-			return fail(error, ERROR_USAGE, "--time=%s: expected START,STOP in seconds on the recording's clock, such as 12.5,13", list);
+			return fail(error, ERROR_USAGE,
+				    "--time=%s: expected START,STOP in seconds on the recording's "
+				    "clock, such as 12.5,13",
+				    list);
 		if (!array_push(times, range))
 			return fail_memory(error);
 		at = skip_blanks(at);
@@ -117,7 +124,8 @@ void filter_free(struct filter *filter)
 
 bool filter_is_set(const struct filter *filter)
 {
-	return filter->pids.count || filter->tids.count || filter->cpus.count || filter->times.count || names_count(&filter->comms) || names_count(&filter->events);
+	return filter->pids.count || filter->tids.count || filter->cpus.count ||
+	       filter->times.count || names_count(&filter->comms) || names_count(&filter->events);
 }
 
 static bool overlaps(const struct id_list *ids, uint64_t first, uint64_t last)
@@ -133,13 +141,15 @@ static bool holds(const struct id_list *ids, int32_t id)
 	return overlaps(ids, (uint64_t)id, (uint64_t)id);
 }
 
-bool filter_passes_thread(const struct filter *filter, const struct thread_name *thread, int32_t cpu)
+bool filter_passes_thread(const struct filter *filter, const struct thread_name *thread,
+			  int32_t cpu)
 {
 	bool named = !names_count(&filter->comms);
 
 	for (size_t i = 0; i < names_count(&filter->comms); i++)
 		named |= strcmp(names_at(&filter->comms, i), thread->comm) == 0;
-	return named && holds(&filter->pids, thread->pid) && holds(&filter->tids, thread->tid) && holds(&filter->cpus, cpu);
+	return named && holds(&filter->pids, thread->pid) && holds(&filter->tids, thread->tid) &&
+	       holds(&filter->cpus, cpu);
 }
 
 bool filter_passes_event(const struct filter *filter, const char *name)

@@ -4,7 +4,10 @@
 
 #include <inttypes.h>
 
-enum { MAX_LISTED_THREADS = 1000, THREADS_IN_TEXT = 10 };
+enum {
+	MAX_LISTED_THREADS = 1000,
+	THREADS_IN_TEXT = 10
+};
 
 struct seen_thread {
 	struct thread_name name;
@@ -24,7 +27,8 @@ struct info {
 	struct error *error;
 };
 
-static bool add_to_thread(struct info *info, struct thread_name name, uint64_t samples, uint64_t instructions)
+static bool add_to_thread(struct info *info, struct thread_name name, uint64_t samples,
+			  uint64_t instructions)
 {
 	struct seen_thread *thread = table_find(&info->threads, &name);
 
@@ -46,7 +50,8 @@ static bool note_job(void *context, const struct worker *worker, const struct jo
 	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
 		const struct piece *piece = &worker->decoder.flow.pieces.items[i];
 
-		if (!piece->hidden && !add_to_thread(info, thread_name_of(&piece->task), 0, piece->instructions))
+		if (!piece->hidden &&
+		    !add_to_thread(info, thread_name_of(&piece->task), 0, piece->instructions))
 			return false;
 	}
 	if (job->kind != JOB_SAMPLE && job->kind != JOB_SPE)
@@ -66,14 +71,20 @@ static const char *mode_of(const struct input *input)
 		return "Arm SPE";
 	if (input->units.kind != TRACE_CORESIGHT)
 		return input->stats.recorded_branches ? "branch stacks" : "samples";
-	return input->has_aux_samples ? "AUX samples" : input->has_pauses ? "pause and resume" : input->units.snapshot ? "snapshot" : "full trace";
+	return input->has_aux_samples  ? "AUX samples"
+	       : input->has_pauses     ? "pause and resume"
+	       : input->units.snapshot ? "snapshot"
+				       : "full trace";
 }
 
 static const char *scope_of(const struct input *input)
 {
 	const struct stretches *stretches = &input->stretches;
 
-	return !stretches->totals.bytes ? NULL : stretches->per_thread ? "per-thread" : stretches->cpu_wide ? "system-wide" : "per-CPU";
+	return !stretches->totals.bytes ? NULL
+	       : stretches->per_thread	? "per-thread"
+	       : stretches->cpu_wide	? "system-wide"
+					: "per-CPU";
 }
 
 static bool suits(const struct format *format, const struct input *input)
@@ -93,7 +104,8 @@ static void add_formats(struct info *info, const struct input *input)
 	for (const struct format *const *format = formats; *format; format++) {
 		if (!suits(*format, input))
 			continue;
-		text_printf(info->text, info->json ? "%s\"%s\"" : "%s%s", separator, (*format)->name);
+		text_printf(info->text, info->json ? "%s\"%s\"" : "%s%s", separator,
+			    (*format)->name);
 		separator = ", ";
 	}
 	text_add(info->text, *separator || info->json ? "" : "none");
@@ -111,7 +123,8 @@ static void add_field(struct info *info, const char *key, const char *value)
 	}
 }
 
-static void add_event(struct info *info, const char *name, const struct perf_event *event, bool first)
+static void add_event(struct info *info, const char *name, const struct perf_event *event,
+		      bool first)
 {
 	struct text *text = info->text;
 	uint64_t samples = 0;
@@ -127,7 +140,9 @@ static void add_event(struct info *info, const char *name, const struct perf_eve
 	if (info->json) {
 		text_printf(text, "%s{\"samples\":%" PRIu64, first ? "" : ",", samples);
 		text_add_member(text, "name", name);
-		text_printf(text, ",\"%s\":%" PRIu64 ",\"aux_sample_size\":%" PRIu32 "}", event->frequency ? "frequency" : "period", event->period, event->aux_sample_size);
+		text_printf(text, ",\"%s\":%" PRIu64 ",\"aux_sample_size\":%" PRIu32 "}",
+			    event->frequency ? "frequency" : "period", event->period,
+			    event->aux_sample_size);
 		return;
 	}
 	text_add(text, "  event         ");
@@ -135,7 +150,8 @@ static void add_event(struct info *info, const char *name, const struct perf_eve
 	if (samples)
 		text_printf(text, ": %" PRIu64 " samples", samples);
 	if (samples && event->period)
-		text_printf(text, ", %s %" PRIu64, event->frequency ? "frequency" : "period", event->period);
+		text_printf(text, ", %s %" PRIu64, event->frequency ? "frequency" : "period",
+			    event->period);
 	if (event->aux_sample_size)
 		text_printf(text, ", windows of %" PRIu32 " bytes", event->aux_sample_size);
 	text_add(text, "\n");
@@ -162,14 +178,28 @@ static void add_units(struct info *info, const struct trace_units *units)
 
 	text_add(text, info->json ? ",\n  \"trace_units\":[" : "");
 	array_each(unit, &units->list) {
-		const char *thread_id = unit_has_thread_in_vmid(unit) ? "VMID" : unit_has_thread_in_context_id(unit) ? "CONTEXTID" : "records";
+		const char *thread_id = unit_has_thread_in_vmid(unit)	      ? "VMID"
+					: unit_has_thread_in_context_id(unit) ? "CONTEXTID"
+									      : "records";
 
 		if (unit->protocol == PROTOCOL_SPE)
 			break;
 		if (info->json)
-			text_printf(text, "%s{\"cpu\":%" PRId32 ",\"protocol\":\"%s\",\"trace_id\":%" PRIu32 ",\"config\":%" PRIu32 ",\"thread_id\":\"%s\",\"virtual_time\":%s}", unit == units->list.items ? "" : ",", unit->cpu, trace_protocol_name(unit->protocol), unit->trace_id, unit->config, thread_id, unit->virtual_time ? "true" : "false");
+			text_printf(
+				text,
+				"%s{\"cpu\":%" PRId32 ",\"protocol\":\"%s\",\"trace_id\":%" PRIu32
+				",\"config\":%" PRIu32 ",\"thread_id\":\"%s\",\"virtual_time\":%s}",
+				unit == units->list.items ? "" : ",", unit->cpu,
+				trace_protocol_name(unit->protocol), unit->trace_id, unit->config,
+				thread_id, unit->virtual_time ? "true" : "false");
 		else
-			text_printf(text, "  trace unit    CPU %" PRId32 ": %s, trace ID %#" PRIx32 ", config %#" PRIx32 ", threads from %s%s%s\n", unit->cpu, trace_protocol_name(unit->protocol), unit->trace_id, unit->config, thread_id, unit->virtual_time ? ", virtual time" : "", unit_has_return_stack(unit) ? ", return stack" : "");
+			text_printf(text,
+				    "  trace unit    CPU %" PRId32 ": %s, trace ID %#" PRIx32
+				    ", config %#" PRIx32 ", threads from %s%s%s\n",
+				    unit->cpu, trace_protocol_name(unit->protocol), unit->trace_id,
+				    unit->config, thread_id,
+				    unit->virtual_time ? ", virtual time" : "",
+				    unit_has_return_stack(unit) ? ", return stack" : "");
 	}
 	text_add(text, info->json ? "]" : "");
 }
@@ -183,16 +213,26 @@ static void add_threads(struct info *info)
 		const struct seen_thread *thread = table_at(&info->threads, i);
 
 		if (info->json) {
-			text_printf(text, "%s{\"pid\":%" PRId32 ",\"tid\":%" PRId32 ",\"samples\":%" PRIu64 ",\"instructions\":%" PRIu64, i ? "," : "", thread->name.pid, thread->name.tid, thread->samples, thread->instructions);
+			text_printf(text,
+				    "%s{\"pid\":%" PRId32 ",\"tid\":%" PRId32
+				    ",\"samples\":%" PRIu64 ",\"instructions\":%" PRIu64,
+				    i ? "," : "", thread->name.pid, thread->name.tid,
+				    thread->samples, thread->instructions);
 			text_add_member(text, "comm", thread->name.comm);
 			text_add(text, "}");
 		} else {
-			text_printf(text, "  thread        %" PRId32 "/%" PRId32 " ", thread->name.pid, thread->name.tid);
+			text_printf(text, "  thread        %" PRId32 "/%" PRId32 " ",
+				    thread->name.pid, thread->name.tid);
 			text_add_name(text, thread->name.comm, "");
-			text_printf(text, ": %" PRIu64 " samples, %" PRIu64 " traced instructions\n", thread->samples, thread->instructions);
+			text_printf(text,
+				    ": %" PRIu64 " samples, %" PRIu64 " traced instructions\n",
+				    thread->samples, thread->instructions);
 		}
 	}
-	text_add(text, info->json ? "]" : info->threads.count > THREADS_IN_TEXT ? "  thread        and more: --json lists the first 1000\n" : "");
+	text_add(text, info->json ? "]"
+		       : info->threads.count > THREADS_IN_TEXT
+			       ? "  thread        and more: --json lists the first 1000\n"
+			       : "");
 }
 
 static void add_recording(struct info *info, const struct input *input)
@@ -200,13 +240,20 @@ static void add_recording(struct info *info, const struct input *input)
 	const struct perf_header *header = perf_file_header(input->file);
 	char producer[128], times[64];
 
-	snprintf(producer, sizeof(producer), "%s%s%s", header->simpleperf ? "simpleperf" : "perf", header->version && *header->version ? " " : "", header->version ? header->version : "");
-	snprintf(times, sizeof(times), "%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64, input->first_time / 1000000000, input->first_time % 1000000000, input->last_time / 1000000000, input->last_time % 1000000000);
+	snprintf(producer, sizeof(producer), "%s%s%s", header->simpleperf ? "simpleperf" : "perf",
+		 header->version && *header->version ? " " : "",
+		 header->version ? header->version : "");
+	snprintf(times, sizeof(times), "%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64,
+		 input->first_time / 1000000000, input->first_time % 1000000000,
+		 input->last_time / 1000000000, input->last_time % 1000000000);
 	add_field(info, "producer", producer);
 	add_field(info, "command", header->command);
 	add_field(info, "architecture", header->architecture);
 	add_field(info, "kernel", header->os_release);
-	add_field(info, "container", header->piped ? "pipe" : header->directory ? "directory" : "file");
+	add_field(info, "container",
+		  header->piped	      ? "pipe"
+		  : header->directory ? "directory"
+				      : "file");
 	add_field(info, "compression", perf_file_totals(input->file)->compressed ? "zstd" : NULL);
 	add_field(info, "trace", input->units.kind_name);
 	add_field(info, "buffers", scope_of(input));
@@ -232,7 +279,8 @@ static void add_input(struct info *info, const struct input *input)
 	if (input->file)
 		add_recording(info, input);
 	if (input->file && !info->json) {
-		text_printf(text, "  trace bytes   %" PRIu64 "\n  contents      ", input->stats.trace_bytes + input->stats.spe_bytes);
+		text_printf(text, "  trace bytes   %" PRIu64 "\n  contents      ",
+			    input->stats.trace_bytes + input->stats.spe_bytes);
 		stats_add_text(text, &input->stats);
 	}
 	text_add(text, info->json ? ",\n  \"formats\":[" : "  formats       ");
@@ -253,16 +301,22 @@ static bool note_input(void *context, const struct input *input)
 
 static bool describe(struct conversion *conversion, struct outfile *file)
 {
-	struct info info = { .text = outfile_text(file), .json = conversion->options->json, .threads = TABLE_OF(struct seen_thread, samples), .events = TABLE_OF(struct event_samples, samples), .error = conversion->error };
+	struct info info = { .text = outfile_text(file),
+			     .json = conversion->options->json,
+			     .threads = TABLE_OF(struct seen_thread, samples),
+			     .events = TABLE_OF(struct event_samples, samples),
+			     .error = conversion->error };
 	struct profile profile;
 	bool described;
 
 	profile_init(&profile, conversion->images);
 	conversion->pipeline.observer = (struct observer){ note_job, note_input, &info };
 	text_add(info.text, info.json ? "{\"recordings\":[" : "");
-	described = conversion_read(conversion, 0, conversion->inputs.list.count, &profile, NULL, conversion->error);
+	described = conversion_read(conversion, 0, conversion->inputs.list.count, &profile, NULL,
+				    conversion->error);
 	text_add(info.text, info.json ? "],\n" : "binaries\n");
-	(info.json ? binaries_add_json : binaries_add_text)(info.text, conversion->report, conversion->images, true);
+	(info.json ? binaries_add_json : binaries_add_text)(info.text, conversion->report,
+							    conversion->images, true);
 	text_add(info.text, info.json ? "}\n" : "");
 	profile_free(&profile);
 	table_free(&info.threads);
@@ -270,7 +324,8 @@ static bool describe(struct conversion *conversion, struct outfile *file)
 	return described;
 }
 
-enum auxprof_status auxprof_info(const struct auxprof_options *options, struct auxprof_report **report)
+enum auxprof_status auxprof_info(const struct auxprof_options *options,
+				 struct auxprof_report **report)
 {
 	return conversion_inspect(options, describe, report);
 }

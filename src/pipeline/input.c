@@ -6,7 +6,11 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-enum { TYPE_HARDWARE, TYPE_SOFTWARE, SOFTWARE_DUMMY = 9 };
+enum {
+	TYPE_HARDWARE,
+	TYPE_SOFTWARE,
+	SOFTWARE_DUMMY = 9
+};
 
 struct input *input_new(const char *path)
 {
@@ -30,7 +34,8 @@ static bool is_directory(const char *path)
 	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool open_source(struct input *input, const char *path, bool directory, struct source *source)
+static bool open_source(struct input *input, const char *path, bool directory,
+			struct source *source)
 {
 	char *data = NULL;
 	bool opened;
@@ -39,7 +44,12 @@ static bool open_source(struct input *input, const char *path, bool directory, s
 		return source_open(source, path, &input->error);
 	if (asprintf(&data, "%s/data", path) < 0)
 		return fail_memory(&input->error);
-	opened = stat(data, &(struct stat){ 0 }) == 0 ? source_open(source, data, &input->error) : fail(&input->error, ERROR_INPUT, "%s: is a directory, and not one that perf record wrote; use -r to convert the recordings in it", path);
+	opened = stat(data, &(struct stat){ 0 }) == 0
+			 ? source_open(source, data, &input->error)
+			 : fail(&input->error, ERROR_INPUT,
+				"%s: is a directory, and not one that perf record wrote; use -r to "
+				"convert the recordings in it",
+				path);
 	free(data);
 	if (asprintf(&input->kcore_directory, "%s/kcore_dir", path) < 0) {
 		input->kcore_directory = NULL;
@@ -53,7 +63,11 @@ static unsigned machine_of(const char *architecture)
 	static const struct {
 		const char *prefix;
 		unsigned machine;
-	} machines[] = { { "aarch64", EM_AARCH64 }, { "arm64", EM_AARCH64 }, { "armv8", EM_AARCH64 }, { "arm", EM_ARM }, { "x86_64", EM_X86_64 } };
+	} machines[] = { { "aarch64", EM_AARCH64 },
+			 { "arm64", EM_AARCH64 },
+			 { "armv8", EM_AARCH64 },
+			 { "arm", EM_ARM },
+			 { "x86_64", EM_X86_64 } };
 
 	for (size_t i = 0; architecture && i < COUNT_OF(machines); i++)
 		if (strncmp(architecture, machines[i].prefix, strlen(machines[i].prefix)) == 0)
@@ -61,14 +75,16 @@ static unsigned machine_of(const char *architecture)
 	return EM_NONE;
 }
 
-bool input_open(struct input *input, const char *path, struct images *images, struct names *names, struct source *counts)
+bool input_open(struct input *input, const char *path, struct images *images, struct names *names,
+		struct source *counts)
 {
 	bool directory = strcmp(path, "-") != 0 && is_directory(path);
 	const struct perf_header *header;
 	struct source source = { 0 };
 	const uint8_t *start;
 
-	if (!open_source(input, path, directory, &source) || !(start = source_view(&source, 0, (size_t)MIN(source.size, 8), &input->error))) {
+	if (!open_source(input, path, directory, &source) ||
+	    !(start = source_view(&source, 0, (size_t)MIN(source.size, 8), &input->error))) {
 		source_close(&source);
 		return false;
 	}
@@ -78,10 +94,13 @@ bool input_open(struct input *input, const char *path, struct images *images, st
 		*counts = source;
 		return true;
 	}
-	input->file = perf_file_open(&source, directory ? path : NULL, &input->notes, &input->error);
+	input->file =
+		perf_file_open(&source, directory ? path : NULL, &input->notes, &input->error);
 	if (!input->file)
 		return false;
-	input->tasks = tasks_new(images, names, directory && is_directory(input->kcore_directory) ? input->kcore_directory : NULL);
+	input->tasks = tasks_new(
+		images, names,
+		directory && is_directory(input->kcore_directory) ? input->kcore_directory : NULL);
 	if (!input->tasks)
 		return fail_memory(&input->error);
 	header = perf_file_header(input->file);
@@ -109,13 +128,21 @@ static bool add_units(struct input *input, const struct perf_record *record)
 	if (out_of_memory)
 		return fail_memory(&input->error);
 	if (fault)
-		notes_add(&input->notes, NOTE_LOSS, "damaged-record", "%s: the AUXTRACE_INFO record at byte %" PRIu64 " %s; trace from any CPU that it leaves out is not decoded", input->name, record->position, fault);
+		notes_add(&input->notes, NOTE_LOSS, "damaged-record",
+			  "%s: the AUXTRACE_INFO record at byte %" PRIu64
+			  " %s; trace from any CPU that it leaves out is not decoded",
+			  input->name, record->position, fault);
 	if (input->units.kind == TRACE_OTHER)
-		notes_add(&input->notes, NOTE_WARNING, "foreign-trace", "%s: holds %s trace, which auxprof does not decode; only its samples are converted", input->name, input->units.kind_name);
+		notes_add(&input->notes, NOTE_WARNING, "foreign-trace",
+			  "%s: holds %s trace, which auxprof does not decode; only its samples are "
+			  "converted",
+			  input->name, input->units.kind_name);
 	else if (!machine_of(header->architecture))
 		tasks_set_machine(input->tasks, EM_AARCH64);
 	array_each(event, &header->events)
-		input->has_sampling_event |= event->type != input->units.pmu_type && (event->type != TYPE_SOFTWARE || event->config != SOFTWARE_DUMMY);
+		input->has_sampling_event |=
+			event->type != input->units.pmu_type &&
+			(event->type != TYPE_SOFTWARE || event->config != SOFTWARE_DUMMY);
 	return true;
 }
 
@@ -142,20 +169,26 @@ bool input_apply(struct input *input, const struct perf_record *record)
 		break;
 	}
 	if (record->has_time && record->time && record->time != UINT64_MAX) {
-		input->first_time = input->first_time ? MIN(input->first_time, record->time) : record->time;
+		input->first_time =
+			input->first_time ? MIN(input->first_time, record->time) : record->time;
 		input->last_time = MAX(input->last_time, record->time);
 	}
 	/* With AUX samples, an AUX record says nothing about the windows. */
-	if (!input->has_aux_samples && input->units.kind != TRACE_OTHER && !stretches_add(&input->stretches, record))
+	if (!input->has_aux_samples && input->units.kind != TRACE_OTHER &&
+	    !stretches_add(&input->stretches, record))
 		return fail_memory(&input->error);
-	return record->type == RECORD_SAMPLE || tasks_apply(input->tasks, record, input->name, &input->error);
+	return record->type == RECORD_SAMPLE ||
+	       tasks_apply(input->tasks, record, input->name, &input->error);
 }
 
 uint64_t input_oldest_stamp(const struct input *input)
 {
-	uint64_t oldest = MIN(stretches_oldest_stamp(&input->stretches), bursts_oldest_stamp(&input->bursts));
+	uint64_t oldest =
+		MIN(stretches_oldest_stamp(&input->stretches), bursts_oldest_stamp(&input->bursts));
 
-	return input->cutter.in_stretch || input->cutter.draining ? MIN(oldest, input->cutter.stretch.moment.earliest) : oldest;
+	return input->cutter.in_stretch || input->cutter.draining
+		       ? MIN(oldest, input->cutter.stretch.moment.earliest)
+		       : oldest;
 }
 
 void input_end(struct input *input)
@@ -179,7 +212,8 @@ void input_end(struct input *input)
 	stats->bytes_unclaimed = input->bursts.unclaimed_bytes + input->cutter.deframer.unowned;
 	/* Snapshots repeat their bytes, and AUXTRACE records are padded. */
 	if (!input->units.snapshot)
-		stats->bytes_unclaimed += aux->bytes - MIN(aux->bytes, aux->used_bytes + 7 * aux->extents);
+		stats->bytes_unclaimed +=
+			aux->bytes - MIN(aux->bytes, aux->used_bytes + 7 * aux->extents);
 }
 
 void input_free(struct input *input)
@@ -205,7 +239,8 @@ static bool is_named(const struct perf_event *event, const char *name)
 	size_t length = strlen(name);
 
 	/* Either "cycles/period=1000/" or "armv8_pmuv3_0/cycles/". */
-	return (strncmp(event->name, name, length) == 0 && strchr(":/", event->name[length])) || (slash && strncmp(slash + 1, name, length) == 0 && strchr(",/", slash[1 + length]));
+	return (strncmp(event->name, name, length) == 0 && strchr(":/", event->name[length])) ||
+	       (slash && strncmp(slash + 1, name, length) == 0 && strchr(",/", slash[1 + length]));
 }
 
 enum event_unit event_unit_of(const struct perf_event *event)
@@ -214,9 +249,11 @@ enum event_unit event_unit_of(const struct perf_event *event)
 
 	if (event->type == TYPE_SOFTWARE)
 		return event->config <= 1 ? UNIT_NANOSECONDS : UNIT_OTHER;
-	if ((hardware && (uint32_t)event->config == 0) || is_named(event, "cycles") || is_named(event, "cpu_cycles"))
+	if ((hardware && (uint32_t)event->config == 0) || is_named(event, "cycles") ||
+	    is_named(event, "cpu_cycles"))
 		return UNIT_CYCLES;
-	if ((hardware && (uint32_t)event->config == 1) || is_named(event, "instructions") || is_named(event, "inst_retired"))
+	if ((hardware && (uint32_t)event->config == 1) || is_named(event, "instructions") ||
+	    is_named(event, "inst_retired"))
 		return UNIT_INSTRUCTIONS;
 	return UNIT_OTHER;
 }

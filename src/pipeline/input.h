@@ -45,7 +45,8 @@ struct input *input_new(const char *path);
  * Opens the file, or `data` in the directory, at the input's path. If it is a counts file, it is
  * left in `counts` for the caller to read and close. Sets `input->error` on failure.
  */
-bool input_open(struct input *input, const char *path, struct images *images, struct names *names, struct source *counts);
+bool input_open(struct input *input, const char *path, struct images *images, struct names *names,
+		struct source *counts);
 /* Takes in what a record says about the recording and its threads. */
 bool input_apply(struct input *input, const struct perf_record *record);
 /* Completes the statistics, once nothing more is read. */

@@ -4,7 +4,11 @@
 #include <ctype.h>
 #include <errno.h>
 
-enum { DEFAULT_BRANCHES = 64, DEFAULT_CALLERS = 16, DEFAULT_INTERVAL = 100000 };
+enum {
+	DEFAULT_BRANCHES = 64,
+	DEFAULT_CALLERS = 16,
+	DEFAULT_INTERVAL = 100000
+};
 
 /* `fallback` if there are no digits; 0 if the number is too large. */
 static uint64_t take_number(const char **at, uint64_t fallback, uint64_t limit)
@@ -65,10 +69,16 @@ bool itrace_parse(struct itrace *itrace, const char *spec, struct error *error)
 		} else if (letter == 'Z') {
 			itrace->ignore_time = true;
 		} else if (letter != ' ' && letter != ',') {
-			return fail(error, ERROR_USAGE, "--itrace=%s: '%c' is not supported; use L or l for branches, G or g for callers, i with a number and i, ms, us or ns, and Z", spec, letter);
+			return fail(
+				error, ERROR_USAGE,
+				"--itrace=%s: '%c' is not supported; use L or l for branches, G or "
+				"g for callers, i with a number and i, ms, us or ns, and Z",
+				spec, letter);
 		}
 		if (!in_range)
-			return fail(error, ERROR_USAGE, "--itrace=%s: the number after '%c' must be from 1 to %s", spec, letter, letter == 'i' ? "2^40" : "65536");
+			return fail(error, ERROR_USAGE,
+				    "--itrace=%s: the number after '%c' must be from 1 to %s", spec,
+				    letter, letter == 'i' ? "2^40" : "65536");
 	}
 	return true;
 }

@@ -6,7 +6,10 @@
 #include "output/writer.h"
 #include "pipeline/filter.h"
 
-enum { MAX_WORKERS = 1024, MAX_HISTORY = 1 << 16 };
+enum {
+	MAX_WORKERS = 1024,
+	MAX_HISTORY = 1 << 16
+};
 
 struct itrace {
 	size_t branches, callers; /* 0 when not asked for */
@@ -15,7 +18,11 @@ struct itrace {
 	bool ignore_time;
 };
 
-enum input_kind { INPUT_PATH, INPUT_LIST, INPUT_TREE };
+enum input_kind {
+	INPUT_PATH,
+	INPUT_LIST,
+	INPUT_TREE
+};
 
 struct input_request {
 	enum input_kind kind;

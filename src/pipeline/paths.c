@@ -9,7 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LONGEST_STEM = 200 };
+enum {
+	LONGEST_STEM = 200
+};
 
 static bool add_path(struct paths *paths, const char *path, struct error *error)
 {
@@ -42,7 +44,10 @@ static bool add_list(struct paths *paths, const char *path, struct error *error)
 
 		number++;
 		if (memchr(line, 0, (size_t)length))
-			error_set(error, ERROR_INPUT, "list %s: line %zu has a NUL byte; a list is UTF-8 text with one path a line, not UTF-16", path, number);
+			error_set(error, ERROR_INPUT,
+				  "list %s: line %zu has a NUL byte; a list is UTF-8 text with one "
+				  "path a line, not UTF-16",
+				  path, number);
 		while (error->kind == ERROR_NONE && (name = strsep(&rest, "\r\n")))
 			if (*(name = trim(name)))
 				add_path(paths, name, error);
@@ -58,7 +63,8 @@ static bool has_perf_magic(const char *path)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	char magic[8];
-	bool found = fd >= 0 && read(fd, magic, sizeof(magic)) == sizeof(magic) && memcmp(magic, "PERFILE2", sizeof(magic)) == 0;
+	bool found = fd >= 0 && read(fd, magic, sizeof(magic)) == sizeof(magic) &&
+		     memcmp(magic, "PERFILE2", sizeof(magic)) == 0;
 
 	if (fd >= 0)
 		close(fd);
@@ -72,7 +78,8 @@ static bool is_input_file(const FTSENT *entry)
 
 	if (entry->fts_name[0] == '.')
 		return false;
-	if (extension && (strcasecmp(extension, ".data") == 0 || strcasecmp(extension, counts_format.extension) == 0))
+	if (extension && (strcasecmp(extension, ".data") == 0 ||
+			  strcasecmp(extension, counts_format.extension) == 0))
 		return true;
 	return entry->fts_info == FTS_F && has_perf_magic(entry->fts_accpath);
 }
@@ -105,16 +112,23 @@ static bool add_tree(struct paths *paths, const char *root, const char *output, 
 		return fail(error, ERROR_INPUT, "%s: %m", root);
 	if (output)
 		stat(output, &written);
-	tree = fts_open((char *[]){ (char *)root, NULL }, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
+	tree = fts_open((char *[]){ (char *)root, NULL }, FTS_LOGICAL | FTS_NOCHDIR,
+			compare_entries);
 	if (!tree)
 		return fail(error, ERROR_INPUT, "%s: %m", root);
 	while (error->kind == ERROR_NONE && (entry = fts_read(tree))) {
 		bool is_directory = entry->fts_info == FTS_D, is_file = entry->fts_info == FTS_F;
 
 		/* The output of an earlier run is not an input of this one. */
-		if ((is_directory || is_file) && entry->fts_level && entry->fts_statp->st_ino == written.st_ino && entry->fts_statp->st_dev == written.st_dev) {
+		if ((is_directory || is_file) && entry->fts_level &&
+		    entry->fts_statp->st_ino == written.st_ino &&
+		    entry->fts_statp->st_dev == written.st_dev) {
 			fts_set(tree, entry, FTS_SKIP);
-		} else if (entry->fts_info == FTS_DNR || (is_directory && is_recording_directory(entry, error)) || ((is_file || entry->fts_info == FTS_SLNONE || entry->fts_info == FTS_NS) && is_input_file(entry))) {
+		} else if (entry->fts_info == FTS_DNR ||
+			   (is_directory && is_recording_directory(entry, error)) ||
+			   ((is_file || entry->fts_info == FTS_SLNONE ||
+			     entry->fts_info == FTS_NS) &&
+			    is_input_file(entry))) {
 			add_path(paths, entry->fts_path, error);
 			fts_set(tree, entry, FTS_SKIP);
 		}
@@ -128,10 +142,14 @@ bool paths_gather(struct paths *paths, const struct auxprof_options *options, st
 	if (!options->inputs.count)
 		return fail(error, ERROR_USAGE, "no input was given");
 	array_each(input, &options->inputs) {
-		if (input->kind == INPUT_PATH ? !add_path(paths, input->path, error) : input->kind == INPUT_LIST ? !add_list(paths, input->path, error) : !add_tree(paths, input->path, options->output, error))
+		if (input->kind == INPUT_PATH ? !add_path(paths, input->path, error)
+		    : input->kind == INPUT_LIST
+			    ? !add_list(paths, input->path, error)
+			    : !add_tree(paths, input->path, options->output, error))
 			return false;
 	}
-	return paths->list.count || fail(error, ERROR_EMPTY, "%s holds no recordings", options->inputs.items[0].path);
+	return paths->list.count ||
+	       fail(error, ERROR_EMPTY, "%s holds no recordings", options->inputs.items[0].path);
 }
 
 /* The file's name without ".data", and never a hidden name. */
@@ -150,7 +168,8 @@ static const char *stem_of(const char *path, char stem[LONGEST_STEM + 1])
 	return *stem && strcmp(stem, "-") != 0 ? stem : "perf";
 }
 
-static bool add_output(struct paths *outputs, const char *directory, const char *input, bool clashes, const char *extension, struct error *error)
+static bool add_output(struct paths *outputs, const char *directory, const char *input,
+		       bool clashes, const char *extension, struct error *error)
 {
 	char stem[LONGEST_STEM + 1];
 	struct text path = { 0 };
@@ -176,7 +195,8 @@ static bool add_output(struct paths *outputs, const char *directory, const char 
 	return error->kind == ERROR_NONE;
 }
 
-bool paths_name_outputs(const struct paths *inputs, const char *directory, const char *extension, struct paths *outputs, struct error *error)
+bool paths_name_outputs(const struct paths *inputs, const char *directory, const char *extension,
+			struct paths *outputs, struct error *error)
 {
 	size_t *uses = calloc(inputs->list.count, sizeof(*uses));
 	struct names stems = { 0 };
@@ -185,12 +205,14 @@ bool paths_name_outputs(const struct paths *inputs, const char *directory, const
 
 	for (int pass = 0; pass < 2; pass++) {
 		array_each(input, &inputs->list) {
-			if (error->kind != ERROR_NONE || !uses || !names_index(&stems, stem_of(*input, stem), &index))
+			if (error->kind != ERROR_NONE || !uses ||
+			    !names_index(&stems, stem_of(*input, stem), &index))
 				(void)fail_memory(error);
 			else if (pass == 0)
 				uses[index]++;
 			else
-				add_output(outputs, directory, *input, uses[index] > 1, extension, error);
+				add_output(outputs, directory, *input, uses[index] > 1, extension,
+					   error);
 		}
 	}
 	free(uses);

@@ -12,5 +12,6 @@ struct paths {
 /* Reads the lists and walks the trees. A folder that cannot be read becomes an input that fails. */
 bool paths_gather(struct paths *paths, const struct auxprof_options *options, struct error *error);
 /* For each input, a path in `directory` that no other has. */
-bool paths_name_outputs(const struct paths *inputs, const char *directory, const char *extension, struct paths *outputs, struct error *error);
+bool paths_name_outputs(const struct paths *inputs, const char *directory, const char *extension,
+			struct paths *outputs, struct error *error);
 void paths_free(struct paths *paths);

@@ -2,16 +2,24 @@
 
 #include <sched.h>
 
-enum { DEFAULT_BRANCHES = 64, DEFAULT_CALLERS = 16, DEEP_CALLERS = 127, DEFAULT_INTERVAL = 10000 };
+enum {
+	DEFAULT_BRANCHES = 64,
+	DEFAULT_CALLERS = 16,
+	DEEP_CALLERS = 127,
+	DEFAULT_INTERVAL = 10000
+};
 
 static size_t available_cpus(void)
 {
 	cpu_set_t cpus;
 
-	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : MAX_WORKERS;
+	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (size_t)CPU_COUNT(&cpus)
+							      : MAX_WORKERS;
 }
 
-bool pipeline_init(struct pipeline *pipeline, const struct auxprof_options *options, const struct format *format, struct images *images, struct auxprof_report *report)
+bool pipeline_init(struct pipeline *pipeline, const struct auxprof_options *options,
+		   const struct format *format, struct images *images,
+		   struct auxprof_report *report)
 {
 	const struct itrace *itrace = &options->itrace;
 	bool defaults = !itrace->branches && !itrace->callers;
@@ -30,10 +38,13 @@ bool pipeline_init(struct pipeline *pipeline, const struct auxprof_options *opti
 		.turn_changed = PTHREAD_COND_INITIALIZER,
 	};
 	if (needs & NEEDS_CALLERS)
-		pipeline->caller_limit = !defaults ? itrace->callers : needs & NEEDS_DEEP_CALLERS ? DEEP_CALLERS : DEFAULT_CALLERS;
+		pipeline->caller_limit = !defaults		      ? itrace->callers
+					 : needs & NEEDS_DEEP_CALLERS ? DEEP_CALLERS
+								      : DEFAULT_CALLERS;
 	if (needs & NEEDS_BRANCHES || pipeline->counts_history)
 		pipeline->branch_limit = defaults ? DEFAULT_BRANCHES : itrace->branches;
-	pipeline->uses_calls = format->sample || format->passage || needs & NEEDS_TRACE_STACKS || pipeline->counts_history;
+	pipeline->uses_calls = format->sample || format->passage || needs & NEEDS_TRACE_STACKS ||
+			       pipeline->counts_history;
 	pipeline->workers = calloc(pipeline->worker_count, sizeof(*pipeline->workers));
 	return pipeline->workers != NULL;
 }
@@ -41,8 +52,12 @@ bool pipeline_init(struct pipeline *pipeline, const struct auxprof_options *opti
 uint64_t pipeline_sample_interval(const struct pipeline *pipeline, const struct input *input)
 {
 	if (pipeline->options->itrace.interval)
-		return pipeline->format->sample || pipeline->counts_history ? pipeline->options->itrace.interval : 0;
-	return pipeline->format->needs & NEEDS_TRACE_SAMPLES && !input->has_sampling_event ? DEFAULT_INTERVAL : 0;
+		return pipeline->format->sample || pipeline->counts_history
+			       ? pipeline->options->itrace.interval
+			       : 0;
+	return pipeline->format->needs & NEEDS_TRACE_SAMPLES && !input->has_sampling_event
+		       ? DEFAULT_INTERVAL
+		       : 0;
 }
 
 bool pipeline_stop(struct pipeline *pipeline, const struct error *cause)
@@ -93,15 +108,19 @@ static bool prepare(struct worker *worker)
 {
 	const struct pipeline *pipeline = worker->pipeline;
 	const struct auxprof_options *options = pipeline->options;
-	bool want_times = pipeline->format->passage || pipeline->observer.job || options->filter.times.count || options->itrace.interval || pipeline->format->needs & NEEDS_TRACE_SAMPLES;
+	bool want_times = pipeline->format->passage || pipeline->observer.job ||
+			  options->filter.times.count || options->itrace.interval ||
+			  pipeline->format->needs & NEEDS_TRACE_SAMPLES;
 
 	if (worker->ready)
 		return true;
 	worker->ready = true;
-	worker->calls = (struct calls){ .steps = &worker->decoder.steps, .images = pipeline->images };
+	worker->calls =
+		(struct calls){ .steps = &worker->decoder.steps, .images = pipeline->images };
 	counts_init(&worker->counts);
 	join_init(&worker->join, false);
-	return decoder_init(&worker->decoder, options->decoder, want_times) || fail_memory(&worker->error);
+	return decoder_init(&worker->decoder, options->decoder, want_times) ||
+	       fail_memory(&worker->error);
 }
 
 static void *run_worker(void *argument)
@@ -134,7 +153,9 @@ bool pipeline_run(struct pipeline *pipeline)
 	for (size_t i = 0; i < pipeline->worker_count; i++)
 		pipeline->workers[i].pipeline = pipeline;
 	/* Fewer threads than were asked for give the same result. */
-	while (started < pipeline->worker_count && pthread_create(&pipeline->workers[started].thread, NULL, run_worker, &pipeline->workers[started]) == 0)
+	while (started < pipeline->worker_count &&
+	       pthread_create(&pipeline->workers[started].thread, NULL, run_worker,
+			      &pipeline->workers[started]) == 0)
 		started++;
 	run_worker(&pipeline->workers[0]);
 	for (size_t i = 0; i < started; i++) {
@@ -148,7 +169,8 @@ bool pipeline_run(struct pipeline *pipeline)
 	if (counts->failed || pipeline->profile->stacks.failed)
 		return fail_memory(&pipeline->error);
 	if (counts->overflowed)
-		return fail(&pipeline->error, ERROR_INPUT, "a count is larger than the limit of 2^51; merge fewer inputs");
+		return fail(&pipeline->error, ERROR_INPUT,
+			    "a count is larger than the limit of 2^51; merge fewer inputs");
 	return !pipeline->stopped && images_check(pipeline->images, &pipeline->error);
 }
 

@@ -74,7 +74,9 @@ struct pipeline {
 };
 
 /* Chooses what to gather for the format. Free the pipeline even if this fails. */
-bool pipeline_init(struct pipeline *pipeline, const struct auxprof_options *options, const struct format *format, struct images *images, struct auxprof_report *report);
+bool pipeline_init(struct pipeline *pipeline, const struct auxprof_options *options,
+		   const struct format *format, struct images *images,
+		   struct auxprof_report *report);
 /* Takes the paths through every stage. What the workers have learnt is kept for the next run. */
 bool pipeline_run(struct pipeline *pipeline);
 void pipeline_free(struct pipeline *pipeline);
@@ -97,5 +99,6 @@ bool recorded_add(struct worker *worker, struct job *job);
 
 static inline struct flow_source worker_flow(const struct worker *worker)
 {
-	return (struct flow_source){ &worker->decoder.flow, &worker->decoder.steps, &worker->calls };
+	return (struct flow_source){ &worker->decoder.flow, &worker->decoder.steps,
+				     &worker->calls };
 }

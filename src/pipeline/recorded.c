@@ -19,13 +19,17 @@ static struct address resolve(struct resolver *resolver, uint64_t address)
 
 	if (address >= view->start && address < view->end)
 		return (struct address){ address, address + view->bias };
-	if (address && resolver->job->record.mode < MODE_GUEST_KERNEL && tasks_locate(resolver->tasks, resolver->job->process, address, &resolver->job->moment, &mapping) == LOOKUP_FOUND && image_view(mapping.image, &mapping.range, address, view))
+	if (address && resolver->job->record.mode < MODE_GUEST_KERNEL &&
+	    tasks_locate(resolver->tasks, resolver->job->process, address, &resolver->job->moment,
+			 &mapping) == LOOKUP_FOUND &&
+	    image_view(mapping.image, &mapping.range, address, view))
 		return (struct address){ address, address + view->bias };
 	*view = (struct image_view){ 0 };
 	return (struct address){ address, 0 };
 }
 
-static bool add_callchain(struct history *history, struct resolver *resolver, struct reader chain, struct sample *sample)
+static bool add_callchain(struct history *history, struct resolver *resolver, struct reader chain,
+			  struct sample *sample)
 {
 	bool at_ip = true;
 
@@ -34,7 +38,8 @@ static bool add_callchain(struct history *history, struct resolver *resolver, st
 
 		if (address >= CALLCHAIN_FIRST_MARKER) {
 			/* Under a kernel sample, even the first user address is a caller. */
-			at_ip &= address != CALLCHAIN_USER || !sample->kernel || !sample->ip.runtime;
+			at_ip &=
+				address != CALLCHAIN_USER || !sample->kernel || !sample->ip.runtime;
 			continue;
 		}
 		if (at_ip && !sample->ip.runtime)
@@ -58,8 +63,14 @@ static struct image *aarch64_image(struct images *images, place_t place)
 /* By the instruction if it is at hand, else by the type that the kernel may have recorded. */
 static enum branch_kind kind_of(struct images *images, place_t from, uint64_t flags)
 {
-	static const uint8_t by_type[] = { BRANCH_UNKNOWN, BRANCH_CONDITIONAL, BRANCH_JUMP, BRANCH_INDIRECT, BRANCH_CALL, BRANCH_INDIRECT_CALL, BRANCH_RETURN };
-	unsigned type = flags >> 20 & 0xf, kind = aarch64_image(images, from) ? a64_classify(instruction_at(images, from)).kind : BRANCH_NONE;
+	static const uint8_t by_type[] = { BRANCH_UNKNOWN, BRANCH_CONDITIONAL,
+					   BRANCH_JUMP,	   BRANCH_INDIRECT,
+					   BRANCH_CALL,	   BRANCH_INDIRECT_CALL,
+					   BRANCH_RETURN };
+	unsigned type = flags >> 20 & 0xf,
+		 kind = aarch64_image(images, from)
+				? a64_classify(instruction_at(images, from)).kind
+				: BRANCH_NONE;
 
 	if (kind == WAYPOINT_EXCEPTION_RETURN)
 		return BRANCH_EXCEPTION_RETURN;
@@ -68,7 +79,8 @@ static enum branch_kind kind_of(struct images *images, place_t from, uint64_t fl
 	return type < COUNT_OF(by_type) ? by_type[type] : BRANCH_UNKNOWN;
 }
 
-static bool add_branch_stack(struct worker *worker, struct resolver *resolver, struct reader stack, struct sample *sample)
+static bool add_branch_stack(struct worker *worker, struct resolver *resolver, struct reader stack,
+			     struct sample *sample)
 {
 	while (stack.left) {
 		struct branch branch = { .from = resolve(resolver, read_u64(&stack)) };
@@ -76,7 +88,8 @@ static bool add_branch_stack(struct worker *worker, struct resolver *resolver, s
 		branch.to = resolve(resolver, read_u64(&stack));
 		branch.recorded_flags = read_u64(&stack);
 		branch.mispredicted = branch.recorded_flags & 1;
-		branch.kind = kind_of(worker->pipeline->images, branch.from.place, branch.recorded_flags);
+		branch.kind =
+			kind_of(worker->pipeline->images, branch.from.place, branch.recorded_flags);
 		if (!array_push(&worker->history.branches, branch))
 			return false;
 		sample->branch_count++;
@@ -89,7 +102,8 @@ static bool add_branch_stack(struct worker *worker, struct resolver *resolver, s
 static bool count_block(struct worker *worker, struct range_count range, place_t start)
 {
 	struct image *image = aarch64_image(worker->pipeline->images, start);
-	const struct block *block = image ? blocks_get(&worker->decoder.blocks, image, start) : NULL;
+	const struct block *block =
+		image ? blocks_get(&worker->decoder.blocks, image, start) : NULL;
 
 	if (block && block->last.kind != BRANCH_NONE) {
 		range.end = start + 4 * (uint64_t)(block->instructions - 1);
@@ -101,14 +115,29 @@ static bool count_block(struct worker *worker, struct range_count range, place_t
 static bool add_spe_branch(struct worker *worker, struct resolver *resolver, struct job *job)
 {
 	struct sample *sample = &job->sample;
-	struct branch branch = { .from = sample->ip, .to = resolve(resolver, job->spe.target), .kind = kind_of(worker->pipeline->images, sample->ip.place, 0), .mispredicted = job->spe.events & SPE_MISPREDICTED };
+	struct branch branch = { .from = sample->ip,
+				 .to = resolve(resolver, job->spe.target),
+				 .kind = kind_of(worker->pipeline->images, sample->ip.place, 0),
+				 .mispredicted = job->spe.events & SPE_MISPREDICTED };
 
 	if (job->spe.events & SPE_NOT_TAKEN)
-		return !job->counted || !branch.from.place || count_block(worker, (struct range_count){ .start = branch.from.place, .count = COUNT_ONE }, branch.from.place + 4);
+		return !job->counted || !branch.from.place ||
+		       count_block(worker,
+				   (struct range_count){ .start = branch.from.place,
+							 .count = COUNT_ONE },
+				   branch.from.place + 4);
 	branch.recorded_flags = branch.mispredicted ? 1 : 2;
 	sample->branch_count = 1;
 	sample->recorded_branches = true;
-	return array_push(&worker->history.branches, branch) && (!job->counted || count_block(worker, (struct range_count){ .start = branch.to.place, .after_return = branch.kind == BRANCH_RETURN, .from_outside = place_image(branch.from.place) != place_image(branch.to.place), .count = COUNT_ONE }, branch.to.place));
+	return array_push(&worker->history.branches, branch) &&
+	       (!job->counted ||
+		count_block(worker,
+			    (struct range_count){ .start = branch.to.place,
+						  .after_return = branch.kind == BRANCH_RETURN,
+						  .from_outside = place_image(branch.from.place) !=
+								  place_image(branch.to.place),
+						  .count = COUNT_ONE },
+			    branch.to.place));
 }
 
 bool recorded_add(struct worker *worker, struct job *job)
@@ -121,5 +150,7 @@ bool recorded_add(struct worker *worker, struct job *job)
 	sample->leaf = sample->ip = resolve(&resolver, sample->ip.runtime);
 	if (job->kind == JOB_SPE)
 		return !job->spe.is_branch || add_spe_branch(worker, &resolver, job);
-	return (!worker->pipeline->format->sample || add_callchain(&worker->history, &resolver, job->record.sample.callchain, sample)) && add_branch_stack(worker, &resolver, job->record.sample.branches, sample);
+	return (!worker->pipeline->format->sample ||
+		add_callchain(&worker->history, &resolver, job->record.sample.callchain, sample)) &&
+	       add_branch_stack(worker, &resolver, job->record.sample.branches, sample);
 }

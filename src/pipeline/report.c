@@ -47,7 +47,8 @@ bool report_add_sample(struct auxprof_report *report, uint32_t image)
 	return use != NULL;
 }
 
-static bool add_loss(struct auxprof_report *report, struct stats *stats, const char *input, const struct window *window, const struct loss *loss)
+static bool add_loss(struct auxprof_report *report, struct stats *stats, const char *input,
+		     const struct window *window, const struct loss *loss)
 {
 	uint64_t *const bytes[LOSS_CAUSE_COUNT] = {
 		[LOSS_MISSING_CODE] = &stats->bytes_missing_code,
@@ -58,7 +59,9 @@ static bool add_loss(struct auxprof_report *report, struct stats *stats, const c
 		[LOSS_OVERFLOW] = &stats->bytes_after_overflow,
 		[LOSS_UNSUPPORTED] = &stats->bytes_unsupported,
 	};
-	struct loss_total *total = table_intern(&report->losses, &(struct loss_total){ .cause = loss->cause, .image = loss->image });
+	struct loss_total *total =
+		table_intern(&report->losses,
+			     &(struct loss_total){ .cause = loss->cause, .image = loss->image });
 
 	if (!total)
 		return false;
@@ -76,15 +79,18 @@ static bool add_loss(struct auxprof_report *report, struct stats *stats, const c
 	return true;
 }
 
-static bool add_pieces(struct auxprof_report *report, struct stats *stats, const struct flow *flow, const struct decoded *decoded)
+static bool add_pieces(struct auxprof_report *report, struct stats *stats, const struct flow *flow,
+		       const struct decoded *decoded)
 {
 	stats->instructions_filtered += decoded->instructions;
 	for (size_t i = decoded->first_piece; i < decoded->end_piece; i++) {
 		const struct piece *piece = &flow->pieces.items[i];
 
 		stats->instructions_filtered -= piece->hidden ? 0 : piece->instructions;
-		for (size_t view = piece->first_view; piece->instructions && view < piece->end_view; view++) {
-			struct image_use *use = use_of(report, image_id(flow->views.items[view].image));
+		for (size_t view = piece->first_view; piece->instructions && view < piece->end_view;
+		     view++) {
+			struct image_use *use =
+				use_of(report, image_id(flow->views.items[view].image));
 
 			if (!use)
 				return false;
@@ -94,7 +100,9 @@ static bool add_pieces(struct auxprof_report *report, struct stats *stats, const
 	return true;
 }
 
-bool report_add_window(struct auxprof_report *report, struct stats *stats, const char *input, const struct window *window, const struct flow *flow, const struct decoded *decoded)
+bool report_add_window(struct auxprof_report *report, struct stats *stats, const char *input,
+		       const struct window *window, const struct flow *flow,
+		       const struct decoded *decoded)
 {
 	bool damaged = false;
 
@@ -105,7 +113,10 @@ bool report_add_window(struct auxprof_report *report, struct stats *stats, const
 			return false;
 	}
 	stats->windows++;
-	++*(decoded->blank ? &stats->windows_blank : !decoded->synced ? &stats->windows_unsynced : damaged ? &stats->windows_damaged : &stats->windows_decoded);
+	++*(decoded->blank     ? &stats->windows_blank
+	    : !decoded->synced ? &stats->windows_unsynced
+	    : damaged	       ? &stats->windows_damaged
+			       : &stats->windows_decoded);
 	stats->windows_native += decoded->synced && !decoded->by_opencsd;
 	stats->windows_opencsd += decoded->by_opencsd;
 	stats->windows_verified += decoded->verified;
@@ -128,7 +139,8 @@ static bool keep(struct auxprof_report *report, const char **string)
 bool report_add_row(struct auxprof_report *report, struct input_row row)
 {
 	stats_add(&report->totals, &row.stats);
-	return keep(report, &row.name) && keep(report, &row.error) && keep(report, &row.output) && array_push(&report->inputs, row);
+	return keep(report, &row.name) && keep(report, &row.error) && keep(report, &row.output) &&
+	       array_push(&report->inputs, row);
 }
 
 bool report_skip_input(struct auxprof_report *report, const char *cause)
@@ -148,19 +160,28 @@ bool report_add_input(struct auxprof_report *report, const struct input *input)
 
 	array_each(note, &input->notes.list)
 		notes_add(&report->notes, note->level, note->code, "%s", note->message);
-	report->has_trace_info |= input->units.kind == TRACE_CORESIGHT || input->units.kind == TRACE_SPE;
-	report->has_untimed_pauses |= input->has_pauses && input->bursts.unclaimed_bytes && !input->stats.windows;
-	if (input->notes.failed || !report_add_row(report, (struct input_row){ .name = input->name, .stats = input->stats }))
+	report->has_trace_info |=
+		input->units.kind == TRACE_CORESIGHT || input->units.kind == TRACE_SPE;
+	report->has_untimed_pauses |=
+		input->has_pauses && input->bursts.unclaimed_bytes && !input->stats.windows;
+	if (input->notes.failed ||
+	    !report_add_row(report,
+			    (struct input_row){ .name = input->name, .stats = input->stats }))
 		return false;
 	if (input->error.kind == ERROR_NONE)
 		return true;
-	snprintf(cause, sizeof(cause), "%s%s", input->error.message, input->stats.samples || input->stats.windows ? "; what was read before that is in the output" : "");
+	snprintf(cause, sizeof(cause), "%s%s", input->error.message,
+		 input->stats.samples || input->stats.windows
+			 ? "; what was read before that is in the output"
+			 : "");
 	return report_skip_input(report, cause);
 }
 
 const char *auxprof_report_error(const struct auxprof_report *report)
 {
-	return report->error.kind == ERROR_NONE ? NULL : report->safe_error.failed ? "out of memory" : report->safe_error.items;
+	return report->error.kind == ERROR_NONE ? NULL
+	       : report->safe_error.failed	? "out of memory"
+						: report->safe_error.items;
 }
 
 const char *auxprof_report_summary(const struct auxprof_report *report, enum auxprof_detail detail)
@@ -177,8 +198,8 @@ const char *auxprof_report_json(const struct auxprof_report *report)
 
 uint64_t auxprof_report_count(const struct auxprof_report *report, const char *name)
 {
-#define MATCH(stat) \
-	if (strcmp(name, #stat) == 0) \
+#define MATCH(stat)                                                                                \
+	if (strcmp(name, #stat) == 0)                                                              \
 		return report->totals.stat;
 	FOR_EACH_STAT(MATCH)
 #undef MATCH

@@ -44,7 +44,9 @@ struct auxprof_report {
 /* NULL, or false, when memory runs out. */
 struct auxprof_report *report_new(void);
 bool report_add_sample(struct auxprof_report *report, uint32_t image);
-bool report_add_window(struct auxprof_report *report, struct stats *stats, const char *input, const struct window *window, const struct flow *flow, const struct decoded *decoded);
+bool report_add_window(struct auxprof_report *report, struct stats *stats, const char *input,
+		       const struct window *window, const struct flow *flow,
+		       const struct decoded *decoded);
 bool report_add_input(struct auxprof_report *report, const struct input *input);
 /* Adds a row whose strings it copies. */
 bool report_add_row(struct auxprof_report *report, struct input_row row);
@@ -53,14 +55,18 @@ bool report_skip_input(struct auxprof_report *report, const char *cause);
 struct image_use report_image_use(const struct auxprof_report *report, uint32_t image);
 
 /* In diagnosis.c. It adds one note for each kind of loss, with its share and its cure. */
-void report_diagnose(struct auxprof_report *report, const struct auxprof_options *options, struct images *images);
+void report_diagnose(struct auxprof_report *report, const struct auxprof_options *options,
+		     struct images *images);
 /* Where the data ran out and what to try, or NULL if the format has something to write. */
-const char *report_explain_empty(const struct stats *stats, bool has_trace_info, const struct auxprof_options *options, unsigned needs);
+const char *report_explain_empty(const struct stats *stats, bool has_trace_info,
+				 const struct auxprof_options *options, unsigned needs);
 
 /* In summary.c. It writes the report's texts. `images` may be NULL. */
 bool report_render(struct auxprof_report *report, struct images *images);
 void stats_add_json(struct text *text, const struct stats *stats);
 void stats_add_text(struct text *text, const struct stats *stats);
 /* These list the binaries that ran, or `all` that were mapped. */
-void binaries_add_json(struct text *text, const struct auxprof_report *report, struct images *images, bool all);
-void binaries_add_text(struct text *text, const struct auxprof_report *report, struct images *images, bool all);
+void binaries_add_json(struct text *text, const struct auxprof_report *report,
+		       struct images *images, bool all);
+void binaries_add_text(struct text *text, const struct auxprof_report *report,
+		       struct images *images, bool all);

@@ -16,13 +16,20 @@ static bool pass_sample(void *writer, const struct sample *sample)
 {
 	struct listener *listener = writer;
 
-	listener->stopped = listener->function(listener->context, &(struct auxprof_sample){ sample });
-	return !listener->stopped || fail(&listener->error, ERROR_CANCELLED, "stopped by the caller");
+	listener->stopped =
+		listener->function(listener->context, &(struct auxprof_sample){ sample });
+	return !listener->stopped ||
+	       fail(&listener->error, ERROR_CANCELLED, "stopped by the caller");
 }
 
-enum auxprof_status auxprof_read_samples(const struct auxprof_options *options, auxprof_sample_fn *function, void *context, struct auxprof_report **report)
+enum auxprof_status auxprof_read_samples(const struct auxprof_options *options,
+					 auxprof_sample_fn *function, void *context,
+					 struct auxprof_report **report)
 {
-	static const struct format format = { .name = "samples", .needs = NEEDS_CALLERS | NEEDS_BRANCHES | NEEDS_TRACE_SAMPLES, .sample = pass_sample };
+	static const struct format format = { .name = "samples",
+					      .needs = NEEDS_CALLERS | NEEDS_BRANCHES |
+						       NEEDS_TRACE_SAMPLES,
+					      .sample = pass_sample };
 	struct listener listener = { .function = function, .context = context };
 	struct conversion conversion;
 
@@ -31,7 +38,11 @@ enum auxprof_status auxprof_read_samples(const struct auxprof_options *options, 
 		const char *cause;
 
 		profile_init(&profile, conversion.images);
-		if (conversion_read(&conversion, 0, conversion.inputs.list.count, &profile, &listener, &listener.error) && (cause = report_explain_empty(&conversion.report->totals, conversion.report->has_trace_info, options, format.needs)))
+		if (conversion_read(&conversion, 0, conversion.inputs.list.count, &profile,
+				    &listener, &listener.error) &&
+		    (cause = report_explain_empty(&conversion.report->totals,
+						  conversion.report->has_trace_info, options,
+						  format.needs)))
 			error_set(&listener.error, ERROR_EMPTY, "there are no samples: %s", cause);
 		if (!listener.stopped)
 			*conversion.error = listener.error;
@@ -99,7 +110,8 @@ size_t auxprof_sample_branch_count(const struct auxprof_sample *sample)
 
 uint64_t auxprof_sample_branch_from(const struct auxprof_sample *sample, size_t index)
 {
-	return index < sample->inner->branch_count ? sample->inner->branches[index].from.runtime : 0;
+	return index < sample->inner->branch_count ? sample->inner->branches[index].from.runtime
+						   : 0;
 }
 
 uint64_t auxprof_sample_branch_to(const struct auxprof_sample *sample, size_t index)

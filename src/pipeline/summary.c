@@ -13,7 +13,9 @@ static const char *const state_names[] = {
 
 static uint64_t undecoded_bytes(const struct auxprof_report *report, uint32_t image)
 {
-	const struct loss_total *loss = table_find(&report->losses, &(struct loss_total){ .cause = LOSS_MISSING_CODE, .image = image });
+	const struct loss_total *loss =
+		table_find(&report->losses,
+			   &(struct loss_total){ .cause = LOSS_MISSING_CODE, .image = image });
 
 	return loss ? MAX(loss->bytes, 1) : 0;
 }
@@ -23,22 +25,25 @@ static bool is_used(const struct auxprof_report *report, uint32_t image)
 {
 	struct image_use use = report_image_use(report, image);
 
-	return use.samples || use.traced || undecoded_bytes(report, image) || table_find(&report->losses, &(struct loss_total){ .cause = LOSS_DISAGREEMENT, .image = image });
+	return use.samples || use.traced || undecoded_bytes(report, image) ||
+	       table_find(&report->losses,
+			  &(struct loss_total){ .cause = LOSS_DISAGREEMENT, .image = image });
 }
 
 void stats_add_json(struct text *text, const struct stats *stats)
 {
 	const char *separator = "";
 
-#define ADD(name) \
-	text_printf(text, "%s\"" #name "\":%" PRIu64, separator, stats->name); \
+#define ADD(name)                                                                                  \
+	text_printf(text, "%s\"" #name "\":%" PRIu64, separator, stats->name);                     \
 	separator = ",";
 	FOR_EACH_STAT(ADD)
 #undef ADD
 	(void)separator;
 }
 
-void binaries_add_json(struct text *text, const struct auxprof_report *report, struct images *images, bool all)
+void binaries_add_json(struct text *text, const struct auxprof_report *report,
+		       struct images *images, bool all)
 {
 	const char *separator = "";
 
@@ -55,17 +60,24 @@ void binaries_add_json(struct text *text, const struct auxprof_report *report, s
 		build_id = image_build_id(image);
 		text_printf(text, "%s\n {\"state\":\"%s\"", separator, state_names[status.state]);
 		text_add_member(text, "name", image_name(image));
-		text_add_member(text, "build_id", build_id.size ? build_id_format(&build_id, id_text) : NULL);
+		text_add_member(text, "build_id",
+				build_id.size ? build_id_format(&build_id, id_text) : NULL);
 		text_add_member(text, "path", status.path);
 		text_add_member(text, "reason", status.reason);
 		text_add_member(text, "cure", status.state == IMAGE_FOUND ? NULL : status.cure);
-		text_printf(text, ",\"verified\":%s,\"used\":%s,\"samples\":%" PRIu64 ",\"undecoded_bytes\":%" PRIu64 "}", status.verified ? "true" : "false", is_used(report, id) ? "true" : "false", report_image_use(report, id).samples, undecoded_bytes(report, id));
+		text_printf(text,
+			    ",\"verified\":%s,\"used\":%s,\"samples\":%" PRIu64
+			    ",\"undecoded_bytes\":%" PRIu64 "}",
+			    status.verified ? "true" : "false",
+			    is_used(report, id) ? "true" : "false",
+			    report_image_use(report, id).samples, undecoded_bytes(report, id));
 		separator = ",";
 	}
 	text_add(text, "]");
 }
 
-void binaries_add_text(struct text *text, const struct auxprof_report *report, struct images *images, bool all)
+void binaries_add_text(struct text *text, const struct auxprof_report *report,
+		       struct images *images, bool all)
 {
 	for (uint32_t id = 1; images && id <= images_count(images); id++) {
 		struct image *image = images_at(images, id);
@@ -79,7 +91,9 @@ void binaries_add_text(struct text *text, const struct auxprof_report *report, s
 		build_id = image_build_id(image);
 		text_add(text, "  ");
 		text_add_name(text, image_name(image), "");
-		text_printf(text, " (%s%s): %s", build_id.size ? build_id_format(&build_id, id_text) : "no build ID", is_used(report, id) ? "" : ", not needed", state_names[status.state]);
+		text_printf(text, " (%s%s): %s",
+			    build_id.size ? build_id_format(&build_id, id_text) : "no build ID",
+			    is_used(report, id) ? "" : ", not needed", state_names[status.state]);
 		text_add(text, status.path ? " at " : "");
 		text_add_name(text, status.path ? status.path : "", "");
 		text_add(text, "\n");
@@ -88,18 +102,24 @@ void binaries_add_text(struct text *text, const struct auxprof_report *report, s
 
 static void add_json(struct auxprof_report *report, struct images *images)
 {
-	static const char *const levels[] = { [NOTE_HINT] = "hint", [NOTE_WARNING] = "warning", [NOTE_LOSS] = "loss" };
+	static const char *const levels[] = {
+		[NOTE_HINT] = "hint", [NOTE_WARNING] = "warning", [NOTE_LOSS] = "loss"
+	};
 	struct text *text = &report->json;
 
-	text_printf(text, "{\"version\":\"%s\",\"status\":%d", auxprof_version(), (int)report->status);
-	text_add_member(text, "error", report->error.kind == ERROR_NONE ? NULL : report->error.message);
+	text_printf(text, "{\"version\":\"%s\",\"status\":%d", auxprof_version(),
+		    (int)report->status);
+	text_add_member(text, "error",
+			report->error.kind == ERROR_NONE ? NULL : report->error.message);
 	text_add(text, ",\n");
 	stats_add_json(text, &report->totals);
 	text_add(text, ",\n");
 	binaries_add_json(text, report, images, false);
 	text_add(text, ",\n\"notes\":[");
 	array_each(note, &report->notes.list) {
-		text_printf(text, "%s\n {\"level\":\"%s\",\"code\":\"%s\"", note == report->notes.list.items ? "" : ",", levels[note->level], note->code);
+		text_printf(text, "%s\n {\"level\":\"%s\",\"code\":\"%s\"",
+			    note == report->notes.list.items ? "" : ",", levels[note->level],
+			    note->code);
 		text_add_member(text, "message", note->message);
 		text_add(text, "}");
 	}
@@ -123,11 +143,18 @@ void stats_add_text(struct text *text, const struct stats *stats)
 	if (stats->samples_made)
 		text_printf(text, ", and %" PRIu64 " made from trace", stats->samples_made);
 	if (stats->windows)
-		text_printf(text, "; %" PRIu64 " windows: %" PRIu64 " decoded, %" PRIu64 " blank, %" PRIu64 " with no sync point, %" PRIu64 " damaged; %" PRIu64 " by the native decoder, %" PRIu64 " by OpenCSD", stats->windows, stats->windows_decoded, stats->windows_blank, stats->windows_unsynced, stats->windows_damaged, stats->windows_native, stats->windows_opencsd);
+		text_printf(text,
+			    "; %" PRIu64 " windows: %" PRIu64 " decoded, %" PRIu64
+			    " blank, %" PRIu64 " with no sync point, %" PRIu64 " damaged; %" PRIu64
+			    " by the native decoder, %" PRIu64 " by OpenCSD",
+			    stats->windows, stats->windows_decoded, stats->windows_blank,
+			    stats->windows_unsynced, stats->windows_damaged, stats->windows_native,
+			    stats->windows_opencsd);
 	if (stats->windows_verified)
 		text_printf(text, ", %" PRIu64 " verified", stats->windows_verified);
 	if (stats->windows)
-		text_printf(text, "; %" PRIu64 " instructions, %" PRIu64 " branches", stats->instructions, stats->branches);
+		text_printf(text, "; %" PRIu64 " instructions, %" PRIu64 " branches",
+			    stats->instructions, stats->branches);
 	if (stats->recorded_branches)
 		text_printf(text, "; %" PRIu64 " recorded branches", stats->recorded_branches);
 	text_add(text, "\n");
@@ -144,14 +171,16 @@ static void add_totals(struct text *text, const struct stats *totals)
 {
 	text_add(text, "auxprof: ");
 	if (totals->inputs > 1)
-		text_printf(text, "%" PRIu64 " inputs, %" PRIu64 " skipped", totals->inputs, totals->inputs_skipped);
+		text_printf(text, "%" PRIu64 " inputs, %" PRIu64 " skipped", totals->inputs,
+			    totals->inputs_skipped);
 	if (totals->inputs > 1 && totals->inputs_resumed)
 		text_printf(text, ", %" PRIu64 " already done", totals->inputs_resumed);
 	text_add(text, totals->inputs > 1 ? "; " : totals->inputs_resumed ? "already done; " : "");
 	stats_add_text(text, totals);
 }
 
-static void add_summary(struct auxprof_report *report, struct images *images, enum auxprof_detail detail)
+static void add_summary(struct auxprof_report *report, struct images *images,
+			enum auxprof_detail detail)
 {
 	struct text *text = &report->summaries[detail];
 	bool failed = report->error.kind != ERROR_NONE;
@@ -170,7 +199,8 @@ static void add_summary(struct auxprof_report *report, struct images *images, en
 		text_add(text, "auxprof: binaries:\n");
 		binaries_add_text(text, report, images, false);
 	}
-	if (detail >= AUXPROF_DETAIL_NORMAL && (report->totals.records || report->totals.inputs > 1 || report->totals.inputs_resumed))
+	if (detail >= AUXPROF_DETAIL_NORMAL &&
+	    (report->totals.records || report->totals.inputs > 1 || report->totals.inputs_resumed))
 		add_totals(text, &report->totals);
 	array_each(note, &report->notes.list)
 		if (note->level != NOTE_HINT)
@@ -184,14 +214,16 @@ static void add_summary(struct auxprof_report *report, struct images *images, en
 
 bool report_render(struct auxprof_report *report, struct images *images)
 {
-	struct text *texts[] = { &report->safe_error, &report->json, &report->summaries[0], &report->summaries[1], &report->summaries[2] };
+	struct text *texts[] = { &report->safe_error, &report->json, &report->summaries[0],
+				 &report->summaries[1], &report->summaries[2] };
 	bool failed = false;
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		text_free(texts[i]);
 	text_add_name(&report->safe_error, report->error.message, "");
 	add_json(report, images);
-	for (enum auxprof_detail detail = AUXPROF_DETAIL_PROBLEMS; detail <= AUXPROF_DETAIL_FULL; detail++)
+	for (enum auxprof_detail detail = AUXPROF_DETAIL_PROBLEMS; detail <= AUXPROF_DETAIL_FULL;
+	     detail++)
 		add_summary(report, images, detail);
 	for (size_t i = 0; i < COUNT_OF(texts); i++) {
 		text_string(texts[i]);

@@ -3,9 +3,12 @@
 #include "profile/weight.h"
 
 /* The scratch join keeps the threads that it has seen, to reuse their stacks. */
-enum { MAX_IDLE_THREADS = 64 };
+enum {
+	MAX_IDLE_THREADS = 64
+};
 
-static bool time_passes(const struct filter *filter, const struct window *window, const struct time_mark *mark)
+static bool time_passes(const struct filter *filter, const struct window *window,
+			const struct time_mark *mark)
 {
 	uint64_t time = perf_clock_time(&window->clock, mark->ticks);
 
@@ -22,7 +25,8 @@ static bool trim_to_time(struct worker *worker, const struct window *window, str
 	const struct run *run;
 
 	if (!window->perf_clock || first == end)
-		return worker->batch.input->stretches.timed && filter_passes_times(filter, window->moment.earliest, window->moment.latest);
+		return worker->batch.input->stretches.timed &&
+		       filter_passes_times(filter, window->moment.earliest, window->moment.latest);
 	while (first < end && !time_passes(filter, window, &flow->times.items[first]))
 		first++;
 	while (first < end && !time_passes(filter, window, &flow->times.items[end - 1]))
@@ -49,15 +53,19 @@ static void apply_filter(struct worker *worker, const struct job *job)
 {
 	const struct filter *filter = &worker->pipeline->options->filter;
 
-	for (size_t i = job->decoded.first_piece; filter_is_set(filter) && i < job->decoded.end_piece; i++) {
+	for (size_t i = job->decoded.first_piece;
+	     filter_is_set(filter) && i < job->decoded.end_piece; i++) {
 		struct piece *piece = &worker->decoder.flow.pieces.items[i];
 		struct thread_name name = thread_name_of(&piece->task);
 
-		piece->hidden = !filter_passes_thread(filter, &name, job->window.cpu) || (job->kind == JOB_TRACE && filter->times.count && !trim_to_time(worker, &job->window, piece));
+		piece->hidden = !filter_passes_thread(filter, &name, job->window.cpu) ||
+				(job->kind == JOB_TRACE && filter->times.count &&
+				 !trim_to_time(worker, &job->window, piece));
 	}
 }
 
-static uint64_t weight_of(const struct worker *worker, const struct job *job, uint64_t instructions, bool limited)
+static uint64_t weight_of(const struct worker *worker, const struct job *job, uint64_t instructions,
+			  bool limited)
 {
 	const struct decoded *decoded = &job->decoded;
 
@@ -90,7 +98,8 @@ static bool count_window(struct worker *worker, const struct job *job)
 	const struct flow *flow = &worker->decoder.flow;
 	const struct steps *steps = &worker->decoder.steps;
 	struct join *join = job->kind == JOB_SAMPLE ? fresh_join(worker) : NULL;
-	uint64_t weight = join ? weight_of(worker, job, job->decoded.instructions, false) : COUNT_ONE;
+	uint64_t weight =
+		join ? weight_of(worker, job, job->decoded.instructions, false) : COUNT_ONE;
 
 	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
 		const struct piece *piece = &flow->pieces.items[i];
@@ -124,12 +133,15 @@ bool work_history(struct worker *worker, struct job *job, struct join *join)
 		job->first_caller = history->callers.count;
 	if (!sample->recorded_branches)
 		job->first_branch = history->branches.count;
-	if (!history_add(history, join, &source, &job->decoded, sample, sample->recorded_callers ? 0 : pipeline->caller_limit, branch_limit))
+	if (!history_add(history, join, &source, &job->decoded, sample,
+			 sample->recorded_callers ? 0 : pipeline->caller_limit, branch_limit))
 		return false;
 	if (branch_limit && sample->branch_count)
-		sample->weight = weight_of(worker, job, history->instructions, sample->branch_count == branch_limit);
+		sample->weight = weight_of(worker, job, history->instructions,
+					   sample->branch_count == branch_limit);
 	if (job->counted && pipeline->counts_history && sample->branch_count)
-		history_count(history->branches.items + job->first_branch, sample->branch_count, &worker->counts, sample->weight);
+		history_count(history->branches.items + job->first_branch, sample->branch_count,
+			      &worker->counts, sample->weight);
 	return true;
 }
 
@@ -141,21 +153,29 @@ static bool work_sample(struct worker *worker, struct job *job)
 	if (!recorded_add(worker, job))
 		return false;
 	if (job->window.unit)
-		return !pipeline->uses_calls || pipeline->options->stitch || work_history(worker, job, fresh_join(worker));
+		return !pipeline->uses_calls || pipeline->options->stitch ||
+		       work_history(worker, job, fresh_join(worker));
 	if (job->counted && sample->branch_count)
-		history_count(worker->history.branches.items + job->first_branch, pipeline->counts_history ? MIN(sample->branch_count, pipeline->branch_limit) : sample->branch_count, &worker->counts, COUNT_ONE);
+		history_count(worker->history.branches.items + job->first_branch,
+			      pipeline->counts_history
+				      ? MIN(sample->branch_count, pipeline->branch_limit)
+				      : sample->branch_count,
+			      &worker->counts, COUNT_ONE);
 	return true;
 }
 
 static bool work_window(struct worker *worker, struct job *job)
 {
 	const struct pipeline *pipeline = worker->pipeline;
-	bool counts_samples = job->kind == JOB_SAMPLE ? pipeline->counts_history : pipeline->counts_history && pipeline->options->itrace.interval;
+	bool counts_samples = job->kind == JOB_SAMPLE ? pipeline->counts_history
+						      : pipeline->counts_history &&
+								pipeline->options->itrace.interval;
 	struct error error = { 0 };
 
 	job->window.bytes = worker->batch.bytes.items + job->window_offset;
 	if (!decoder_decode(&worker->decoder, &job->window, &job->decoded, &error))
-		return fail(&worker->error, error.kind, "%s: %s", worker->batch.input->name, error.message);
+		return fail(&worker->error, error.kind, "%s: %s", worker->batch.input->name,
+			    error.message);
 	apply_filter(worker, job);
 	if (pipeline->uses_calls && !calls_update(&worker->calls))
 		return false;

@@ -7,7 +7,8 @@ static bool is_live(const struct mapping *mapping)
 
 static bool same_code(const struct mapping *a, const struct mapping *b)
 {
-	return a->image == b->image && a->range.offset - a->range.start == b->range.offset - b->range.start;
+	return a->image == b->image &&
+	       a->range.offset - a->range.start == b->range.offset - b->range.start;
 }
 
 /* How many mappings start at or below `address`. */
@@ -26,7 +27,8 @@ static size_t count_up_to(const struct space *space, uint64_t address)
 	return low;
 }
 
-static bool insert(struct space *space, struct image_mapping range, struct image *image, struct change now)
+static bool insert(struct space *space, struct image_mapping range, struct image *image,
+		   struct change now)
 {
 	size_t at = count_up_to(space, range.start);
 	struct mapping *items;
@@ -35,18 +37,21 @@ static bool insert(struct space *space, struct image_mapping range, struct image
 		return false;
 	items = space->mappings.items;
 	memmove(items + at + 1, items + at, (space->mappings.count++ - at) * sizeof(*items));
-	items[at] = (struct mapping){ range, image, now, NEVER, MAX(range.end, at ? items[at - 1].reach : 0) };
+	items[at] = (struct mapping){ range, image, now, NEVER,
+				      MAX(range.end, at ? items[at - 1].reach : 0) };
 	while (++at < space->mappings.count && items[at].reach < range.end)
 		items[at].reach = range.end;
 	space->live++;
 	return true;
 }
 
-bool space_map(struct space *space, struct image_mapping range, struct image *image, struct change now)
+bool space_map(struct space *space, struct image_mapping range, struct image *image,
+	       struct change now)
 {
 	struct mapping below = { 0 }, above = { 0 };
 
-	for (size_t i = count_up_to(space, range.end - 1); i-- > 0 && space->mappings.items[i].reach > range.start;) {
+	for (size_t i = count_up_to(space, range.end - 1);
+	     i-- > 0 && space->mappings.items[i].reach > range.start;) {
 		struct mapping *old = &space->mappings.items[i];
 
 		if (!is_live(old) || old->range.end <= range.start)
@@ -63,7 +68,9 @@ bool space_map(struct space *space, struct image_mapping range, struct image *im
 	below.range.end = range.start;
 	above.range.offset += range.end - above.range.start;
 	above.range.start = range.end;
-	return (!below.image || insert(space, below.range, below.image, now)) && (!above.image || insert(space, above.range, above.image, now)) && insert(space, range, image, now);
+	return (!below.image || insert(space, below.range, below.image, now)) &&
+	       (!above.image || insert(space, above.range, above.image, now)) &&
+	       insert(space, range, image, now);
 }
 
 bool space_inherit(struct space *child, const struct space *parent, struct change now)
@@ -106,20 +113,25 @@ static uint64_t distance(const struct mapping *mapping, const struct moment *mom
 	return 0;
 }
 
-enum lookup space_find(const struct space *space, uint64_t address, const struct moment *moment, struct mapping *found)
+enum lookup space_find(const struct space *space, uint64_t address, const struct moment *moment,
+		       struct mapping *found)
 {
 	const struct mapping *best = NULL;
 	uint64_t best_distance = 0;
 	bool ambiguous = false;
 
-	/* The nearest one will do when none overlaps: records from different CPUs can be out of order. */
-	for (size_t i = count_up_to(space, address); i-- > 0 && space->mappings.items[i].reach > address;) {
+	/* The nearest one will do when none overlaps: records from different CPUs can be out of
+	 * order. */
+	for (size_t i = count_up_to(space, address);
+	     i-- > 0 && space->mappings.items[i].reach > address;) {
 		const struct mapping *mapping = &space->mappings.items[i];
 		uint64_t away = distance(mapping, moment);
 
-		if (mapping->range.end <= address || mapping->born.sequence > moment->horizon || (best && away > best_distance))
+		if (mapping->range.end <= address || mapping->born.sequence > moment->horizon ||
+		    (best && away > best_distance))
 			continue;
-		ambiguous = best && away == best_distance && (ambiguous || !same_code(best, mapping));
+		ambiguous =
+			best && away == best_distance && (ambiguous || !same_code(best, mapping));
 		if (!best || away < best_distance || mapping->born.sequence < best->born.sequence)
 			best = mapping;
 		best_distance = away;

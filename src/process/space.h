@@ -39,9 +39,11 @@ enum lookup {
 };
 
 /* Replaces whatever it overlaps. These are false when memory runs out. */
-bool space_map(struct space *space, struct image_mapping range, struct image *image, struct change now);
+bool space_map(struct space *space, struct image_mapping range, struct image *image,
+	       struct change now);
 bool space_inherit(struct space *child, const struct space *parent, struct change now);
 void space_clear(struct space *space, struct change now);
 /* Drops the mappings that were gone before `stamp`. */
 void space_forget(struct space *space, uint64_t stamp);
-enum lookup space_find(const struct space *space, uint64_t address, const struct moment *moment, struct mapping *found);
+enum lookup space_find(const struct space *space, uint64_t address, const struct moment *moment,
+		       struct mapping *found);

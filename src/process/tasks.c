@@ -58,7 +58,11 @@ struct tasks *tasks_new(struct images *images, struct names *names, const char *
 	struct tasks *tasks = malloc(sizeof(*tasks));
 
 	if (tasks)
-		*tasks = (struct tasks){ .lock = PTHREAD_MUTEX_INITIALIZER, .images = images, .names = names, .kcore_directory = kcore_directory, .threads = TABLE_OF(struct thread, newest) };
+		*tasks = (struct tasks){ .lock = PTHREAD_MUTEX_INITIALIZER,
+					 .images = images,
+					 .names = names,
+					 .kcore_directory = kcore_directory,
+					 .threads = TABLE_OF(struct thread, newest) };
 	return tasks;
 }
 
@@ -113,7 +117,8 @@ static void note_ending(struct tasks *tasks, struct change now)
 }
 
 /* A new process is made when `model.process` is NULL. */
-static struct incarnation *begin(struct tasks *tasks, int32_t pid, int32_t tid, struct incarnation model)
+static struct incarnation *begin(struct tasks *tasks, int32_t pid, int32_t tid,
+				 struct incarnation model)
 {
 	struct thread *thread = table_intern(&tasks->threads, &(int64_t){ tid });
 	struct incarnation *incarnation = thread ? malloc(sizeof(*incarnation)) : NULL;
@@ -165,13 +170,22 @@ static bool apply_comm(struct tasks *tasks, const struct perf_task *task, struct
 	}
 	if (task->exec)
 		space_clear(&thread->process->space, now);
-	return begin(tasks, task->pid, task->tid, (struct incarnation){ .process = thread->process, .comm = comm, .born = now, .program = task->exec ? now.sequence : thread->program }) != NULL;
+	return begin(tasks, task->pid, task->tid,
+		     (struct incarnation){ .process = thread->process,
+					   .comm = comm,
+					   .born = now,
+					   .program = task->exec ? now.sequence
+								 : thread->program }) != NULL;
 }
 
 static bool apply_fork(struct tasks *tasks, const struct perf_task *task, struct change now)
 {
-	const struct incarnation *parent = newest(tasks, task->other_tid), *known = newest(tasks, task->tid);
-	struct incarnation model = { .comm = parent ? parent->comm : NULL, .born = now, .program = now.sequence }, *child;
+	const struct incarnation *parent = newest(tasks, task->other_tid),
+				 *known = newest(tasks, task->tid);
+	struct incarnation model = { .comm = parent ? parent->comm : NULL,
+				     .born = now,
+				     .program = now.sequence },
+			   *child;
 
 	if (task->pid != task->tid) {
 		const struct incarnation *leader = current(tasks, task->pid, task->pid, now);
@@ -180,10 +194,12 @@ static bool apply_fork(struct tasks *tasks, const struct perf_task *task, struct
 		return leader && begin(tasks, task->pid, task->tid, model);
 	}
 	/* With no time to sort by, the child's own records can come first. */
-	if (known && known->ended == UINT64_MAX && known->process->pid == task->pid && now.stamp == now.sequence)
+	if (known && known->ended == UINT64_MAX && known->process->pid == task->pid &&
+	    now.stamp == now.sequence)
 		return true;
 	child = begin(tasks, task->pid, task->tid, model);
-	return child && (!parent || task->synthesized || space_inherit(&child->process->space, &parent->process->space, now));
+	return child && (!parent || task->synthesized ||
+			 space_inherit(&child->process->space, &parent->process->space, now));
 }
 
 static void apply_exit(struct tasks *tasks, const struct perf_task *task, struct change now)
@@ -195,16 +211,26 @@ static void apply_exit(struct tasks *tasks, const struct perf_task *task, struct
 	note_ending(tasks, now);
 }
 
-static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, struct change now, const char *input, struct error *error)
+static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, struct change now,
+		       const char *input, struct error *error)
 {
 	const struct perf_mmap *mmap = &record->mmap;
-	struct image_request request = { .path = mmap->path, .build_id = mmap->build_id, .kernel = record->mode == MODE_KERNEL, .pid = mmap->pid, .kcore_directory = tasks->kcore_directory, .machine = tasks->machine, .module_text_offset = mmap->module_text_offset };
-	struct image_mapping range = { mmap->start, mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start), mmap->offset };
+	struct image_request request = { .path = mmap->path,
+					 .build_id = mmap->build_id,
+					 .kernel = record->mode == MODE_KERNEL,
+					 .pid = mmap->pid,
+					 .kcore_directory = tasks->kcore_directory,
+					 .machine = tasks->machine,
+					 .module_text_offset = mmap->module_text_offset };
+	struct image_mapping range = { mmap->start,
+				       mmap->start + MIN(mmap->size, UINT64_MAX - mmap->start),
+				       mmap->offset };
 	struct space *space = &tasks->kernel;
 	struct image *image;
 	size_t dead;
 
-	if (range.start == range.end || record->mode >= MODE_GUEST_KERNEL || (!mmap->executable && !request.kernel))
+	if (range.start == range.end || record->mode >= MODE_GUEST_KERNEL ||
+	    (!mmap->executable && !request.kernel))
 		return true;
 	if (!request.kernel) {
 		struct incarnation *thread = current(tasks, mmap->pid, mmap->tid, now);
@@ -214,7 +240,10 @@ static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, st
 		space = &thread->process->space;
 	}
 	if (space->mappings.count >= MAX_MAPPINGS)
-		return fail(error, ERROR_INPUT, "%s: at byte %" PRIu64 ", process %" PRId32 " has more mappings than the limit of %d", input, record->position, mmap->pid, MAX_MAPPINGS);
+		return fail(error, ERROR_INPUT,
+			    "%s: at byte %" PRIu64 ", process %" PRId32
+			    " has more mappings than the limit of %d",
+			    input, record->position, mmap->pid, MAX_MAPPINGS);
 	dead = space->mappings.count - space->live;
 	image = images_get(tasks->images, &request);
 	if (!image || !space_map(space, range, image, now))
@@ -239,14 +268,18 @@ static bool apply_switch(struct tasks *tasks, const struct perf_record *record, 
 	if (cpu->switches.count && array_last(&cpu->switches)->tid == next.tid)
 		return true;
 	/* The first switch also tells who ran before it. */
-	if (!cpu->switches.count && record->type == RECORD_SWITCH_CPU_WIDE && !array_push(&cpu->switches, (struct cpu_switch){ { 0, now.sequence }, task->switch_out ? task->tid : task->other_tid }))
+	if (!cpu->switches.count && record->type == RECORD_SWITCH_CPU_WIDE &&
+	    !array_push(&cpu->switches,
+			(struct cpu_switch){ { 0, now.sequence },
+					     task->switch_out ? task->tid : task->other_tid }))
 		return false;
 	if (++tasks->switches % SWITCHES_PER_ENDING == 0)
 		note_ending(tasks, now);
 	return array_push(&cpu->switches, next);
 }
 
-bool tasks_apply(struct tasks *tasks, const struct perf_record *record, const char *input, struct error *error)
+bool tasks_apply(struct tasks *tasks, const struct perf_record *record, const char *input,
+		 struct error *error)
 {
 	struct change now = { record->stamp, record->sequence };
 	bool applied = true;
@@ -277,7 +310,8 @@ bool tasks_apply(struct tasks *tasks, const struct perf_record *record, const ch
 	return applied || fail_memory(error);
 }
 
-static const struct incarnation *as_of(const struct tasks *tasks, int32_t tid, const struct moment *moment)
+static const struct incarnation *as_of(const struct tasks *tasks, int32_t tid,
+				       const struct moment *moment)
 {
 	const struct incarnation *found = NULL;
 
@@ -314,13 +348,16 @@ struct task tasks_find(struct tasks *tasks, int32_t pid, int32_t tid, const stru
 	}
 	pthread_mutex_unlock(&tasks->lock);
 	if (!task.comm)
-		task.comm = task.process_comm ? task.process_comm : tid == 0 ? "swapper" : "[unknown]";
+		task.comm = task.process_comm ? task.process_comm
+			    : tid == 0	      ? "swapper"
+					      : "[unknown]";
 	if (!task.process_comm)
 		task.process_comm = task.comm;
 	return task;
 }
 
-enum lookup tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address, const struct moment *moment, struct mapping *found)
+enum lookup tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address,
+			 const struct moment *moment, struct mapping *found)
 {
 	enum lookup result;
 
@@ -349,7 +386,8 @@ static size_t switches_by(const struct cpu *cpu, uint64_t stamp, uint64_t horizo
 	return low;
 }
 
-enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment, int32_t *tid)
+enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment,
+			  int32_t *tid)
 {
 	enum lookup result = LOOKUP_UNMAPPED;
 
@@ -360,7 +398,10 @@ enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment 
 
 		if (last) {
 			*tid = history->switches.items[last - 1].tid;
-			result = MAX(switches_by(history, moment->earliest, moment->horizon), 1) == last ? LOOKUP_FOUND : LOOKUP_AMBIGUOUS;
+			result = MAX(switches_by(history, moment->earliest, moment->horizon), 1) ==
+						 last
+					 ? LOOKUP_FOUND
+					 : LOOKUP_AMBIGUOUS;
 		}
 	}
 	pthread_mutex_unlock(&tasks->lock);
@@ -370,7 +411,8 @@ enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment 
 bool tasks_want_to_forget(const struct tasks *tasks)
 {
 	/* In step with what was kept, so that the work stays linear when little can go. */
-	return tasks->endings - tasks->endings_at_forget >= MAX(FORGET_AFTER, tasks->kept_threads / 2);
+	return tasks->endings - tasks->endings_at_forget >=
+	       MAX(FORGET_AFTER, tasks->kept_threads / 2);
 }
 
 static void forget_switches(struct cpu *cpu, uint64_t stamp)
@@ -380,7 +422,8 @@ static void forget_switches(struct cpu *cpu, uint64_t stamp)
 	if (gone-- < 2)
 		return;
 	cpu->switches.count -= gone;
-	memmove(cpu->switches.items, cpu->switches.items + gone, cpu->switches.count * sizeof(*cpu->switches.items));
+	memmove(cpu->switches.items, cpu->switches.items + gone,
+		cpu->switches.count * sizeof(*cpu->switches.items));
 }
 
 void tasks_forget(struct tasks *tasks, uint64_t stamp)
@@ -395,7 +438,8 @@ void tasks_forget(struct tasks *tasks, uint64_t stamp)
 		struct incarnation **link = &thread.newest;
 
 		/* A leader that has ended still stands for the threads that outlive it. */
-		if (*link && (*link)->process->pid == thread.tid && (*link)->process->references > 1)
+		if (*link && (*link)->process->pid == thread.tid &&
+		    (*link)->process->references > 1)
 			link = &(*link)->older;
 		while (*link && (*link)->ended >= stamp)
 			link = &(*link)->older;
@@ -404,7 +448,8 @@ void tasks_forget(struct tasks *tasks, uint64_t stamp)
 			continue;
 		if (thread.newest->process->pid == thread.tid)
 			space_forget(&thread.newest->process->space, stamp);
-		((struct thread *)table_intern(&tasks->threads, &thread.tid))->newest = thread.newest;
+		((struct thread *)table_intern(&tasks->threads, &thread.tid))->newest =
+			thread.newest;
 	}
 	array_each(cpu, &tasks->cpus)
 		forget_switches(cpu, stamp);

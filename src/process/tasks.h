@@ -8,7 +8,10 @@
 #include "perf/record.h"
 #include "process/space.h"
 
-enum { MAX_CPUS = 8192, MAX_MAPPINGS = 1 << 18 };
+enum {
+	MAX_CPUS = 8192,
+	MAX_MAPPINGS = 1 << 18
+};
 
 struct tasks;
 struct process;
@@ -18,7 +21,7 @@ struct task {
 	const char *comm, *process_comm; /* in the `names` of tasks_new() */
 	const struct process *process;	 /* NULL when nothing is known of it */
 	uint64_t program;		 /* changes on exec, and when the thread ID is reused */
-	bool changed; /* the answer was another at the start of the moment */
+	bool changed;			 /* the answer was another at the start of the moment */
 };
 
 /* `kcore_directory` may be NULL. The arguments must outlive the result. */
@@ -27,14 +30,17 @@ void tasks_free(struct tasks *tasks);
 /* The ELF machine that the recording was made on, for the mappings to come. */
 void tasks_set_machine(struct tasks *tasks, unsigned machine);
 /* Ignores a record that says nothing about threads or mappings. `input` is for messages. */
-bool tasks_apply(struct tasks *tasks, const struct perf_record *record, const char *input, struct error *error);
+bool tasks_apply(struct tasks *tasks, const struct perf_record *record, const char *input,
+		 struct error *error);
 
 /* `pid` may be -1. */
 struct task tasks_find(struct tasks *tasks, int32_t pid, int32_t tid, const struct moment *moment);
 /* Looks in the process, which may be NULL, and then in the kernel. */
-enum lookup tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address, const struct moment *moment, struct mapping *found);
+enum lookup tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address,
+			 const struct moment *moment, struct mapping *found);
 /* Who had the CPU, by the switch records: LOOKUP_UNMAPPED if there are none. */
-enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment, int32_t *tid);
+enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment,
+			  int32_t *tid);
 
 /* Whether enough has ended for tasks_forget() to be worth its while. */
 bool tasks_want_to_forget(const struct tasks *tasks);

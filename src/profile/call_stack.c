@@ -3,14 +3,17 @@
 #include "image/symbols.h"
 
 /* How far down a frame is looked for: this bounds the work for each byte of trace. */
-enum { MAX_SEARCH = 1024 };
+enum {
+	MAX_SEARCH = 1024
+};
 
 void call_stack_push(struct call_stack *stack, struct address back, enum frame_kind kind)
 {
 	if (stack->frames.count == MAX_STACK_DEPTH) {
 		stack->frames.count /= 2;
 		stack->base += MAX_STACK_DEPTH / 2;
-		memcpy(stack->frames.items, stack->frames.items + MAX_STACK_DEPTH / 2, stack->frames.count * sizeof(struct frame));
+		memcpy(stack->frames.items, stack->frames.items + MAX_STACK_DEPTH / 2,
+		       stack->frames.count * sizeof(struct frame));
 	}
 	stack->failed |= !array_push(&stack->frames, (struct frame){ back, kind, 0 });
 }
@@ -28,17 +31,21 @@ static size_t floor_of(const struct call_stack *stack)
 /* longjmp and a thrown exception land in a function that has made one of the open calls. */
 static bool unwind_to(struct call_stack *stack, place_t target, struct images *images)
 {
-	const struct function *function = image_function(images_at(images, place_image(target)), place_offset(target));
-	size_t lowest = stack->frames.count - MIN(stack->frames.count, MAX_SEARCH), found = SIZE_MAX;
+	const struct function *function =
+		image_function(images_at(images, place_image(target)), place_offset(target));
+	size_t lowest = stack->frames.count - MIN(stack->frames.count, MAX_SEARCH),
+	       found = SIZE_MAX;
 
-	for (size_t i = stack->frames.count; i-- > lowest && stack->frames.items[i].kind != FRAME_EXCEPTION;) {
+	for (size_t i = stack->frames.count;
+	     i-- > lowest && stack->frames.items[i].kind != FRAME_EXCEPTION;) {
 		place_t back = stack->frames.items[i].back.place;
 
 		if (back == target) {
 			found = i;
 			break;
 		}
-		if (found == SIZE_MAX && function && place_image(back) == place_image(target) && place_offset(back) - 1 - function->start < function->end - function->start)
+		if (found == SIZE_MAX && function && place_image(back) == place_image(target) &&
+		    place_offset(back) - 1 - function->start < function->end - function->start)
 			found = i;
 	}
 	if (found != SIZE_MAX)
@@ -68,7 +75,8 @@ void call_stack_apply(struct call_stack *stack, struct call_effect effect, struc
 	}
 }
 
-void call_stack_follow(struct call_stack *stack, const struct calls *calls, const struct flow *flow, const struct piece *piece)
+void call_stack_follow(struct call_stack *stack, const struct calls *calls, const struct flow *flow,
+		       const struct piece *piece)
 {
 	for (size_t i = piece->first_step; i < piece->end_step; i++) {
 		struct step step = calls->by_step.items[flow->steps.items[i]];
@@ -78,10 +86,14 @@ void call_stack_follow(struct call_stack *stack, const struct calls *calls, cons
 			struct frame *frames = stack->frames.items;
 			size_t count = stack->frames.count;
 
-			if (effect.action == CALL_RETURN && count && frames[count - 1].back.place == effect.place && frames[count - 1].kind == FRAME_CALL)
+			if (effect.action == CALL_RETURN && count &&
+			    frames[count - 1].back.place == effect.place &&
+			    frames[count - 1].kind == FRAME_CALL)
 				stack->frames.count--;
-			else if (effect.action == CALL_ENTER && count < MIN(stack->frames.capacity, MAX_STACK_DEPTH))
-				frames[stack->frames.count++] = (struct frame){ { 0, effect.place }, FRAME_CALL, 0 };
+			else if (effect.action == CALL_ENTER &&
+				 count < MIN(stack->frames.capacity, MAX_STACK_DEPTH))
+				frames[stack->frames.count++] =
+					(struct frame){ { 0, effect.place }, FRAME_CALL, 0 };
 			else
 				call_stack_apply(stack, effect, calls->images);
 		}
@@ -91,8 +103,10 @@ void call_stack_follow(struct call_stack *stack, const struct calls *calls, cons
 void call_stack_settle(struct call_stack *stack, const struct flow *flow, const struct piece *piece)
 {
 	/* A call can be the last instruction of its segment, so the byte before is looked up. */
-	for (size_t i = stack->frames.count; i-- > 0 && !stack->frames.items[i].back.runtime && stack->frames.items[i].kind == FRAME_CALL;)
-		stack->frames.items[i].back.runtime = flow_address(flow, piece, stack->frames.items[i].back.place - 1) + 1;
+	for (size_t i = stack->frames.count; i-- > 0 && !stack->frames.items[i].back.runtime &&
+					     stack->frames.items[i].kind == FRAME_CALL;)
+		stack->frames.items[i].back.runtime =
+			flow_address(flow, piece, stack->frames.items[i].back.place - 1) + 1;
 }
 
 bool call_stack_resume(struct call_stack *stack, uint64_t address)
@@ -134,7 +148,8 @@ size_t call_stack_callers(const struct call_stack *stack, struct address *caller
 {
 	size_t count = 0;
 
-	for (size_t i = stack->frames.count; count < limit && i-- > 0 && stack->frames.items[i].kind != FRAME_UNTRACED;)
+	for (size_t i = stack->frames.count;
+	     count < limit && i-- > 0 && stack->frames.items[i].kind != FRAME_UNTRACED;)
 		callers[count++] = stack->frames.items[i].back;
 	return count;
 }
@@ -148,7 +163,8 @@ uint32_t call_stack_node(struct call_stack *stack, struct stacks *stacks, size_t
 	if (!count || frames[count - 1].node)
 		return count ? frames[count - 1].node : 0;
 	/* Within the limit, the node of a frame builds on that of the frame below. */
-	while (first && count - first < limit && frames[first - 1].kind != FRAME_UNTRACED && !(count <= limit && (node = frames[first - 1].node)))
+	while (first && count - first < limit && frames[first - 1].kind != FRAME_UNTRACED &&
+	       !(count <= limit && (node = frames[first - 1].node)))
 		first--;
 	for (; first < count; first++) {
 		node = stacks_child(stacks, node, frames[first].back.place);

@@ -1,11 +1,14 @@
-/* A thread's open calls, as far as the trace has shown them. Callers are missing rather than wrong. */
+/* A thread's open calls, as far as the trace has shown them. Callers are missing rather than wrong.
+ */
 #pragma once
 
 #include "decode/flow.h"
 #include "profile/calls.h"
 #include "profile/stacks.h"
 
-enum { MAX_STACK_DEPTH = 1 << 14 };
+enum {
+	MAX_STACK_DEPTH = 1 << 14
+};
 
 enum frame_kind {
 	FRAME_CALL,
@@ -29,9 +32,11 @@ struct call_stack {
 void call_stack_push(struct call_stack *stack, struct address back, enum frame_kind kind);
 void call_stack_apply(struct call_stack *stack, struct call_effect effect, struct images *images);
 /* Applies all the steps of a piece. */
-void call_stack_follow(struct call_stack *stack, const struct calls *calls, const struct flow *flow, const struct piece *piece);
+void call_stack_follow(struct call_stack *stack, const struct calls *calls, const struct flow *flow,
+		       const struct piece *piece);
 /* Gives the frames that the piece has left open their run-time addresses. */
-void call_stack_settle(struct call_stack *stack, const struct flow *flow, const struct piece *piece);
+void call_stack_settle(struct call_stack *stack, const struct flow *flow,
+		       const struct piece *piece);
 /* Unwinds to the frame that returns to `address`. False if there is none. */
 bool call_stack_resume(struct call_stack *stack, uint64_t address);
 /* Drops the innermost exception frame and all above it, and returns its address or 0. */

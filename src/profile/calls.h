@@ -36,6 +36,9 @@ static inline struct call_effect call_effect_of(const struct calls *calls, const
 	if (branch_is_call(run->exit))
 		return (struct call_effect){ run_next(run), CALL_ENTER };
 	if (run->exit == BRANCH_INDIRECT)
-		return (struct call_effect){ run->target, calls->jump_actions.items[run_number(calls->steps, run)] };
-	return (struct call_effect){ run->target, run->exit == BRANCH_RETURN ? CALL_RETURN : CALL_NONE };
+		return (struct call_effect){
+			run->target, calls->jump_actions.items[run_number(calls->steps, run)]
+		};
+	return (struct call_effect){ run->target,
+				     run->exit == BRANCH_RETURN ? CALL_RETURN : CALL_NONE };
 }

@@ -3,7 +3,8 @@
 /* No compiler emits a straight line this long: the two branches do not belong together. */
 #define LONGEST_RANGE (UINT64_C(1) << 20)
 
-size_t history_end(const struct flow *flow, const struct decoded *decoded, const struct sample *sample)
+size_t history_end(const struct flow *flow, const struct decoded *decoded,
+		   const struct sample *sample)
 {
 	size_t newest = decoded->first_piece;
 
@@ -25,7 +26,9 @@ size_t history_end(const struct flow *flow, const struct decoded *decoded, const
 	return newest;
 }
 
-static bool add_branches(struct history *history, const struct flow_source *source, const struct decoded *decoded, size_t end, struct sample *sample, size_t limit)
+static bool add_branches(struct history *history, const struct flow_source *source,
+			 const struct decoded *decoded, size_t end, struct sample *sample,
+			 size_t limit)
 {
 	const struct piece *pieces = source->flow->pieces.items, *later = NULL;
 
@@ -35,7 +38,8 @@ static bool add_branches(struct history *history, const struct flow_source *sour
 
 		if (pieces[i].task.tid != sample->thread.tid)
 			continue;
-		if (later && sample->branch_count && later->start_address - pieces[i].end_address > 4)
+		if (later && sample->branch_count &&
+		    later->start_address - pieces[i].end_address > 4)
 			array_last(&history->branches)->interrupted = true;
 		later = &pieces[i];
 		while (sample->branch_count < limit && (run = previous_run(&cursor))) {
@@ -52,7 +56,8 @@ static bool add_branches(struct history *history, const struct flow_source *sour
 	return true;
 }
 
-static void find_leaf(const struct flow_source *source, const struct piece *piece, struct sample *sample)
+static void find_leaf(const struct flow_source *source, const struct piece *piece,
+		      struct sample *sample)
 {
 	struct run_cursor cursor = runs_of(source->flow, source->steps, piece, true);
 	const struct run *last = previous_run(&cursor);
@@ -60,16 +65,20 @@ static void find_leaf(const struct flow_source *source, const struct piece *piec
 	if (piece->end_address)
 		sample->leaf = (struct address){ piece->end_address, piece->end_place };
 	else if (last)
-		sample->leaf = (struct address){ flow_address(source->flow, piece, last->end), last->end };
+		sample->leaf =
+			(struct address){ flow_address(source->flow, piece, last->end), last->end };
 }
 
-bool history_add(struct history *history, struct join *join, const struct flow_source *source, const struct decoded *decoded, struct sample *sample, size_t caller_limit, size_t branch_limit)
+bool history_add(struct history *history, struct join *join, const struct flow_source *source,
+		 const struct decoded *decoded, struct sample *sample, size_t caller_limit,
+		 size_t branch_limit)
 {
 	size_t end = history_end(source->flow, decoded, sample);
 
 	history->links.count = 0;
 	history->instructions = 0;
-	if (!array_reserve(&history->links, decoded->end_piece - decoded->first_piece) || !array_reserve(&history->callers, caller_limit))
+	if (!array_reserve(&history->links, decoded->end_piece - decoded->first_piece) ||
+	    !array_reserve(&history->callers, caller_limit))
 		return false;
 	for (size_t i = decoded->first_piece; i < decoded->end_piece; i++) {
 		const struct piece *piece = &source->flow->pieces.items[i];
@@ -77,13 +86,16 @@ bool history_add(struct history *history, struct join *join, const struct flow_s
 
 		if (!thread)
 			return false;
-		history->links.items[history->links.count++] = join_begin(join, thread, piece, sample->cpu, true);
+		history->links.items[history->links.count++] =
+			join_begin(join, thread, piece, sample->cpu, true);
 		if (caller_limit) {
 			call_stack_follow(&thread->stack, source->calls, source->flow, piece);
 			call_stack_settle(&thread->stack, source->flow, piece);
 		}
 		if (i + 1 == end && caller_limit && piece->end != END_NO_CODE) {
-			sample->caller_count = call_stack_callers(&thread->stack, history->callers.items + history->callers.count, caller_limit);
+			sample->caller_count = call_stack_callers(
+				&thread->stack, history->callers.items + history->callers.count,
+				caller_limit);
 			history->callers.count += sample->caller_count;
 		}
 		join_end(join, thread, piece);
@@ -93,18 +105,30 @@ bool history_add(struct history *history, struct join *join, const struct flow_s
 	if (!sample->ip.runtime)
 		find_leaf(source, &source->flow->pieces.items[end - 1], sample);
 	/* What came before missing code is not what led up to the sample. */
-	return !join->failed && (source->flow->pieces.items[end - 1].end == END_NO_CODE || !branch_limit || add_branches(history, source, decoded, end, sample, branch_limit));
+	return !join->failed &&
+	       (source->flow->pieces.items[end - 1].end == END_NO_CODE || !branch_limit ||
+		add_branches(history, source, decoded, end, sample, branch_limit));
 }
 
-void history_count(const struct branch *branches, size_t count, struct counts *counts, uint64_t weight)
+void history_count(const struct branch *branches, size_t count, struct counts *counts,
+		   uint64_t weight)
 {
 	for (size_t i = 0; i < count; i++) {
 		const struct branch *branch = &branches[i], *before = branch + 1;
 
 		if (branch->from.place || branch->to.place)
-			counts_add_branch(counts, &(struct branch_count){ branch->from.place, branch->to.place, branch->kind, weight, branch->mispredicted ? weight : 0 });
-		if (i + 1 < count && !branch->interrupted && before->to.place && branch->from.place - before->to.place < LONGEST_RANGE)
-			counts_add_range(counts, &(struct range_count){ before->to.place, branch->from.place, before->kind == BRANCH_RETURN, place_image(before->from.place) != place_image(before->to.place), weight });
+			counts_add_branch(counts, &(struct branch_count){
+							  branch->from.place, branch->to.place,
+							  branch->kind, weight,
+							  branch->mispredicted ? weight : 0 });
+		if (i + 1 < count && !branch->interrupted && before->to.place &&
+		    branch->from.place - before->to.place < LONGEST_RANGE)
+			counts_add_range(counts, &(struct range_count){
+							 before->to.place, branch->from.place,
+							 before->kind == BRANCH_RETURN,
+							 place_image(before->from.place) !=
+								 place_image(before->to.place),
+							 weight });
 	}
 }
 

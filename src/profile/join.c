@@ -2,7 +2,8 @@
 
 void join_init(struct join *join, bool bridge_untraced)
 {
-	*join = (struct join){ .threads = TABLE_OF(struct joined_thread, started), .bridge_untraced = bridge_untraced };
+	*join = (struct join){ .threads = TABLE_OF(struct joined_thread, started),
+			       .bridge_untraced = bridge_untraced };
 }
 
 static void free_thread(struct joined_thread *thread)
@@ -32,7 +33,9 @@ void join_forget(struct join *join, struct tasks *tasks)
 	for (size_t i = 0; i < count; i++) {
 		struct joined_thread thread = *(struct joined_thread *)table_at(&join->threads, i);
 
-		if (tasks && tasks_find(tasks, -1, (int32_t)thread.tid, &(struct moment){ 0, UINT64_MAX, UINT64_MAX }).process)
+		if (tasks && tasks_find(tasks, -1, (int32_t)thread.tid,
+					&(struct moment){ 0, UINT64_MAX, UINT64_MAX })
+				     .process)
 			*(struct joined_thread *)table_intern(&join->threads, &thread) = thread;
 		else
 			free_thread(&thread);
@@ -50,7 +53,8 @@ struct joined_thread *join_thread(struct join *join, int32_t tid)
 /* The kernel skips an instruction that it emulates, and repeats a system call that it restarts. */
 static bool resumes(uint64_t interrupted, uint64_t address, bool emulated)
 {
-	return interrupted && (address == interrupted || address == interrupted - 4 || (emulated && address == interrupted + 4));
+	return interrupted && (address == interrupted || address == interrupted - 4 ||
+			       (emulated && address == interrupted + 4));
 }
 
 static bool continues(struct joined_thread *thread, const struct piece *piece)
@@ -83,11 +87,17 @@ static void bridge(struct joined_thread *thread, const struct piece *piece)
 
 	if (piece->first_step == piece->end_step && piece->end == END_NO_CODE)
 		return;
-	if (!call_stack_resume(stack, piece->start_address) && stack->frames.count && array_last(&stack->frames)->kind != FRAME_UNTRACED)
-		call_stack_push(stack, thread->end == END_EXCEPTION || thread->end == END_EXCEPTION_RETURN ? thread->end_address : (struct address){ 0 }, FRAME_UNTRACED);
+	if (!call_stack_resume(stack, piece->start_address) && stack->frames.count &&
+	    array_last(&stack->frames)->kind != FRAME_UNTRACED)
+		call_stack_push(stack,
+				thread->end == END_EXCEPTION || thread->end == END_EXCEPTION_RETURN
+					? thread->end_address
+					: (struct address){ 0 },
+				FRAME_UNTRACED);
 }
 
-enum passage_link join_begin(struct join *join, struct joined_thread *thread, const struct piece *piece, int32_t cpu, bool ordered)
+enum passage_link join_begin(struct join *join, struct joined_thread *thread,
+			     const struct piece *piece, int32_t cpu, bool ordered)
 {
 	enum passage_link link;
 
@@ -116,15 +126,19 @@ static void count_range(struct counts *counts, struct run run, uint64_t weight)
 		counts_add_run(counts, &run, weight);
 }
 
-void join_mend(struct joined_thread *thread, const struct flow *flow, const struct steps *steps, const struct piece *piece, struct counts *counts, uint64_t weight)
+void join_mend(struct joined_thread *thread, const struct flow *flow, const struct steps *steps,
+	       const struct piece *piece, struct counts *counts, uint64_t weight)
 {
 	struct cut *cut = &thread->cuts[piece->kernel];
-	struct run_cursor forward = runs_of(flow, steps, piece, false), backward = runs_of(flow, steps, piece, true);
+	struct run_cursor forward = runs_of(flow, steps, piece, false),
+			  backward = runs_of(flow, steps, piece, true);
 	const struct run *first = next_run(&forward), *last = previous_run(&backward);
-	bool joins = cut->address && (piece->start_address == cut->address || (cut->emulated && piece->start_address == cut->address + 4));
+	bool joins = cut->address && (piece->start_address == cut->address ||
+				      (cut->emulated && piece->start_address == cut->address + 4));
 	struct run open = joins ? cut->run : (struct run){ 0 };
 
-	if (first && joins && (!open.instructions || place_image(open.start) == place_image(first->start))) {
+	if (first && joins &&
+	    (!open.instructions || place_image(open.start) == place_image(first->start))) {
 		count_range(counts, open, -weight);
 		count_range(counts, *first, -weight);
 		open.start = open.instructions ? open.start : first->start;
@@ -135,10 +149,17 @@ void join_mend(struct joined_thread *thread, const struct flow *flow, const stru
 		open = *first;
 	}
 	if (last && last->exit != BRANCH_NONE)
-		open = (struct run){ .after_return = last->exit == BRANCH_RETURN, .from_outside = place_image(last->end) != place_image(last->target) };
+		open = (struct run){ .after_return = last->exit == BRANCH_RETURN,
+				     .from_outside =
+					     place_image(last->end) != place_image(last->target) };
 	else if (next_run(&forward))
 		open = *last;
-	*cut = (struct cut){ open, piece->end == END_EXCEPTION || piece->end == END_CONTEXT || piece->end == END_HANDOVER ? piece->end_address : 0, piece->emulated };
+	*cut = (struct cut){ open,
+			     piece->end == END_EXCEPTION || piece->end == END_CONTEXT ||
+					     piece->end == END_HANDOVER
+				     ? piece->end_address
+				     : 0,
+			     piece->emulated };
 }
 
 void join_end(struct join *join, struct joined_thread *thread, const struct piece *piece)

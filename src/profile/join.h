@@ -20,7 +20,7 @@ struct sampling {
 	struct branch *ring;
 	uint64_t count;	       /* since the last gap */
 	uint64_t instructions; /* since the last sample */
-	uint64_t next_time; /* of the next sample; between pieces, how long until then */
+	uint64_t next_time;    /* of the next sample; between pieces, how long until then */
 	bool interrupted;
 };
 
@@ -39,9 +39,9 @@ struct joined_thread {
 
 struct join {
 	struct table threads;
-	uint64_t epoch;	    /* counts the losses, any of which may have hidden any thread's flow */
+	uint64_t epoch; /* counts the losses, any of which may have hidden any thread's flow */
 	bool bridge_untraced; /* keep callers across code that was not traced */
-	bool failed;	    /* memory ran out */
+	bool failed;	      /* memory ran out */
 };
 
 void join_init(struct join *join, bool bridge_untraced);
@@ -53,7 +53,9 @@ void join_forget(struct join *join, struct tasks *tasks);
 /* NULL when memory runs out. It lasts until the next call. */
 struct joined_thread *join_thread(struct join *join, int32_t tid);
 /* Readies the thread's stack for the piece. `ordered` is false if CPUs can be out of order. */
-enum passage_link join_begin(struct join *join, struct joined_thread *thread, const struct piece *piece, int32_t cpu, bool ordered);
+enum passage_link join_begin(struct join *join, struct joined_thread *thread,
+			     const struct piece *piece, int32_t cpu, bool ordered);
 /* If the piece's first run completes a cut one, counts the whole instead of the two parts. */
-void join_mend(struct joined_thread *thread, const struct flow *flow, const struct steps *steps, const struct piece *piece, struct counts *counts, uint64_t weight);
+void join_mend(struct joined_thread *thread, const struct flow *flow, const struct steps *steps,
+	       const struct piece *piece, struct counts *counts, uint64_t weight);
 void join_end(struct join *join, struct joined_thread *thread, const struct piece *piece);

@@ -34,7 +34,7 @@ struct branch {
 	struct address from, to;
 	enum branch_kind kind;
 	bool mispredicted;
-	bool interrupted; /* an exception lies between the branch before it and this one */
+	bool interrupted;	 /* an exception lies between the branch before it and this one */
 	uint64_t recorded_flags; /* the third word of a recorded branch stack's entry */
 };
 

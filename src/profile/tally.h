@@ -10,6 +10,7 @@ struct tally {
 };
 
 /* False when memory runs out. */
-bool tally_add(struct tally *tally, const struct flow *flow, const struct steps *steps, const struct piece *piece, uint64_t weight);
+bool tally_add(struct tally *tally, const struct flow *flow, const struct steps *steps,
+	       const struct piece *piece, uint64_t weight);
 /* Moves it all into `counts`. */
 void tally_flush(struct tally *tally, const struct steps *steps, struct counts *counts);

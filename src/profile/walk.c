@@ -1,7 +1,9 @@
 #include "profile/walk.h"
 
 /* A jump in the timestamps must not turn into samples without end. */
-enum { MAX_SAMPLES_AT_ONE_INSTRUCTION = 1024 };
+enum {
+	MAX_SAMPLES_AT_ONE_INSTRUCTION = 1024
+};
 
 struct walker {
 	struct walk *walk;
@@ -14,7 +16,8 @@ struct walker {
 	size_t next_time;
 };
 
-static bool gather_times(struct walk *walk, const struct walk_origin *origin, const struct flow_source *source, const struct piece *piece)
+static bool gather_times(struct walk *walk, const struct walk_origin *origin,
+			 const struct flow_source *source, const struct piece *piece)
 {
 	size_t step = piece->first_step, runs = 0;
 	uint64_t instructions = 0;
@@ -25,15 +28,18 @@ static bool gather_times(struct walk *walk, const struct walk_origin *origin, co
 		uint64_t time = perf_clock_time(&origin->clock, mark->ticks);
 
 		for (; step < MIN(mark->step, piece->end_step); step++) {
-			struct step members = source->steps->list.items[source->flow->steps.items[step]];
+			struct step members =
+				source->steps->list.items[source->flow->steps.items[step]];
 
 			runs += members.count;
 			for (uint32_t member = 0; member < members.count; member++)
-				instructions += step_run(source->steps, members, member)->instructions;
+				instructions +=
+					step_run(source->steps, members, member)->instructions;
 		}
 		if (walk->times.count)
 			time = MAX(time, array_last(&walk->times)->nanoseconds);
-		if (!array_push(&walk->times, (struct passage_time){ runs, time }) || !array_push(&walk->time_instructions, instructions))
+		if (!array_push(&walk->times, (struct passage_time){ runs, time }) ||
+		    !array_push(&walk->time_instructions, instructions))
 			return false;
 	}
 	return true;
@@ -51,7 +57,10 @@ static uint64_t time_at(struct walker *walker, uint64_t instructions)
 	next = walker->next_time;
 	if (next == 0 || next == count)
 		return times[next ? next - 1 : 0].nanoseconds;
-	return times[next - 1].nanoseconds + (uint64_t)((double)(times[next].nanoseconds - times[next - 1].nanoseconds) * (double)(instructions - positions[next - 1]) / (double)(positions[next] - positions[next - 1]));
+	return times[next - 1].nanoseconds +
+	       (uint64_t)((double)(times[next].nanoseconds - times[next - 1].nanoseconds) *
+			  (double)(instructions - positions[next - 1]) /
+			  (double)(positions[next] - positions[next - 1]));
 }
 
 /* A sample at the run's instruction number `index`, from 0. */
@@ -61,13 +70,16 @@ static bool emit_sample(struct walker *walker, const struct run *run, uint64_t i
 	const struct walk_origin *origin = walker->origin;
 	const struct sampling *sampling = &walker->thread->sampling;
 	struct walk *walk = walker->walk;
-	place_t place = run_is_uniform(run) ? run->start + 4 * index : index + 1 == run->instructions ? run->end : run->start;
+	place_t place = run_is_uniform(run)		 ? run->start + 4 * index
+			: index + 1 == run->instructions ? run->end
+							 : run->start;
 	bool timed = origin->perf_clock && walk->times.count;
 	struct sample sample = {
 		.thread = thread_name_of(&walker->piece->task),
 		.cpu = origin->cpu,
 		.has_time = timed || origin->closing_time,
-		.time = timed ? time_at(walker, walker->instructions + index) : origin->closing_time,
+		.time = timed ? time_at(walker, walker->instructions + index)
+			      : origin->closing_time,
 		.kernel = walker->piece->kernel,
 		.event = origin->event,
 		.period = plan->interval,
@@ -80,9 +92,11 @@ static bool emit_sample(struct walker *walker, const struct run *run, uint64_t i
 
 	sample.leaf = sample.ip;
 	call_stack_settle(&walker->thread->stack, walker->source->flow, walker->piece);
-	sample.caller_count = call_stack_callers(&walker->thread->stack, walk->callers.items, plan->caller_limit);
+	sample.caller_count =
+		call_stack_callers(&walker->thread->stack, walk->callers.items, plan->caller_limit);
 	for (size_t i = 0; i < sample.branch_count; i++)
-		walk->branches.items[i] = sampling->ring[(sampling->count - 1 - i) % plan->branch_limit];
+		walk->branches.items[i] =
+			sampling->ring[(sampling->count - 1 - i) % plan->branch_limit];
 	return plan->sample(plan->context, &sample);
 }
 
@@ -104,9 +118,11 @@ static bool sample_by_time(struct walker *walker, const struct run *run)
 	for (uint64_t index = 0; walker->walk->times.count && index < run->instructions; index++) {
 		uint64_t now = time_at(walker, walker->instructions + index + 1);
 
-		if (now > *due && (now - *due) / walker->plan->interval > MAX_SAMPLES_AT_ONE_INSTRUCTION)
+		if (now > *due &&
+		    (now - *due) / walker->plan->interval > MAX_SAMPLES_AT_ONE_INSTRUCTION)
 			*due = now;
-		for (; *due <= now && *due + walker->plan->interval > *due; *due += walker->plan->interval)
+		for (; *due <= now && *due + walker->plan->interval > *due;
+		     *due += walker->plan->interval)
 			if (!emit_sample(walker, run, index))
 				return false;
 	}
@@ -117,10 +133,12 @@ static bool sample_run(struct walker *walker, const struct run *run)
 {
 	struct sampling *sampling = &walker->thread->sampling;
 
-	if (!(walker->plan->interval_is_time ? sample_by_time(walker, run) : sample_by_instructions(walker, run)))
+	if (!(walker->plan->interval_is_time ? sample_by_time(walker, run)
+					     : sample_by_instructions(walker, run)))
 		return false;
 	if (run->exit != BRANCH_NONE && walker->plan->branch_limit) {
-		struct branch *branch = &sampling->ring[sampling->count++ % walker->plan->branch_limit];
+		struct branch *branch =
+			&sampling->ring[sampling->count++ % walker->plan->branch_limit];
 
 		*branch = branch_of(walker->source->flow, walker->piece, run);
 		branch->interrupted = sampling->interrupted;
@@ -141,10 +159,13 @@ static bool start_sampling(struct walker *walker)
 	sampling->interrupted |= walker->piece->start_address - thread->end_address.runtime > 4;
 	/* What was left of the interval goes on from the piece's start. */
 	if (plan->interval_is_time && walk->times.count)
-		sampling->next_time = walk->times.items[0].nanoseconds + (sampling->next_time ? sampling->next_time : plan->interval);
-	if (plan->branch_limit && !sampling->ring && !(sampling->ring = calloc(plan->branch_limit, sizeof(*sampling->ring))))
+		sampling->next_time = walk->times.items[0].nanoseconds +
+				      (sampling->next_time ? sampling->next_time : plan->interval);
+	if (plan->branch_limit && !sampling->ring &&
+	    !(sampling->ring = calloc(plan->branch_limit, sizeof(*sampling->ring))))
 		return false;
-	return array_reserve(&walk->branches, plan->branch_limit) && array_reserve(&walk->callers, plan->caller_limit);
+	return array_reserve(&walk->branches, plan->branch_limit) &&
+	       array_reserve(&walk->callers, plan->caller_limit);
 }
 
 static void add_to_stacks(struct walker *walker, const struct run *run, uint32_t thread)
@@ -152,7 +173,14 @@ static void add_to_stacks(struct walker *walker, const struct run *run, uint32_t
 	struct stacks *stacks = walker->plan->stacks;
 	bool uniform = run_is_uniform(run);
 
-	stacks_add(stacks, &(struct stack_entry){ .leaf = run->start, .instructions = uniform ? run->instructions : 1, .node = call_stack_node(&walker->thread->stack, stacks, walker->plan->caller_limit), .event = walker->origin->event->index, .thread = thread, .value = uniform ? 1 : run->instructions });
+	stacks_add(stacks,
+		   &(struct stack_entry){ .leaf = run->start,
+					  .instructions = uniform ? run->instructions : 1,
+					  .node = call_stack_node(&walker->thread->stack, stacks,
+								  walker->plan->caller_limit),
+					  .event = walker->origin->event->index,
+					  .thread = thread,
+					  .value = uniform ? 1 : run->instructions });
 }
 
 static bool emit_passage(const struct walker *walker)
@@ -160,10 +188,25 @@ static bool emit_passage(const struct walker *walker)
 	const struct walk_origin *origin = walker->origin;
 	const struct walk *walk = walker->walk;
 
-	return walker->plan->passage(walker->plan->context, &(struct passage){ .thread = thread_name_of(&walker->piece->task), .cpu = origin->cpu, .link = origin->link, .runs = walk->runs.items, .depths = walk->depths.items, .run_count = walk->runs.count, .times = walk->times.items, .time_count = walk->times.count, .perf_clock = origin->perf_clock, .owner = origin->owner, .instructions_left = origin->instructions_left, .closing_time = origin->closing_time });
+	return walker->plan->passage(
+		walker->plan->context,
+		&(struct passage){ .thread = thread_name_of(&walker->piece->task),
+				   .cpu = origin->cpu,
+				   .link = origin->link,
+				   .runs = walk->runs.items,
+				   .depths = walk->depths.items,
+				   .run_count = walk->runs.count,
+				   .times = walk->times.items,
+				   .time_count = walk->times.count,
+				   .perf_clock = origin->perf_clock,
+				   .owner = origin->owner,
+				   .instructions_left = origin->instructions_left,
+				   .closing_time = origin->closing_time });
 }
 
-bool walk_piece(struct walk *walk, const struct walk_plan *plan, const struct walk_origin *origin, const struct flow_source *source, const struct piece *piece, struct joined_thread *thread)
+bool walk_piece(struct walk *walk, const struct walk_plan *plan, const struct walk_origin *origin,
+		const struct flow_source *source, const struct piece *piece,
+		struct joined_thread *thread)
 {
 	struct walker walker = { walk, plan, origin, source, piece, thread, 0, 0 };
 	struct run_cursor cursor = runs_of(source->flow, source->steps, piece, false);
@@ -172,20 +215,24 @@ bool walk_piece(struct walk *walk, const struct walk_plan *plan, const struct wa
 	const struct run *run;
 
 	walk->runs.count = walk->depths.count = 0;
-	walk->failed = !gather_times(walk, origin, source, piece) || (plan->sample && !start_sampling(&walker));
+	walk->failed = !gather_times(walk, origin, source, piece) ||
+		       (plan->sample && !start_sampling(&walker));
 	while (!walk->failed && (run = next_run(&cursor))) {
 		if (plan->stacks)
 			add_to_stacks(&walker, run, thread_number);
 		if (plan->passage)
-			walk->failed = !array_push(&walk->runs, *run) || !array_push(&walk->depths, call_stack_depth(&thread->stack));
+			walk->failed = !array_push(&walk->runs, *run) ||
+				       !array_push(&walk->depths, call_stack_depth(&thread->stack));
 		if (plan->sample && !sample_run(&walker, run))
 			return false;
-		call_stack_apply(&thread->stack, call_effect_of(source->calls, run), source->calls->images);
+		call_stack_apply(&thread->stack, call_effect_of(source->calls, run),
+				 source->calls->images);
 		walker.instructions += run->instructions;
 	}
 	call_stack_settle(&thread->stack, source->flow, piece);
 	if (plan->sample && plan->interval_is_time && walk->times.count)
-		thread->sampling.next_time -= MIN(array_last(&walk->times)->nanoseconds, thread->sampling.next_time - 1);
+		thread->sampling.next_time -=
+			MIN(array_last(&walk->times)->nanoseconds, thread->sampling.next_time - 1);
 	return !walk->failed && (!plan->passage || emit_passage(&walker));
 }
 

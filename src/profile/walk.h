@@ -39,7 +39,9 @@ struct walk {
 };
 
 /* False when memory runs out or a callback fails. */
-bool walk_piece(struct walk *walk, const struct walk_plan *plan, const struct walk_origin *origin, const struct flow_source *source, const struct piece *piece, struct joined_thread *thread);
+bool walk_piece(struct walk *walk, const struct walk_plan *plan, const struct walk_origin *origin,
+		const struct flow_source *source, const struct piece *piece,
+		struct joined_thread *thread);
 void walk_free(struct walk *walk);
 
 static inline struct thread_name thread_name_of(const struct task *task)

@@ -17,7 +17,8 @@ static bool is_raw(const struct cutter *cutter)
 
 static const struct trace_unit *unit_of(const struct cutter *cutter, unsigned id)
 {
-	return id ? trace_units_by_id(cutter->units, cutter->stretch.cpu, id) : trace_units_by_cpu(cutter->units, cutter->stretch.cpu);
+	return id ? trace_units_by_id(cutter->units, cutter->stretch.cpu, id)
+		  : trace_units_by_cpu(cutter->units, cutter->stretch.cpu);
 }
 
 /* Where the next window is to begin, or 0 if the stream is not ready to be cut. */
@@ -59,7 +60,16 @@ static bool cut_stream(struct cutter *cutter, unsigned id, struct window *window
 	cut = cutter->draining ? stream->count : find_cut(cutter, id, unit);
 	if (!cut)
 		return false;
-	*window = (struct window){ .bytes = stream->items, .size = cut, .unit = unit, .moment = stretch->moment, .owner = stretch->owner, .pid = stretch->pid, .tid = stretch->tid, .cpu = id ? unit->cpu : stretch->cpu, .position = stretch->position, .after_loss = cutter->stream_after_loss[id] };
+	*window = (struct window){ .bytes = stream->items,
+				   .size = cut,
+				   .unit = unit,
+				   .moment = stretch->moment,
+				   .owner = stretch->owner,
+				   .pid = stretch->pid,
+				   .tid = stretch->tid,
+				   .cpu = id ? unit->cpu : stretch->cpu,
+				   .position = stretch->position,
+				   .after_loss = cutter->stream_after_loss[id] };
 	if (cut < stream->count && unit_can_hand_over(unit)) {
 		window->handover = cut;
 		window->size += HANDOVER_SIZE;
@@ -69,7 +79,8 @@ static bool cut_stream(struct cutter *cutter, unsigned id, struct window *window
 		window->owner = OWNER_ANY;
 		window->pid = window->tid = -1;
 	}
-	window->before_loss = cutter->draining && (cutter->loss_follows || stretch->flags & AUX_TRUNCATED);
+	window->before_loss =
+		cutter->draining && (cutter->loss_follows || stretch->flags & AUX_TRUNCATED);
 	cutter->stream_after_loss[id] = false;
 	cutter->handed_out[id] = cut;
 	return true;
@@ -85,7 +96,8 @@ static void note_loss(struct cutter *cutter)
 static bool split_frames(struct cutter *cutter)
 {
 	struct byte_stream *input = &cutter->input;
-	size_t used = deframe(&cutter->deframer, input->items + cutter->input_used, input->count - cutter->input_used, &cutter->loss_follows);
+	size_t used = deframe(&cutter->deframer, input->items + cutter->input_used,
+			      input->count - cutter->input_used, &cutter->loss_follows);
 
 	cutter->input_used += used;
 	cutter->draining = cutter->loss_follows;
@@ -116,7 +128,8 @@ static bool read_more(struct cutter *cutter)
 	}
 	if (!array_reserve(to, bytes->size))
 		return fail_memory(cutter->error);
-	if (!perf_file_read(cutter->file, bytes->part, bytes->position, to->items + to->count, (size_t)bytes->size))
+	if (!perf_file_read(cutter->file, bytes->part, bytes->position, to->items + to->count,
+			    (size_t)bytes->size))
 		return false;
 	to->count += (size_t)bytes->size;
 	bytes->size = 0;
@@ -127,7 +140,8 @@ bool cutter_next(struct cutter *cutter, struct window *window)
 {
 	for (;;) {
 		if (cutter->in_stretch || cutter->draining)
-			for (unsigned ids = is_raw(cutter) ? 1 : TRACE_ID_COUNT; cutter->next_id < ids; cutter->next_id++)
+			for (unsigned ids = is_raw(cutter) ? 1 : TRACE_ID_COUNT;
+			     cutter->next_id < ids; cutter->next_id++)
 				if (cut_stream(cutter, cutter->next_id, window))
 					return true;
 		if (cutter->draining && cutter->loss_follows)

@@ -14,8 +14,8 @@ struct cutter {
 
 	struct stretch stretch;
 	bool in_stretch;
-	struct extent taken; /* from the stretch, and not yet read */
-	bool draining; /* the streams have come to an end, and are handed out whole */
+	struct extent taken;	  /* from the stretch, and not yet read */
+	bool draining;		  /* the streams have come to an end, and are handed out whole */
 	struct byte_stream input; /* framed bytes that are read but not yet split */
 	size_t input_used;
 	struct deframer deframer; /* raw trace is in its stream 0 */

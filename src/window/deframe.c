@@ -22,7 +22,8 @@ static bool split_frame(struct deframer *deframer, const uint8_t *frame)
 
 	for (unsigned at = 0; at < FRAME_SIZE; at += 2) {
 		uint8_t extra = frame[FRAME_SIZE - 1] >> at / 2 & 1;
-		bool is_id = frame[at] & 1, has_next = at + 2 < FRAME_SIZE, delayed = is_id && extra;
+		bool is_id = frame[at] & 1, has_next = at + 2 < FRAME_SIZE,
+		     delayed = is_id && extra;
 
 		if (!is_id)
 			added &= add_byte(deframer, frame[at] | extra);

@@ -3,7 +3,9 @@
 
 #include "window/unit.h"
 
-enum { FRAME_SIZE = 16 };
+enum {
+	FRAME_SIZE = 16
+};
 
 struct byte_stream {
 	uint8_t *items;
@@ -13,7 +15,7 @@ struct byte_stream {
 /* A zeroed one is ready for use. */
 struct deframer {
 	struct byte_stream streams[TRACE_ID_COUNT];
-	uint8_t id;	 /* 0, the ID of padding, until the first ID byte */
+	uint8_t id; /* 0, the ID of padding, until the first ID byte */
 	bool id_seen;
 	uint64_t unowned; /* bytes before the first ID byte */
 };

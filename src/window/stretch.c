@@ -1,11 +1,15 @@
 #include "window/stretch.h"
 
 /* When a buffer's bytes never come, its stretches must not hold up the others for ever. */
-enum { MAX_WAITING = 1 << 16, AUXTRACE_ALIGNMENT = 8 };
+enum {
+	MAX_WAITING = 1 << 16,
+	AUXTRACE_ALIGNMENT = 8
+};
 
 void stretches_init(struct stretches *stretches, bool timed)
 {
-	*stretches = (struct stretches){ .buffers = TABLE_OF(struct aux_buffer, extents), .timed = timed };
+	*stretches = (struct stretches){ .buffers = TABLE_OF(struct aux_buffer, extents),
+					 .timed = timed };
 }
 
 void stretches_free(struct stretches *stretches)
@@ -24,7 +28,8 @@ static uint64_t buffer_key(int32_t cpu, int32_t tid)
 static struct aux_buffer *get_buffer(struct stretches *stretches, int32_t cpu, int32_t tid)
 {
 	size_t count = stretches->buffers.count;
-	struct aux_buffer *buffer = table_intern(&stretches->buffers, &(uint64_t){ buffer_key(cpu, tid) });
+	struct aux_buffer *buffer =
+		table_intern(&stretches->buffers, &(uint64_t){ buffer_key(cpu, tid) });
 
 	if (stretches->buffers.count > count) {
 		buffer->cpu = cpu;
@@ -38,7 +43,9 @@ static bool add_extent(struct stretches *stretches, const struct perf_record *re
 {
 	const struct perf_auxtrace *auxtrace = &record->auxtrace;
 	struct aux_buffer *buffer = get_buffer(stretches, auxtrace->cpu, auxtrace->tid);
-	struct extent extent = { auxtrace->offset, MIN(auxtrace->size, UINT64_MAX - auxtrace->offset), record->position, record->part };
+	struct extent extent = { auxtrace->offset,
+				 MIN(auxtrace->size, UINT64_MAX - auxtrace->offset),
+				 record->position, record->part };
 
 	stretches->per_thread |= auxtrace->cpu < 0;
 	stretches->cpu_wide |= auxtrace->cpu >= 0 && auxtrace->tid == -1;
@@ -53,7 +60,14 @@ static bool add_stretch(struct stretches *stretches, const struct perf_record *r
 {
 	const struct perf_aux *aux = &record->aux;
 	struct aux_buffer *buffer = get_buffer(stretches, record->cpu, record->tid);
-	struct stretch stretch = { .start = aux->offset, .end = aux->offset + MIN(aux->size, UINT64_MAX - aux->offset), .flags = aux->flags, .position = record->position, .moment.latest = record->stamp, .pid = record->pid, .tid = record->tid, .cpu = record->cpu };
+	struct stretch stretch = { .start = aux->offset,
+				   .end = aux->offset + MIN(aux->size, UINT64_MAX - aux->offset),
+				   .flags = aux->flags,
+				   .position = record->position,
+				   .moment.latest = record->stamp,
+				   .pid = record->pid,
+				   .tid = record->tid,
+				   .cpu = record->cpu };
 
 	if (!buffer)
 		return false;
@@ -61,7 +75,8 @@ static bool add_stretch(struct stretches *stretches, const struct perf_record *r
 		stretch.start = aux->offset - MIN(aux->size, aux->offset);
 		stretch.end = aux->offset;
 	}
-	stretch.moment.earliest = buffer->open_since != UINT64_MAX ? buffer->open_since : buffer->last_stamp;
+	stretch.moment.earliest =
+		buffer->open_since != UINT64_MAX ? buffer->open_since : buffer->last_stamp;
 	buffer->last_stamp = record->stamp;
 	buffer->open_since = UINT64_MAX;
 	stretches->totals.stretches += aux->size > 0;
@@ -82,9 +97,12 @@ bool stretches_add(struct stretches *stretches, const struct perf_record *record
 		return add_stretch(stretches, record);
 	case RECORD_ITRACE_START:
 		buffer = get_buffer(stretches, record->cpu, record->task.tid);
-		/* A second start with no AUX record in between does not end the trace of the first. */
+		/* A second start with no AUX record in between does not end the trace of the first.
+		 */
 		if (buffer && buffer->open_since == UINT64_MAX)
-			buffer->open_since = stretches->cpu_wide && buffer->last_stamp ? buffer->last_stamp : record->stamp;
+			buffer->open_since = stretches->cpu_wide && buffer->last_stamp
+						     ? buffer->last_stamp
+						     : record->stamp;
 		return buffer != NULL;
 	case RECORD_SWITCH_CPU_WIDE:
 		stretches->cpu_wide = true;
@@ -107,7 +125,14 @@ bool stretches_end(struct stretches *stretches)
 		const struct aux_buffer *buffer = table_at(&stretches->buffers, i);
 
 		array_each(extent, &buffer->extents)
-			if (!array_push(&stretches->waiting, (struct stretch){ .start = extent->offset, .end = extent->offset + extent->size, .position = extent->position, .moment.latest = UINT64_MAX, .pid = -1, .tid = buffer->tid, .cpu = buffer->cpu }))
+			if (!array_push(&stretches->waiting,
+					(struct stretch){ .start = extent->offset,
+							  .end = extent->offset + extent->size,
+							  .position = extent->position,
+							  .moment.latest = UINT64_MAX,
+							  .pid = -1,
+							  .tid = buffer->tid,
+							  .cpu = buffer->cpu }))
 				return false;
 	}
 	return true;
@@ -117,7 +142,10 @@ static bool has_arrived(const struct stretch *stretch)
 {
 	const struct aux_buffer *buffer = stretch->buffer;
 
-	return stretch->start == stretch->end || (buffer && buffer->extents.count && array_last(&buffer->extents)->offset + array_last(&buffer->extents)->size >= stretch->end);
+	return stretch->start == stretch->end ||
+	       (buffer && buffer->extents.count &&
+		array_last(&buffer->extents)->offset + array_last(&buffer->extents)->size >=
+			stretch->end);
 }
 
 bool stretches_next(struct stretches *stretches, struct stretch *stretch)
@@ -127,22 +155,31 @@ bool stretches_next(struct stretches *stretches, struct stretch *stretch)
 	if (!waiting)
 		return false;
 	*stretch = stretches->waiting.items[stretches->first_waiting];
-	stretch->buffer = table_find(&stretches->buffers, &(uint64_t){ buffer_key(stretches->per_thread ? -1 : stretch->cpu, stretch->tid) });
+	stretch->buffer = table_find(
+		&stretches->buffers,
+		&(uint64_t){ buffer_key(stretches->per_thread ? -1 : stretch->cpu, stretch->tid) });
 	/* With no time to sort by, the rest of its round can hold mappings that it needs. */
-	if (!stretches->ended && waiting < MAX_WAITING && (!has_arrived(stretch) || (!stretches->timed && stretches->first_waiting >= stretches->settled)))
+	if (!stretches->ended && waiting < MAX_WAITING &&
+	    (!has_arrived(stretch) ||
+	     (!stretches->timed && stretches->first_waiting >= stretches->settled)))
 		return false;
 	stretches->first_waiting++;
 	if (stretches->first_waiting > MAX(waiting, 1024)) {
-		memmove(stretches->waiting.items, stretches->waiting.items + stretches->first_waiting, (waiting - 1) * sizeof(*stretch));
+		memmove(stretches->waiting.items,
+			stretches->waiting.items + stretches->first_waiting,
+			(waiting - 1) * sizeof(*stretch));
 		stretches->settled -= MIN(stretches->settled, stretches->first_waiting);
 		stretches->waiting.count = waiting - 1;
 		stretches->first_waiting = 0;
 	}
-	stretch->owner = stretches->per_thread ? OWNER_THREAD : stretches->cpu_wide ? OWNER_ANY : OWNER_TASK;
+	stretch->owner = stretches->per_thread ? OWNER_THREAD
+			 : stretches->cpu_wide ? OWNER_ANY
+					       : OWNER_TASK;
 	if (stretch->buffer) {
 		stretch->after_loss = stretch->buffer->lost_tail;
 		stretch->buffer->lost_tail = stretch->flags & AUX_TRUNCATED;
-		stretch->start = MIN(MAX(stretch->start, stretch->buffer->used_until), stretch->end);
+		stretch->start =
+			MIN(MAX(stretch->start, stretch->buffer->used_until), stretch->end);
 	}
 	return true;
 }
@@ -164,16 +201,20 @@ static uint64_t extent_end(const struct aux_buffer *buffer, size_t index)
 	const struct extent *extent = &buffer->extents.items[index];
 	uint64_t end = extent->offset + extent->size;
 
-	if (index + 1 < buffer->extents.count && extent[1].offset < end && end - extent[1].offset < AUXTRACE_ALIGNMENT)
+	if (index + 1 < buffer->extents.count && extent[1].offset < end &&
+	    end - extent[1].offset < AUXTRACE_ALIGNMENT)
 		return extent[1].offset;
 	return end;
 }
 
-bool stretches_take(struct stretches *stretches, struct stretch *stretch, size_t limit, struct extent *bytes)
+bool stretches_take(struct stretches *stretches, struct stretch *stretch, size_t limit,
+		    struct extent *bytes)
 {
 	struct aux_buffer *buffer = stretch->buffer;
 
-	for (; stretch->start < stretch->end && buffer && buffer->first_extent < buffer->extents.count; buffer->first_extent++) {
+	for (; stretch->start < stretch->end && buffer &&
+	       buffer->first_extent < buffer->extents.count;
+	     buffer->first_extent++) {
 		const struct extent *extent = &buffer->extents.items[buffer->first_extent];
 		uint64_t end = MIN(extent_end(buffer, buffer->first_extent), stretch->end);
 
@@ -182,7 +223,9 @@ bool stretches_take(struct stretches *stretches, struct stretch *stretch, size_t
 		if (end <= MAX(stretch->start, extent->offset))
 			continue;
 		skip_missing(stretches, stretch, extent->offset);
-		*bytes = (struct extent){ stretch->start, MIN(end - stretch->start, limit), extent->position + (stretch->start - extent->offset), extent->part };
+		*bytes = (struct extent){ stretch->start, MIN(end - stretch->start, limit),
+					  extent->position + (stretch->start - extent->offset),
+					  extent->part };
 		buffer->used_until = stretch->start += bytes->size;
 		stretches->totals.used_bytes += bytes->size;
 		return true;

@@ -16,7 +16,7 @@ struct extent {
 };
 
 struct aux_buffer {
-	uint64_t key; /* its CPU, or its thread */
+	uint64_t key;		      /* its CPU, or its thread */
 	ARRAY(struct extent) extents; /* from `first_extent` on */
 	size_t first_extent;
 	uint64_t used_until; /* an offset: nothing is decoded twice */
@@ -61,6 +61,7 @@ bool stretches_end(struct stretches *stretches);
 /* The next stretch, once its bytes have come or will never come. */
 bool stretches_next(struct stretches *stretches, struct stretch *stretch);
 /* The stretch's next bytes, at most `limit` of them. Sets `after_loss` if some are skipped. */
-bool stretches_take(struct stretches *stretches, struct stretch *stretch, size_t limit, struct extent *bytes);
+bool stretches_take(struct stretches *stretches, struct stretch *stretch, size_t limit,
+		    struct extent *bytes);
 /* The earliest stamp that trace which is still to come can have. */
 uint64_t stretches_oldest_stamp(const struct stretches *stretches);

@@ -2,7 +2,12 @@
 
 #include "process/tasks.h"
 
-enum { INFO_INTEL_PT = 1, INFO_INTEL_BTS, INFO_CORESIGHT, INFO_SPE };
+enum {
+	INFO_INTEL_PT = 1,
+	INFO_INTEL_BTS,
+	INFO_CORESIGHT,
+	INFO_SPE
+};
 
 #define MAGIC_ETMV3 UINT64_C(0x3030303030303030)
 #define MAGIC_ETMV4 UINT64_C(0x4040404040404040)
@@ -16,7 +21,9 @@ static uint32_t read_register(struct reader *reader)
 /* Parameters that an older producer did not write read as 0. */
 static struct trace_unit parse_unit(uint64_t magic, int32_t cpu, struct reader parameters)
 {
-	struct trace_unit unit = { .cpu = cpu, .sink = NO_SINK, .config = read_register(&parameters) };
+	struct trace_unit unit = { .cpu = cpu,
+				   .sink = NO_SINK,
+				   .config = read_register(&parameters) };
 
 	unit.trace_id = read_register(&parameters) % TRACE_ID_COUNT;
 	unit.idr0 = read_register(&parameters);
@@ -40,7 +47,8 @@ static bool is_magic(uint64_t word)
 	return word == MAGIC_ETMV3 || word == MAGIC_ETMV4 || word == MAGIC_ETE;
 }
 
-static const char *parse_coresight(struct trace_units *units, struct reader *body, bool *out_of_memory)
+static const char *parse_coresight(struct trace_units *units, struct reader *body,
+				   bool *out_of_memory)
 {
 	uint32_t count;
 
@@ -53,12 +61,16 @@ static const char *parse_coresight(struct trace_units *units, struct reader *bod
 	while (count--) {
 		uint64_t magic = read_u64(body);
 		int32_t cpu = (int32_t)read_u64(body);
-		uint64_t parameter_count = units->header_version ? read_u64(body) : magic == MAGIC_ETMV3 ? 4 : 7;
-		struct reader parameters = read_part(body, MIN(parameter_count, UINT32_MAX) * 8), next;
+		uint64_t parameter_count = units->header_version  ? read_u64(body)
+					   : magic == MAGIC_ETMV3 ? 4
+								  : 7;
+		struct reader parameters = read_part(body, MIN(parameter_count, UINT32_MAX) * 8),
+			      next;
 
 		if (body->overrun)
 			return "is too short for its trace units";
-		if (is_magic(magic) && !array_push(&units->list, parse_unit(magic, cpu, parameters)))
+		if (is_magic(magic) &&
+		    !array_push(&units->list, parse_unit(magic, cpu, parameters)))
 			*out_of_memory = true;
 		/* Some versions of perf count one parameter fewer than they write. */
 		for (next = *body; next.left >= 8 && !is_magic(read_u64(&next));)
@@ -80,11 +92,17 @@ const char *trace_units_parse(struct trace_units *units, struct reader body, boo
 		units->kind = TRACE_SPE;
 		units->kind_name = "Arm SPE";
 		units->pmu_type = (uint32_t)read_u64(&body);
-		*out_of_memory = !array_push(&units->list, (struct trace_unit){ .protocol = PROTOCOL_SPE, .cpu = -1, .virtual_time = true, .sink = NO_SINK });
+		*out_of_memory =
+			!array_push(&units->list, (struct trace_unit){ .protocol = PROTOCOL_SPE,
+								       .cpu = -1,
+								       .virtual_time = true,
+								       .sink = NO_SINK });
 		return NULL;
 	default:
 		units->kind = TRACE_OTHER;
-		units->kind_name = type == INFO_INTEL_PT ? "Intel PT" : type == INFO_INTEL_BTS ? "Intel BTS" : "an unknown kind of";
+		units->kind_name = type == INFO_INTEL_PT    ? "Intel PT"
+				   : type == INFO_INTEL_BTS ? "Intel BTS"
+							    : "an unknown kind of";
 		return NULL;
 	}
 }
@@ -114,14 +132,17 @@ const struct trace_unit *trace_units_by_cpu(const struct trace_units *units, int
 	return NULL;
 }
 
-const struct trace_unit *trace_units_by_id(const struct trace_units *units, int32_t cpu, uint32_t trace_id)
+const struct trace_unit *trace_units_by_id(const struct trace_units *units, int32_t cpu,
+					   uint32_t trace_id)
 {
-	const struct trace_unit *owner = cpu >= 0 ? trace_units_by_cpu(units, cpu) : NULL, *found = NULL;
+	const struct trace_unit *owner = cpu >= 0 ? trace_units_by_cpu(units, cpu) : NULL,
+				*found = NULL;
 
 	if (owner && owner->trace_id == trace_id)
 		return owner;
 	array_each(unit, &units->list) {
-		if (unit->trace_id != trace_id || (owner && owner->sink != NO_SINK && unit->sink != owner->sink))
+		if (unit->trace_id != trace_id ||
+		    (owner && owner->sink != NO_SINK && unit->sink != owner->sink))
 			continue;
 		/* An ID from the header may be stale. */
 		if (!found || (unit->id_announced && !found->id_announced))

@@ -12,7 +12,10 @@ enum trace_protocol {
 	PROTOCOL_SPE,
 };
 
-enum { NO_SINK = -1, TRACE_ID_COUNT = 128 };
+enum {
+	NO_SINK = -1,
+	TRACE_ID_COUNT = 128
+};
 
 struct trace_unit {
 	enum trace_protocol protocol;
@@ -23,10 +26,15 @@ struct trace_unit {
 	/* These can change while the recording is read, so only the reader uses them. */
 	uint32_t trace_id;
 	bool id_announced; /* by AUX_OUTPUT_HW_ID */
-	int64_t sink; /* NO_SINK when trace IDs are unique across sinks */
+	int64_t sink;	   /* NO_SINK when trace IDs are unique across sinks */
 };
 
-enum trace_kind { TRACE_NONE, TRACE_CORESIGHT, TRACE_SPE, TRACE_OTHER };
+enum trace_kind {
+	TRACE_NONE,
+	TRACE_CORESIGHT,
+	TRACE_SPE,
+	TRACE_OTHER
+};
 
 /* A zeroed one is empty. */
 struct trace_units {
@@ -44,7 +52,8 @@ void trace_units_set_id(struct trace_units *units, int32_t cpu, uint64_t hardwar
 /* The first unit if the CPU is -1; NULL if it has none. */
 const struct trace_unit *trace_units_by_cpu(const struct trace_units *units, int32_t cpu);
 /* The unit that writes `trace_id` into the sink of `cpu`, or NULL. */
-const struct trace_unit *trace_units_by_id(const struct trace_units *units, int32_t cpu, uint32_t trace_id);
+const struct trace_unit *trace_units_by_id(const struct trace_units *units, int32_t cpu,
+					   uint32_t trace_id);
 const char *trace_protocol_name(enum trace_protocol protocol);
 
 static inline bool unit_is_etm4(const struct trace_unit *unit)
@@ -60,22 +69,26 @@ static inline bool unit_can_hand_over(const struct trace_unit *unit)
 
 static inline bool unit_has_return_stack(const struct trace_unit *unit)
 {
-	return unit_is_etm4(unit) ? unit->config >> 12 & 1 : unit->protocol == PROTOCOL_PTM && unit->config >> 29 & 1;
+	return unit_is_etm4(unit) ? unit->config >> 12 & 1
+				  : unit->protocol == PROTOCOL_PTM && unit->config >> 29 & 1;
 }
 
 /* With the kernel at EL2, the thread ID is traced as the VMID. */
 static inline bool unit_has_thread_in_vmid(const struct trace_unit *unit)
 {
-	return unit_is_etm4(unit) && unit->config >> 7 & 1 && (unit->config >> 15 & 1 || !(unit->config >> 6 & 1));
+	return unit_is_etm4(unit) && unit->config >> 7 & 1 &&
+	       (unit->config >> 15 & 1 || !(unit->config >> 6 & 1));
 }
 
 static inline bool unit_has_thread_in_context_id(const struct trace_unit *unit)
 {
-	return unit_is_etm4(unit) ? unit->config >> 6 & 1 && !unit_has_thread_in_vmid(unit) : unit->config >> 14 & 3;
+	return unit_is_etm4(unit) ? unit->config >> 6 & 1 && !unit_has_thread_in_vmid(unit)
+				  : unit->config >> 14 & 3;
 }
 
 /* Whether WFI and WFE are waypoints. */
 static inline bool unit_waits_have_atoms(const struct trace_unit *unit)
 {
-	return unit->idr2 >> 31 && (unit->protocol == PROTOCOL_ETE || (unit->idr1 >> 4 & 0xff) >= 0x43);
+	return unit->idr2 >> 31 &&
+	       (unit->protocol == PROTOCOL_ETE || (unit->idr1 >> 4 & 0xff) >= 0x43);
 }

@@ -8,16 +8,17 @@
 enum window_owner {
 	OWNER_SAMPLE, /* the window is the sampled thread's, unless context IDs say otherwise */
 	OWNER_THREAD, /* its buffer belongs to one thread */
-	OWNER_TASK,   /* its buffer is a CPU's, and the stretch ended when the thread left that CPU */
-	OWNER_ANY,    /* only context IDs and switch records can tell */
+	OWNER_TASK, /* its buffer is a CPU's, and the stretch ended when the thread left that CPU */
+	OWNER_ANY,  /* only context IDs and switch records can tell */
 };
 
 struct window {
 	const uint8_t *bytes;
 	size_t size;
 	/*
-	 * Where the next window of a long stretch begins, or 0. The bytes go on past that sync point,
-	 * since some trace can come between it and the address that a fresh decoder waits for.
+	 * Where the next window of a long stretch begins, or 0. The bytes go on past that sync
+	 * point, since some trace can come between it and the address that a fresh decoder waits
+	 * for.
 	 */
 	size_t handover;
 	const struct trace_unit *unit;
@@ -26,8 +27,8 @@ struct window {
 	struct tasks *tasks;
 	struct moment moment;
 	enum window_owner owner;
-	int32_t pid, tid, cpu; /* -1 when unknown */
-	uint64_t position;     /* in the file, of the record that it comes from */
+	int32_t pid, tid, cpu;	      /* -1 when unknown */
+	uint64_t position;	      /* in the file, of the record that it comes from */
 	bool after_loss, before_loss; /* trace is missing just before it, or just after */
 };
 
