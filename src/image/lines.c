@@ -6,6 +6,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <setjmp.h>
 
 enum {
 	NESTING_LIMIT = 256 /* of debug information entries, and so of inlined calls */
@@ -45,7 +46,16 @@ struct lines {
 	struct spans spans;
 	struct table resolved;
 	struct names paths;
+	bool abandoned; /* libdw ran out of memory */
 };
+
+/* libdw exits when memory runs out, unless it has a handler, which must not return. */
+static _Thread_local jmp_buf *escape;
+
+__attribute__((noreturn)) static void escape_from_libdw(void)
+{
+	longjmp(*escape, 1);
+}
 
 static void add_ranges(struct lines *lines, struct spans *spans, Dwarf_Die *die, size_t value)
 {
@@ -65,6 +75,8 @@ static void open_dwarf(struct image *image, const struct file_stamp *stamp, stru
 	if (image->kind == KIND_MODULE && !module_link_dwarf(&own->file))
 		images_out_of_memory(image->set);
 	own->dwarf = dwarf_begin_elf(own->file.elf, DWARF_C_READ, NULL);
+	if (own->dwarf)
+		dwarf_new_oom_handler(own->dwarf, escape_from_libdw);
 	image_end_reading(image, stamp, &own->file);
 }
 
@@ -139,29 +151,27 @@ static void list_units(struct lines *lines)
 	spans_index(&lines->spans);
 }
 
-/* Needs the image's lock. NULL when memory runs out. */
-static struct lines *lines_of(struct image *image)
+static void read_units(struct image *image)
 {
+	struct lines *lines = image->lines = calloc(1, sizeof(*lines));
 	const struct file_stamp *stamp;
-	struct lines *lines = image->lines;
 
-	if (lines)
-		return lines;
-	lines = image->lines = calloc(1, sizeof(*lines));
 	if (!lines) {
 		images_out_of_memory(image->set);
-		return NULL;
+		return;
 	}
 	lines->image = image;
 	lines->bias = image->kind == KIND_MODULE ? MODULE_DWARF_BIAS : 0;
 	lines->resolved = TABLE_OF(struct resolved, frames);
 	stamp = image_debug_file(image);
+	errno = 0;
 	open_dwarf(image, stamp, &lines->main);
 	if (lines->main.dwarf && attach_shared(lines, stamp->path))
 		list_units(lines);
+	if (errno == ENOMEM)
+		images_out_of_memory(image->set);
 	if (!lines->units.count)
 		close_dwarf(&lines->main);
-	return lines;
 }
 
 void lines_free(struct lines *lines)
@@ -348,16 +358,39 @@ static const struct resolved *resolve(struct lines *lines, uint64_t offset,
 	return resolved;
 }
 
+/* Every use of libdw starts here, under the image's lock. With no offset, it only lists units. */
+static const struct resolved *consult_dwarf(struct image *image, const uint64_t *offset,
+					    const struct function *function)
+{
+	const struct resolved *resolved = NULL;
+	const struct lines *lines = image->lines;
+	jmp_buf way_out;
+
+	if (lines && (lines->abandoned || !lines->units.count))
+		return NULL;
+	if (setjmp(way_out)) {
+		escape = NULL;
+		image->lines->abandoned = true;
+		images_out_of_memory(image->set);
+		return NULL;
+	}
+	escape = &way_out;
+	if (!image->lines)
+		read_units(image);
+	if (image->lines && offset)
+		resolved = resolve(image->lines, *offset, function);
+	escape = NULL;
+	return resolved;
+}
+
 size_t image_frames(struct image *image, uint64_t offset, const struct source_frame **frames)
 {
 	const struct function *function = image_function(image, offset);
 	const struct resolved *resolved;
-	struct lines *lines;
 	size_t count;
 
 	pthread_mutex_lock(&image->lock);
-	lines = lines_of(image);
-	resolved = lines && lines->units.count ? resolve(lines, offset, function) : NULL;
+	resolved = consult_dwarf(image, &offset, function);
 	if (resolved) {
 		*frames = resolved->frames;
 		count = resolved->count;
@@ -371,11 +404,12 @@ size_t image_frames(struct image *image, uint64_t offset, const struct source_fr
 
 unsigned image_dwarf_version(struct image *image)
 {
-	const struct lines *lines;
+	unsigned version;
 
 	image_load(image);
 	pthread_mutex_lock(&image->lock);
-	lines = lines_of(image);
+	consult_dwarf(image, NULL, NULL);
+	version = image->lines ? image->lines->version : 0;
 	pthread_mutex_unlock(&image->lock);
-	return lines ? lines->version : 0;
+	return version;
 }
