@@ -265,6 +265,8 @@ bool builder_executed(struct builder *builder, const struct executed *executed)
 {
 	uint64_t next = executed->start + executed->size;
 	bool branches = executed->kind != BRANCH_NONE && executed->kind < BRANCH_UNKNOWN;
+	/* Neoverse N1 traces a jump to the next instruction as not taken. */
+	bool taken = executed->taken || (executed->kind == BRANCH_JUMP && executed->target == next);
 	struct run *run = &builder->open;
 	const struct view *view;
 
@@ -275,7 +277,7 @@ bool builder_executed(struct builder *builder, const struct executed *executed)
 		builder_no_code(builder, executed->start);
 		return false;
 	}
-	if (branches && !executed->taken && !executed->conditional) {
+	if (branches && !taken && !executed->conditional) {
 		disagree_in(builder, view->image, next - executed->last_size);
 		return false;
 	}
@@ -289,7 +291,7 @@ bool builder_executed(struct builder *builder, const struct executed *executed)
 	run->end = next - executed->last_size + view->bias;
 	run->end_size = executed->last_size;
 	run->instructions += executed->instructions;
-	run->exit = branches && executed->taken ? executed->kind : BRANCH_NONE;
+	run->exit = branches && taken ? executed->kind : BRANCH_NONE;
 	builder->expected = run->exit == BRANCH_NONE ? next : executed->target;
 	if (executed->kind == WAYPOINT_EXCEPTION_RETURN && executed->taken)
 		leave_thread(builder, END_EXCEPTION_RETURN, 0);
