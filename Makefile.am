@@ -30,3 +30,4 @@ proto/%.pb-c.c proto/%.pb-c.h: proto/%.proto
 include core.mk
 include viewers.mk
 include optimisers.mk
+include robustness.mk
