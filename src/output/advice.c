@@ -55,7 +55,7 @@ static void give_command(const struct binary_files *files, const struct binary_f
 			 const char *pattern)
 {
 	struct image_status status = image_status(binary->image);
-	const char *name = base_name(image_name(binary->image));
+	const char *name = image_short_name(binary->image);
 	struct text command = { 0 };
 
 	for (const char *at = pattern; *at; at++) {

@@ -31,12 +31,12 @@ static int hottest_first(const void *left, const void *right)
 
 static bool has_namesake(const struct binary_files *files, struct image *image)
 {
-	const char *name = base_name(image_name(image));
+	const char *name = image_short_name(image);
 
 	for (size_t i = 0; i < files->list.count; i++) {
 		struct image *other = files->list.items[i].image;
 
-		if (other != image && strcmp(base_name(image_name(other)), name) == 0)
+		if (other != image && strcmp(image_short_name(other), name) == 0)
 			return true;
 	}
 	return false;
@@ -56,7 +56,7 @@ size_t binary_files_list(const struct binary_files *files, bool (*wanted)(struct
 		if ((wanted && !wanted(binary->image)) || ++count > LISTED_MAX)
 			continue;
 		text_add(text, count > 1 ? ", " : "");
-		text_add_name(text, base_name(name), "");
+		text_add_name(text, image_short_name(binary->image), "");
 		if (has_namesake(files, binary->image)) {
 			text_add(text, " (");
 			text_add_name(text, id.size ? build_id_format(&id, id_text) : name, "");
@@ -78,6 +78,11 @@ static bool is_missing(struct image *image)
 	return !is_found(image);
 }
 
+static bool is_other_build(struct image *image)
+{
+	return image_status(image).other_build;
+}
+
 static void keep(struct binary_files *files, bool (*wanted)(struct image *image))
 {
 	size_t count = 0;
@@ -93,6 +98,11 @@ static bool choose_selected(struct binary_files *files, bool needs_file, struct 
 	struct error *error = files->output->error;
 	size_t count = binary_files_list(files, image_selected, names);
 
+	if (!count && binary_files_list(files, is_other_build, names))
+		return fail(error, ERROR_EMPTY,
+			    "--binary is not the build of %s that was recorded, going by its build "
+			    "ID; `auxprof info` shows the ID to look for",
+			    text_string(names));
 	if (!count) {
 		binary_files_list(files, NULL, names);
 		return fail(error, ERROR_EMPTY,
@@ -163,7 +173,7 @@ bool binary_files_choose(struct binary_files *files, bool needs_file)
 /* A recorded name as one harmless path component: not hidden, not an option, not too long. */
 static void add_stem(struct text *text, struct image *image)
 {
-	const char *name = base_name(image_name(image));
+	const char *name = image_short_name(image);
 	size_t limit = text->count + STEM_MAX;
 
 	if (strchr(".-", name[0]))

@@ -99,9 +99,14 @@ static ProtobufCBinaryData bytes_of(const char *string)
 	return (ProtobufCBinaryData){ strlen(string), (uint8_t *)string };
 }
 
-static int compare_images(const void *a, const void *b)
+/* Unlike image_compare(), it has ties: the file cannot tell anonymous code apart by process. */
+static int compare_images(const void *left, const void *right)
 {
-	return image_compare(*(struct image *const *)a, *(struct image *const *)b);
+	struct image *a = *(struct image *const *)left, *b = *(struct image *const *)right;
+	struct build_id a_id = image_build_id(a), b_id = image_build_id(b);
+	int order = strcmp(image_name(a), image_name(b));
+
+	return order ? order : build_id_compare(&a_id, &b_id);
 }
 
 /* Room has been reserved, so that pointers into the arrays hold. */
@@ -133,7 +138,7 @@ static bool number_binaries(struct builder *builder)
 			used.items[used.count++] = images_at(images, id);
 	array_sort(&used, compare_images);
 	array_each(image, &used) {
-		if (image == used.items || image_compare(image[-1], *image) != 0)
+		if (image == used.items || compare_images(image - 1, image) != 0)
 			add_binary(builder, *image);
 		builder->binary_numbers[image_id(*image)] = (uint32_t)builder->binaries.count;
 	}

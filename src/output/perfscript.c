@@ -156,6 +156,17 @@ static void add_frames(struct script *script, const struct sample *sample, size_
 		add_frame(&script->stream.text, address_in(script, sample->callers[i].place));
 }
 
+/*
+ * llvm-profgen takes all between two branches for a straight line, so history ends at an exception
+ * that breaks one. A trip from user code into the kernel does not: it resumes where it left.
+ */
+static bool breaks_line(const struct script *script, const struct sample *sample, size_t index)
+{
+	return sample->branches[index].interrupted && index + 1 < sample->branch_count &&
+	       (address_in(script, sample->branches[index + 1].to.place) ||
+		image_status(script->image).kernel);
+}
+
 static void add_branches(struct script *script, const struct sample *sample)
 {
 	struct text *text = &script->stream.text;
@@ -173,6 +184,8 @@ static void add_branches(struct script *script, const struct sample *sample)
 		at = put_hex(stpcpy(at, " 0x"), from);
 		at = put_hex(stpcpy(at, "/0x"), to);
 		at = stpcpy(at, branch->mispredicted ? "/M/-/-/0" : "/P/-/-/0");
+		if (from && breaks_line(script, sample, i))
+			break;
 	}
 	*at++ = '\n';
 	text->count = (size_t)(at - text->items);

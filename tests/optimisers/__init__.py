@@ -1,0 +1,1 @@
+"""What the tests of the optimisers share, and the experiments behind docs/accuracy.md."""
