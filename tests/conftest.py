@@ -1,8 +1,8 @@
-"""Ends a run with the line `N passed, N failed, N skipped`."""
+"""Common fixtures, and the closing line `N passed, N failed, N skipped`."""
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "truth_checks")
 
 
 def pytest_unconfigure(config):
@@ -13,3 +13,9 @@ def pytest_unconfigure(config):
         len(reporter.stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
     )
     reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
+
+
+@pytest.fixture
+def data(tmp_path):
+    """Where a test writes its recording."""
+    return tmp_path / "perf.data"

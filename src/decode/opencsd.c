@@ -15,6 +15,8 @@ struct opencsd {
 	const struct trace_unit *unit;
 	struct builder *builder;
 	struct table *blocks;
+	struct packet_parser parser;
+	size_t watched, size; /* offsets in the window */
 	bool in_step;	     /* each packet is decoded as it arrives: there is no speculation */
 	uint32_t atoms_owed; /* of the latest packet, with no range yet */
 	bool lost;	     /* ranges mean nothing until the next address packet */
@@ -174,6 +176,58 @@ static void add_exception(struct opencsd *opencsd, const ocsd_generic_trace_elem
 		builder_trace_on(builder);
 }
 
+/* OpenCSD skips atoms without a word while it waits for an address. */
+static void settle_atoms(struct opencsd *opencsd)
+{
+	if (opencsd->atoms_owed && opencsd->builder->in_piece && !opencsd->builder->needs_sync)
+		builder_disagree(opencsd->builder);
+	opencsd->atoms_owed = 0;
+}
+
+static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
+{
+	struct builder *builder = opencsd->builder;
+
+	if (packet->kind == PACKET_TRACE_ON)
+		builder_trace_on(builder);
+	else if (packet->kind == PACKET_OVERFLOW)
+		builder_fault(builder, LOSS_OVERFLOW);
+	else if (packet->kind == PACKET_DISCARD)
+		builder_discard(builder);
+	else if (packet->kind == PACKET_ATOMS)
+		opencsd->atoms_owed = packet->atoms.count;
+	else if (packet->kind == PACKET_ADDRESS)
+		opencsd->lost = false;
+	else if (packet->kind == PACKET_CYCLE_COUNT)
+		builder_cycles(builder, packet->cycles);
+}
+
+/*
+ * Looks at the ETMv4 packets that begin before `end`, since OpenCSD reports some of them late or
+ * never. Its own packet monitor cannot be attached to ETE in version 1.3.3.
+ */
+static void watch_until(struct opencsd *opencsd, size_t end)
+{
+	struct builder *builder = opencsd->builder;
+	const uint8_t *bytes = builder->locator.window->bytes;
+	struct packet packet;
+
+	while (unit_is_etm4(opencsd->unit) && opencsd->watched < MIN(end, opencsd->size)) {
+		settle_atoms(opencsd);
+		if (builder->needs_sync)
+			return;
+		builder->offset = MAX(builder->offset, opencsd->watched);
+		packet_parse(&opencsd->parser, bytes + opencsd->watched, opencsd->size - opencsd->watched, &packet);
+		opencsd->watched += packet.size;
+		if (packet.kind == PACKET_Q)
+			doubt(opencsd, OPENCSD_VERSION(1, 8, 0), "has Q elements, which OpenCSD miscounts");
+		/* A failed transaction takes back ranges that OpenCSD holds, so atoms go unanswered. */
+		opencsd->in_step &= packet.kind != PACKET_TRANSACTION;
+		if (opencsd->in_step)
+			watch_packet(opencsd, &packet);
+	}
+}
+
 static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index,
 				       const uint8_t id, const ocsd_generic_trace_elem *element)
 {
@@ -181,6 +235,7 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 	struct builder *builder = opencsd->builder;
 
 	(void)id;
+	watch_until(opencsd, (size_t)index + 1);
 	if (builder->needs_sync)
 		return OCSD_RESP_CONT;
 	builder->offset = MAX(builder->offset, (size_t)index);
@@ -227,45 +282,6 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 		break;
 	}
 	return OCSD_RESP_CONT;
-}
-
-/* OpenCSD skips atoms without a word while it waits for an address. */
-static void settle_atoms(struct opencsd *opencsd)
-{
-	if (opencsd->atoms_owed && opencsd->builder->in_piece && !opencsd->builder->needs_sync)
-		builder_disagree(opencsd->builder);
-	opencsd->atoms_owed = 0;
-}
-
-/* Sees each ETMv4 packet before the decoder does, which reports some of them late or never. */
-static void on_packet(const void *context, const ocsd_datapath_op_t op,
-		      const ocsd_trc_index_t index, const void *parsed, const uint32_t size,
-		      const uint8_t *bytes)
-{
-	struct opencsd *opencsd = (struct opencsd *)context;
-	struct builder *builder = opencsd->builder;
-	const ocsd_etmv4_i_pkt *packet = parsed;
-
-	settle_atoms(opencsd);
-	if (op != OCSD_OP_DATA || !size || builder->needs_sync)
-		return;
-	builder->offset = MAX(builder->offset, (size_t)index);
-	if (packet->type == ETM4_PKT_I_Q)
-		doubt(opencsd, OPENCSD_VERSION(1, 8, 0), "has Q elements, which OpenCSD miscounts");
-	if (!opencsd->in_step)
-		return;
-	if (packet->type == ETM4_PKT_I_TRACE_ON)
-		builder_trace_on(builder);
-	else if (packet->type == ETM4_PKT_I_OVERFLOW)
-		builder_fault(builder, LOSS_OVERFLOW);
-	else if (packet->type == ETM4_PKT_I_DISCARD)
-		builder_discard(builder);
-	else if (bytes[0] >= FIRST_ATOM_HEADER)
-		opencsd->atoms_owed = packet_atoms(bytes[0]).count;
-	else if (bytes[0] >= 0x82)
-		opencsd->lost = false;
-	else if (bytes[0] >= 0x0c && bytes[0] < 0x20)
-		builder_cycles(builder, packet->cycle_count);
 }
 
 static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct trace_unit *unit,
@@ -348,13 +364,13 @@ static bool create_tree(struct opencsd *opencsd)
 	       create_decoder(tree, opencsd->unit, &id) == OCSD_OK &&
 	       ocsd_dt_set_gen_elem_outfn(tree, on_element, opencsd) == OCSD_OK &&
 	       ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
-					    opencsd) == OCSD_OK &&
-	       (!unit_is_etm4(opencsd->unit) ||
-		ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)on_packet,
-					       opencsd) == OCSD_OK);
+					    opencsd) == OCSD_OK;
 	pthread_mutex_unlock(&tree_lock);
 	opencsd->has_context_id = opencsd->has_vmid = opencsd->lost = false;
 	opencsd->atoms_owed = 0;
+	opencsd->watched = opencsd->builder->offset;
+	opencsd->in_step = unit_can_hand_over(opencsd->unit);
+	packet_parser_init(&opencsd->parser, opencsd->unit);
 	opencsd->builder->needs_sync = false;
 	/* ETMv3 and PTM need not give a context before their first instruction. */
 	opencsd->builder->has_context = !unit_is_etm4(opencsd->unit);
@@ -373,6 +389,8 @@ static bool feed(struct opencsd *opencsd, const uint8_t *bytes, size_t from, siz
 			return false;
 		from += used;
 	}
+	if (opencsd->in_step)
+		watch_until(opencsd, to);
 	settle_atoms(opencsd);
 	return true;
 }
@@ -384,8 +402,7 @@ void opencsd_decode(struct builder *builder, struct table *blocks, size_t from, 
 	struct opencsd *opencsd = &(struct opencsd){ .tree = C_API_INVALID_TREE_HANDLE,
 						     .unit = unit,
 						     .builder = builder,
-						     .blocks = blocks,
-						     .in_step = unit_can_hand_over(unit) };
+						     .blocks = blocks };
 	size_t zeros = 0;
 
 	if (unit_is_etm4(unit) && unit->idr8 && !(unit->idr0 >> 29 & 1))
@@ -396,6 +413,7 @@ void opencsd_decode(struct builder *builder, struct table *blocks, size_t from, 
 	while (zeros < to - from && !window->bytes[to - 1 - zeros])
 		zeros++;
 	to -= zeros > 8 ? zeros - 8 : 0;
+	opencsd->size = to;
 	builder->needs_sync = true;
 	/* From one sync point to the next, so that a fault costs no more than that. */
 	for (size_t next; from < to && !builder->failed; from = next) {

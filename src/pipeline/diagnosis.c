@@ -200,6 +200,8 @@ static void explain_recording(const struct diagnosis *diagnosis,
 			  "build auxprof with OpenCSD 1.8 or later",
 			  SHARE(totals->windows_doubtful, totals->windows, "windows"),
 			  opencsd_version(), diagnosis->report->doubt);
+	if (options->decoder == DECODER_VERIFY && totals->windows_verified < totals->windows_native)
+		notes_add(notes, NOTE_LOSS, "unverified-windows", "%s were not compared, because one of the decoders rejects them; --decoder opencsd shows its reason", SHARE(totals->windows_native - totals->windows_verified, totals->windows_native, "windows"));
 	if (lost)
 		notes_add(
 			notes, NOTE_LOSS, "lost-records",
