@@ -249,6 +249,8 @@ static const char *full_path(struct lines *lines, Dwarf_Die *unit, const char *f
 
 	if (!file)
 		return "";
+	while (strncmp(file, "././", 4) == 0)
+		file += 2;
 	/* libdw has already joined the names that are directly in the unit's directory. */
 	if (file[0] == '/' || !directory ||
 	    (strncmp(file, directory, strlen(directory)) == 0 && file[strlen(directory)] == '/'))

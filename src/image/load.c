@@ -201,7 +201,7 @@ static const char *cure_for(const struct image *image)
 	if (image->kind == KIND_ANONYMOUS)
 		return "`perf inject --jit`";
 	if (image->kind == KIND_KERNEL)
-		return "--vmlinux FILE or `perf record --kcore`; for names alone, --kallsyms FILE";
+		return "--vmlinux FILE or `perf record --kcore` (for names alone, --kallsyms FILE)";
 	if (image->name[0] == '[' && image->kind == KIND_FILE)
 		return "--buildid-dir DIR, with the ~/.debug of the recording machine";
 	return "--symfs DIR, --search DIR or --buildid-dir DIR";

@@ -109,6 +109,11 @@ static void open_frame(struct timeline *timeline, struct timeline_thread *thread
 	}
 }
 
+static bool has_returned(const struct timeline_thread *thread)
+{
+	return thread->exit == BRANCH_RETURN || thread->exit == BRANCH_EXCEPTION_RETURN;
+}
+
 static void enter_run(struct timeline *timeline, struct timeline_thread *thread,
 		      const struct run *run, int32_t depth)
 {
@@ -118,13 +123,14 @@ static void enter_run(struct timeline *timeline, struct timeline_thread *thread,
 	if (!thread->begun) {
 		add_mark(timeline, MARK_BEGIN, 0);
 		thread->begun = true;
-		thread->returned = false;
+		thread->exit = BRANCH_NONE;
 		thread->height = 0;
 		thread->depth = thread->lowest_depth = depth;
 	}
 	/* Untraced code can call again after a return, so that the depth never seems to fall. */
 	close_from(timeline, thread,
-		   thread->returned ? MIN(thread->depth, (int64_t)depth + 1) : (int64_t)depth + 1);
+		   has_returned(thread) ? MIN(thread->depth, (int64_t)depth + 1)
+					: (int64_t)depth + 1);
 	top = thread->frames.count ? array_last(&thread->frames) : NULL;
 	if (top && top->depth < depth && thread->frames.count == TIMELINE_DEPTH_LIMIT) {
 		timeline->too_deep += depth > thread->depth;
@@ -172,8 +178,7 @@ void timeline_add_passage(struct timeline *timeline, struct timeline_thread *thr
 				   passage->times[next_time].nanoseconds);
 		timeline->position += run->instructions;
 		thread->depth = passage->depths[i];
-		thread->returned =
-			run->exit == BRANCH_RETURN || run->exit == BRANCH_EXCEPTION_RETURN;
+		thread->exit = run->exit;
 	}
 	for (; next_time < passage->time_count; next_time++)
 		add_anchor(timeline, timeline->position, passage->times[next_time].nanoseconds);
@@ -192,12 +197,18 @@ uint32_t timeline_frame_label(struct timeline *timeline, const struct sample *sa
 void timeline_end_at_sample(struct timeline *timeline, struct timeline_thread *thread,
 			    const struct sample *sample)
 {
-	size_t open = thread->frames.count;
-	/* Only a stack that lines up with the trace can be trusted to continue it. */
-	bool agrees =
-		open && open <= sample->caller_count &&
-		timeline_frame_label(timeline, sample, open - 1) == thread->frames.items[0].label;
+	size_t open;
+	bool agrees = thread->begun;
 
+	/* The sample may come after the last run's return or call, and before its target ran. */
+	if (has_returned(thread))
+		close_from(timeline, thread, thread->depth);
+	open = thread->frames.count + branch_is_call(thread->exit);
+	/* Only a stack that lines up with the trace can be trusted to continue it. */
+	if (thread->frames.count)
+		agrees = open <= sample->caller_count &&
+			 timeline_frame_label(timeline, sample, open - 1) ==
+				 thread->frames.items[0].label;
 	timeline_end(timeline, thread);
 	for (size_t i = open; agrees && i <= sample->caller_count; i++) {
 		open_frame(timeline, thread, 0, timeline_frame_label(timeline, sample, i), true);

@@ -38,7 +38,7 @@ struct timeline_frame {
 struct timeline_thread {
 	ARRAY(struct timeline_frame) frames;
 	bool begun;
-	bool returned; /* the latest run ended its call */
+	uint8_t exit; /* of the latest run */
 	int32_t depth, lowest_depth;
 	uint32_t height; /* of the deepest slice since MARK_BEGIN */
 };

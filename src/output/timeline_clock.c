@@ -60,8 +60,7 @@ static uint64_t interpolate(struct timeline *timeline, const struct anchor *anch
 /* The least time from a mark to the next. */
 static uint64_t tick_after(const struct mark *mark)
 {
-	return mark->kind == MARK_OPEN || mark->kind == MARK_OPEN_EARLIER ||
-	       mark->kind == MARK_CLOSE;
+	return mark->kind == MARK_OPEN || mark->kind == MARK_CLOSE;
 }
 
 static void push_later(struct thread_clock *clock, struct timeline *timeline)
@@ -79,6 +78,8 @@ static void pull_earlier(struct timeline *timeline, uint64_t end)
 
 		if (i + 1 == timeline->marks.count)
 			mark->time = end;
+		else if (mark->position == timeline->position) /* the call was open at the sample */
+			mark->time = minus(mark[1].time, tick_after(mark));
 		else
 			mark->time = MIN(mark->time, minus(mark[1].time, tick_after(mark)));
 	}
