@@ -51,6 +51,9 @@ struct chrome {
 	struct spool spool;
 	struct spool_stream stacks;
 	bool has_trace, has_estimates;
+	bool foreign_clock, wrong_clock; /* timestamps whose rate is unknown, or was disproved */
+	bool has_timed_record;
+	uint64_t launch_time; /* of the recorded program, or 0 if perf did not launch it */
 	uint64_t limit;
 	struct budget slices, samples, gaps;
 };
@@ -198,11 +201,45 @@ static bool draw_batch(struct chrome *chrome, struct track *track, bool timestam
 	return has_memory(chrome);
 }
 
-static bool add_passage(void *writer, const struct passage *passage)
+static bool add_record(void *writer, const struct perf_record *record)
 {
+	struct chrome *chrome = writer;
+
+	if (!record->has_time || !record->time || chrome->has_timed_record)
+		return true;
+	chrome->has_timed_record = true;
+	if (record->type == RECORD_COMM && record->task.exec)
+		chrome->launch_time = record->time;
+	return true;
+}
+
+/*
+ * Unless the recording says that timestamps are virtual time, they may tick at any rate. They are
+ * of no use if they make a passage last longer than the recording had run by its end.
+ */
+static bool check_clock(struct chrome *chrome, const struct passage *passage)
+{
+	uint64_t start = chrome->launch_time, first, last;
+
+	if (passage->perf_clock || !passage->time_count)
+		return true;
+	first = passage->times[0].nanoseconds;
+	last = passage->times[passage->time_count - 1].nanoseconds;
+	chrome->foreign_clock = true;
+	chrome->wrong_clock |= start && passage->closing_time > start && last > first &&
+			       last - first > passage->closing_time - start;
+	return !chrome->wrong_clock;
+}
+
+static bool add_passage(void *writer, const struct passage *given)
+{
+	struct passage *passage = &(struct passage){ 0 };
 	struct chrome *chrome = writer;
 	struct track *track;
 
+	*passage = *given;
+	if (!check_clock(chrome, given))
+		passage->time_count = 0;
 	chrome->has_trace |= passage->run_count > 0;
 	if (passage->owner) {
 		chrome->in_window = true;
@@ -391,7 +428,16 @@ static void add_notes(const struct chrome *chrome)
 		notes_add(notes, NOTE_WARNING, "depth-limit",
 			  "%" PRIu64 " calls were left out, since Perfetto shows only %d levels",
 			  chrome->timeline.too_deep, TIMELINE_DEPTH_LIMIT);
-	if (chrome->has_estimates)
+	if (chrome->wrong_clock)
+		notes_add(
+			notes, NOTE_WARNING, "timestamp-rate",
+			"the trace's timestamps tick faster than the recording's clock allows, so "
+			"the lengths of slices are estimated from instruction counts");
+	else if (chrome->foreign_clock)
+		notes_add(notes, NOTE_HINT, "timestamp-rate",
+			  "the recording does not say that its timestamps are virtual time, so all "
+			  "slices may be too long or too short by one factor");
+	else if (chrome->has_estimates)
 		notes_add(
 			notes, NOTE_HINT, "estimated-time",
 			"the trace has no timestamps, so the lengths of slices are estimated from "
@@ -424,6 +470,7 @@ const struct format chrome_format = {
 	.extension = ".json",
 	.needs = NEEDS_CALLERS,
 	.open = open_writer,
+	.record = add_record,
 	.sample = add_sample,
 	.passage = add_passage,
 	.finish = finish,
