@@ -1,0 +1,11 @@
+"""Reads folded stacks as flame graph tools do."""
+
+from collections import Counter
+
+
+def parse(data: bytes) -> Counter[tuple[str, ...]]:
+    stacks: Counter[tuple[str, ...]] = Counter()
+    for line in data.decode().splitlines():
+        stack, _, value = line.rpartition(" ")
+        stacks[tuple(stack.split(";"))] += int(value)
+    return stacks
