@@ -1,25 +1,28 @@
 #include "decode/opencsd.h"
 
 #include "decode/blocks.h"
+#include "decode/guard.h"
+#include "decode/opencsd_tree.h"
 #include "decode/packet.h"
 
-#include <opencsd/c_api/opencsd_c_api.h>
-#include <pthread.h>
-
-/* Making and destroying a tree changes OpenCSD's globals, and it has no locks of its own. */
-static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_once_t logger_once = PTHREAD_ONCE_INIT;
+/* OpenCSD reads each instruction every time it runs, and damage can send it through any code. */
+enum {
+	CODE_BYTES_PER_TRACE_BYTE = 256 << 10,
+	FIRST_CODE_BYTES = 16 << 20
+};
 
 struct opencsd {
-	dcd_tree_handle_t tree;
+	struct opencsd_tree tree;
 	const struct trace_unit *unit;
 	struct builder *builder;
 	struct table *blocks;
 	struct packet_parser parser;
 	size_t watched, size; /* offsets in the window */
-	bool in_step;	     /* each packet is decoded as it arrives: there is no speculation */
-	uint32_t atoms_owed; /* of the latest packet, with no range yet */
-	bool lost;	     /* ranges mean nothing until the next address packet */
+	bool in_step;	      /* each packet is decoded as it arrives: there is no speculation */
+	uint32_t atoms_owed;  /* of the latest packet, with no range yet */
+	bool lost;	      /* ranges mean nothing until the next address packet */
+	bool awaits_target;   /* after an indirect branch */
+	uint64_t code_bytes;  /* read for this window */
 	uint32_t context_id, vmid;
 	bool has_context_id, has_vmid;
 };
@@ -35,14 +38,12 @@ static void doubt(struct opencsd *opencsd, uint32_t fixed_in, const char *reason
 		opencsd->builder->decoded->doubt = reason;
 }
 
-static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
-			  const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *bytes)
+static uint32_t copy_code(struct builder *builder, uint64_t address, uint32_t wanted,
+			  uint8_t *bytes)
 {
-	struct builder *builder = ((const struct opencsd *)context)->builder;
 	const struct view *view;
 	uint32_t size = 0;
 
-	(void)space;
 	if (!builder->has_context || builder->needs_sync)
 		return 0;
 	view = locator_view(&builder->locator, address);
@@ -57,6 +58,27 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
 		memcpy(bytes + size, code.bytes, part);
 		size += (uint32_t)part;
 	}
+	return size;
+}
+
+static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
+			  const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *bytes)
+{
+	struct opencsd *opencsd = (struct opencsd *)context;
+	struct builder *builder = opencsd->builder;
+	uint32_t size;
+
+	(void)space;
+	guard_suspend();
+	if (!builder->needs_sync &&
+	    opencsd->code_bytes >
+		    FIRST_CODE_BYTES + (uint64_t)CODE_BYTES_PER_TRACE_BYTE * builder->offset) {
+		builder->decoded->doubt = "runs through more code than the limit of 256 KiB a byte";
+		builder_fault(builder, LOSS_DAMAGE);
+	}
+	size = copy_code(builder, address, wanted, bytes);
+	opencsd->code_bytes += size;
+	guard_resume();
 	return size;
 }
 
@@ -137,6 +159,7 @@ static void add_range(struct opencsd *opencsd, const ocsd_generic_trace_elem *el
 	};
 
 	opencsd->atoms_owed -= opencsd->atoms_owed > 0;
+	opencsd->awaits_target = element->last_i_type == OCSD_INSTR_BR_INDIRECT && executed.taken;
 	if (opencsd->lost || !opencsd->builder->has_context || !executed.instructions ||
 	    executed.size < executed.last_size)
 		return;
@@ -184,6 +207,13 @@ static void settle_atoms(struct opencsd *opencsd)
 	opencsd->atoms_owed = 0;
 }
 
+/* OpenCSD takes an indirect branch's target from the stack although the exception gives it. */
+static bool misleads_return_stack(const struct opencsd *opencsd, const struct packet *exception)
+{
+	return exception->at_branch_target && opencsd->awaits_target &&
+	       unit_has_return_stack(opencsd->unit);
+}
+
 static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 {
 	struct builder *builder = opencsd->builder;
@@ -197,7 +227,9 @@ static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 	else if (packet->kind == PACKET_ATOMS)
 		opencsd->atoms_owed = packet->atoms.count;
 	else if (packet->kind == PACKET_ADDRESS)
-		opencsd->lost = false;
+		opencsd->lost = opencsd->awaits_target = false;
+	else if (packet->kind == PACKET_EXCEPTION && misleads_return_stack(opencsd, packet))
+		builder_fault(builder, LOSS_UNSUPPORTED);
 	else if (packet->kind == PACKET_CYCLE_COUNT)
 		builder_cycles(builder, packet->cycles);
 }
@@ -217,28 +249,24 @@ static void watch_until(struct opencsd *opencsd, size_t end)
 		if (builder->needs_sync)
 			return;
 		builder->offset = MAX(builder->offset, opencsd->watched);
-		packet_parse(&opencsd->parser, bytes + opencsd->watched, opencsd->size - opencsd->watched, &packet);
+		packet_parse(&opencsd->parser, bytes + opencsd->watched,
+			     opencsd->size - opencsd->watched, &packet);
 		opencsd->watched += packet.size;
 		if (packet.kind == PACKET_Q)
-			doubt(opencsd, OPENCSD_VERSION(1, 8, 0), "has Q elements, which OpenCSD miscounts");
-		/* A failed transaction takes back ranges that OpenCSD holds, so atoms go unanswered. */
+			doubt(opencsd, OPENCSD_VERSION(1, 8, 0),
+			      "has Q elements, which OpenCSD miscounts");
+		/* A failed transaction takes back ranges that OpenCSD holds, so atoms go
+		 * unanswered. */
 		opencsd->in_step &= packet.kind != PACKET_TRANSACTION;
 		if (opencsd->in_step)
 			watch_packet(opencsd, &packet);
 	}
 }
 
-static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index,
-				       const uint8_t id, const ocsd_generic_trace_elem *element)
+static void add_element(struct opencsd *opencsd, const ocsd_generic_trace_elem *element)
 {
-	struct opencsd *opencsd = (struct opencsd *)context;
 	struct builder *builder = opencsd->builder;
 
-	(void)id;
-	watch_until(opencsd, (size_t)index + 1);
-	if (builder->needs_sync)
-		return OCSD_RESP_CONT;
-	builder->offset = MAX(builder->offset, (size_t)index);
 	switch (element->elem_type) {
 	case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
 		add_range(opencsd, element);
@@ -281,92 +309,29 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 	default:
 		break;
 	}
-	return OCSD_RESP_CONT;
 }
 
-static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct trace_unit *unit,
-				 unsigned char *id)
+static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index,
+				       const uint8_t id, const ocsd_generic_trace_elem *element)
 {
-	enum {
-		TRACE_ID = 0x10,
-		FLAGS = OCSD_CREATE_FLG_FULL_DECODER | OCSD_OPFLG_PKTDEC_ERROR_BAD_PKTS
-	};
-	ocsd_ete_cfg ete = { .reg_idr0 = unit->idr0,
-			     .reg_idr1 = unit->idr1,
-			     .reg_idr2 = unit->idr2,
-			     .reg_idr8 = unit->idr8,
-			     .reg_devarch = unit->devarch,
-			     .reg_configr = unit->config,
-			     .reg_traceidr = TRACE_ID,
-			     .arch_ver = ARCH_AA64,
-			     .core_prof = profile_CortexA };
-	ocsd_etmv4_cfg etm4 = { .reg_idr0 = unit->idr0,
-				.reg_idr1 = unit->idr1,
-				.reg_idr2 = unit->idr2,
-				.reg_idr8 = unit->idr8,
-				.reg_configr = unit->config,
-				.reg_traceidr = TRACE_ID,
-				.arch_ver = ARCH_AA64,
-				.core_prof = profile_CortexA };
-	ocsd_etmv3_cfg etm3 = { .reg_idr = unit->idr1,
-				.reg_ctrl = unit->config,
-				.reg_ccer = unit->idr0,
-				.reg_trc_id = TRACE_ID,
-				.arch_ver = ARCH_V7,
-				.core_prof = profile_CortexA };
-	ocsd_ptm_cfg ptm = { .reg_idr = unit->idr1,
-			     .reg_ctrl = unit->config,
-			     .reg_ccer = unit->idr0,
-			     .reg_trc_id = TRACE_ID,
-			     .arch_ver = ARCH_V7,
-			     .core_prof = profile_CortexA };
+	struct opencsd *opencsd = (struct opencsd *)context;
+	struct builder *builder = opencsd->builder;
 
-	switch (unit->protocol) {
-	case PROTOCOL_ETE:
-		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE,
-					      FLAGS | ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS, &ete, id);
-	case PROTOCOL_ETMV4:
-		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, FLAGS, &etm4, id);
-	case PROTOCOL_ETMV3:
-		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, FLAGS, &etm3, id);
-	default:
-		return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, FLAGS, &ptm, id);
+	(void)id;
+	guard_suspend();
+	watch_until(opencsd, (size_t)index + 1);
+	if (!builder->needs_sync) {
+		builder->offset = MAX(builder->offset, (size_t)index);
+		add_element(opencsd, element);
 	}
+	guard_resume();
+	return builder->needs_sync ? OCSD_RESP_FATAL_INVALID_DATA : OCSD_RESP_CONT;
 }
 
-/* The default logger is shared, and records nothing at this level. */
-static void silence_logger(void)
+static bool restart(struct opencsd *opencsd)
 {
-	ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
-}
-
-static void destroy_tree(struct opencsd *opencsd)
-{
-	pthread_mutex_lock(&tree_lock);
-	if (opencsd->tree != C_API_INVALID_TREE_HANDLE)
-		ocsd_destroy_dcd_tree(opencsd->tree);
-	pthread_mutex_unlock(&tree_lock);
-	opencsd->tree = C_API_INVALID_TREE_HANDLE;
-}
-
-/* A reset keeps OpenCSD's cache of code and other stale state, so each start has a new tree. */
-static bool create_tree(struct opencsd *opencsd)
-{
-	dcd_tree_handle_t tree;
-	unsigned char id;
-	bool made;
-
-	destroy_tree(opencsd);
-	pthread_once(&logger_once, silence_logger);
-	pthread_mutex_lock(&tree_lock);
-	opencsd->tree = tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-	made = tree != C_API_INVALID_TREE_HANDLE &&
-	       create_decoder(tree, opencsd->unit, &id) == OCSD_OK &&
-	       ocsd_dt_set_gen_elem_outfn(tree, on_element, opencsd) == OCSD_OK &&
-	       ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
-					    opencsd) == OCSD_OK;
-	pthread_mutex_unlock(&tree_lock);
-	opencsd->has_context_id = opencsd->has_vmid = opencsd->lost = false;
+	opencsd->has_context_id = opencsd->has_vmid = opencsd->lost = opencsd->awaits_target =
+		false;
 	opencsd->atoms_owed = 0;
 	opencsd->watched = opencsd->builder->offset;
 	opencsd->in_step = unit_can_hand_over(opencsd->unit);
@@ -374,35 +339,48 @@ static bool create_tree(struct opencsd *opencsd)
 	opencsd->builder->needs_sync = false;
 	/* ETMv3 and PTM need not give a context before their first instruction. */
 	opencsd->builder->has_context = !unit_is_etm4(opencsd->unit);
-	return made;
+	return opencsd_tree_start(&opencsd->tree);
 }
 
-static bool feed(struct opencsd *opencsd, const uint8_t *bytes, size_t from, size_t to)
+/* Where a packet resolves speculation that the unit does not have. OpenCSD would leak on it. */
+static size_t find_stray_speculation(const struct opencsd *opencsd, size_t to)
 {
-	while (from < to && !opencsd->builder->needs_sync) {
-		uint32_t used = 0;
+	const uint8_t *bytes = opencsd->builder->locator.window->bytes;
+	struct packet_parser parser = opencsd->parser;
+	struct packet packet;
 
-		if (!OCSD_DATA_RESP_IS_CONT(ocsd_dt_process_data(
-			    opencsd->tree, OCSD_OP_DATA, (ocsd_trc_index_t)from,
-			    (uint32_t)(to - from), bytes + from, &used)) ||
-		    !used)
-			return false;
-		from += used;
+	for (size_t at = opencsd->watched; unit_can_hand_over(opencsd->unit) && at < to;
+	     at += packet.size) {
+		packet_parse(&parser, bytes + at, to - at, &packet);
+		if (packet.kind == PACKET_SPECULATION)
+			return at;
 	}
-	if (opencsd->in_step)
-		watch_until(opencsd, to);
+	return to;
+}
+
+static void feed(struct opencsd *opencsd, size_t from, size_t to)
+{
+	struct builder *builder = opencsd->builder;
+	size_t end = MAX(from, find_stray_speculation(opencsd, to));
+	bool fed = opencsd_tree_feed(&opencsd->tree, builder->locator.window->bytes, from, end);
+
+	if (fed && opencsd->in_step)
+		watch_until(opencsd, end);
+	if ((!fed || end < to) && !builder->needs_sync)
+		builder_fault(builder, LOSS_DAMAGE);
 	settle_atoms(opencsd);
-	return true;
 }
 
 void opencsd_decode(struct builder *builder, struct table *blocks, size_t from, size_t to)
 {
 	const struct window *window = builder->locator.window;
 	const struct trace_unit *unit = window->unit;
-	struct opencsd *opencsd = &(struct opencsd){ .tree = C_API_INVALID_TREE_HANDLE,
-						     .unit = unit,
-						     .builder = builder,
-						     .blocks = blocks };
+	struct opencsd *opencsd =
+		&(struct opencsd){ .tree = { unit, on_element, read_code,
+					     .handle = C_API_INVALID_TREE_HANDLE },
+				   .unit = unit,
+				   .builder = builder,
+				   .blocks = blocks };
 	size_t zeros = 0;
 
 	if (unit_is_etm4(unit) && unit->idr8 && !(unit->idr0 >> 29 & 1))
@@ -414,20 +392,23 @@ void opencsd_decode(struct builder *builder, struct table *blocks, size_t from, 
 		zeros++;
 	to -= zeros > 8 ? zeros - 8 : 0;
 	opencsd->size = to;
+	opencsd->tree.context = opencsd;
 	builder->needs_sync = true;
 	/* From one sync point to the next, so that a fault costs no more than that. */
-	for (size_t next; from < to && !builder->failed; from = next) {
+	for (size_t next; from < to && !builder->failed && !opencsd->tree.crashed; from = next) {
 		next = sync_find(unit, window->bytes, to, from + 1);
 		builder->offset = from;
-		if (builder->needs_sync && !create_tree(opencsd)) {
+		if (builder->needs_sync && !restart(opencsd)) {
 			builder_fault(builder, LOSS_UNSUPPORTED);
 			break;
 		}
 		builder_sync(builder);
-		if (!feed(opencsd, window->bytes, from, next) && !builder->needs_sync)
-			builder_fault(builder, LOSS_DAMAGE);
+		feed(opencsd, from, next);
 	}
 	if (!builder->needs_sync)
-		ocsd_dt_process_data(opencsd->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
-	destroy_tree(opencsd);
+		opencsd_tree_drain(&opencsd->tree);
+	if (opencsd->tree.crashed && !builder->needs_sync)
+		builder_fault(builder, LOSS_DAMAGE);
+	opencsd_tree_free(&opencsd->tree);
+	builder->failed |= opencsd->tree.out_of_memory;
 }

@@ -1,0 +1,15 @@
+/* On any window that both decoders accept, they agree. */
+#include "trace.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	struct reader input = reader_of(bytes, size);
+	struct trace_unit unit = trace_unit_of(&input);
+	struct window window = trace_window_of(&unit, size ? bytes[0] : 0, input);
+	struct decoder decoder;
+
+	require(decoder_init(&decoder, DECODER_VERIFY, true));
+	trace_decode(&decoder, &window);
+	decoder_free(&decoder);
+	return 0;
+}
