@@ -84,7 +84,7 @@ MODES = {
         calls,
         {"mode": "snapshot", "period": 60_013, "protocol": "etm4", "sync_period": 512},
     ),
-    "a32 and t32": (lambda: recorder.build("calls", "arm32"), {"protocol": "etm4"}),
+    "a32 and t32": (lambda: recorder.build("interwork", "arm32"), {"protocol": "etm4"}),
 }
 
 
@@ -122,7 +122,7 @@ def test_kernel_trace(kcore, data):
 def test_ranges_run_on_across_interrupts_and_windows(options, decoder, data):
     command = calls(1500 if "aux_size" in options else 100)
     truth = recorder.record(command, data, mode="full", truth="flat", **options)
-    for binary in (command.program.path, "/lib/aarch64-linux-gnu/libc.so.6"):
+    for binary in (command.program.path, "/lib/libc.so.6"):
         name = binary.rpartition("/")[2]
         ranges, branches = raw_counts(data, name, "--symfs", truth.root, "--decoder", decoder)
         assert ranges == ranges_in(truth.total.ranges, binary)
