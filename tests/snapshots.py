@@ -56,14 +56,15 @@ def units_record(units):
 
 
 class Snapshot:
-    """Its first trace buffer, which is the one that OpenCSD's lister decodes."""
+    """One of its trace buffers, by default the first."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, buffer_name=None):
         self.folder = folder
         trace = read_ini(folder / "trace.ini")
         files = read_ini(folder / "snapshot.ini")["device_list"].values()
         devices = {ini["device"]["name"]: ini for ini in (read_ini(folder / name) for name in files)}
-        buffer = trace[trace["trace_buffers"]["buffers"].split(",")[0].strip()]
+        buffers = [trace[name.strip()] for name in trace["trace_buffers"]["buffers"].replace(",", " ").split()]
+        buffer = next(found for found in buffers if buffer_name in (None, found["name"]))
         sources = [name for name, to in trace["source_buffers"].items() if to == buffer["name"]]
         self.units = [devices[name]["regs"] for name in sources]
         self.framed = buffer["format"] == "coresight"

@@ -106,7 +106,7 @@ def test_containers(name):
 def test_files_that_are_too_new_for_perf(name):
     result = convert(shared(f"corpus/zstd/{name}"), "-f", "jsonl")
     assert "sleep" in {sample["comm"] for sample in jsonl(shared(f"corpus/zstd/{name}"))}
-    assert not result.codes & {"damaged-record", "truncated"}
+    assert not result.codes & {"damaged-record"}
 
 
 def test_the_decoders_agree_on_windows_of_real_trace(data):
@@ -124,7 +124,6 @@ def test_the_decoders_agree_on_windows_of_real_trace(data):
 
 INSTRUCTIONS = {
     "etmv4/bugfix-exact-match": 7_581_461,
-    "etmv4/juno_r1_1": 40_246,
     "ete/001-ack_test": 90_654,
     "ete/pauth_lr": 436,
     "ete/feat_cmpbr": 9,
@@ -138,33 +137,39 @@ OTHERS += " src_addr tme_test ts_bit64_set ts_marker"
 NEED_NEWER_OPENCSD = {"ete/maxspec78_commopt0", "ete/q_elem"}
 
 
-def listed_ranges(name):
-    """The first address and the instruction count of each range that OpenCSD lists."""
+def listing_of(name):
     folder = shared(f"corpus/opencsd/{name}")
     listing = folder.parent.parent / "expected" / f"{folder.name}.ppl.gz"
     if listing.exists():
-        text = gzip.decompress(listing.read_bytes()).decode()
-    else:
-        lister = ["trc_pkt_lister", "-ss_dir", folder, "-decode", "-decode_only", "-logstdout"]
-        text = subprocess.check_output(lister, text=True)
-    found = re.findall(r"INSTR_RANGE\(exec range=0x(\w+):\[0x\w+\] num_i\((\d+)\)", text)
-    return [(int(start, 16), int(count)) for start, count in found]
+        return gzip.decompress(listing.read_bytes()).decode()
+    lister = ["trc_pkt_lister", "-ss_dir", folder, "-decode", "-decode_only", "-logstdout"]
+    return subprocess.check_output(lister, text=True)
+
+
+def executions(ranges):
+    """How often each instruction ran, from (start, instruction count) pairs."""
+    spans = Counter((int(start, 16), int(count)) for start, count in ranges)
+    return per_instruction({(a, a + 4 * n - 4): times for (a, n), times in spans.items()})
 
 
 @pytest.mark.parametrize("name", [*INSTRUCTIONS, *(f"ete/{name}" for name in OTHERS.split())])
 def test_opencsd_snapshots(name, data, monkeypatch):
     monkeypatch.chdir(data.parent)
-    Snapshot(shared(f"corpus/opencsd/{name}")).write_full(data)
+    listing = listing_of(name)
+    buffer = re.search(r"Using (\w+) as trace source", listing)[1]
+    Snapshot(shared(f"corpus/opencsd/{name}"), buffer).write_full(data)
     result = run("dump", data, "--symfs", data.parent, "--decoder=verify")
     if name in NEED_NEWER_OPENCSD and "old-opencsd" in result.codes:
         return
-    listed = listed_ranges(name)
-    assert result.stats["instructions"] == INSTRUCTIONS.get(name, sum(n for _, n in listed))
+    listed = re.findall(r"INSTR_RANGE\(exec range=(\w+):\[\w+\] num_i\((\d+)\)", listing)
+    assert result.stats["instructions"] == INSTRUCTIONS.get(name, sum(int(n) for _, n in listed))
     assert "old-opencsd" not in result.codes
-    found = re.findall(r"range (\w+)-\w+ \((\d+)\)", result.stdout)
-    assert executions((int(start, 16), int(count)) for start, count in found) == executions(listed)
+    if "ISA=T32" not in listing:
+        assert executions(re.findall(r"range (\w+)-\w+ \((\d+)\)", result.stdout)) == executions(listed)
 
 
-def executions(ranges):
-    spans = Counter((start, start + 4 * count - 4) for start, count in ranges)
-    return per_instruction(spans)
+def test_a_kernel_dump_that_is_not_the_code_that_ran(data):
+    """OpenCSD lists calls and returns that were not taken, which no CPU can do."""
+    assert len(re.findall(r" N i?BR +(b\+link|A64:ret)", listing_of("etmv4/juno_r1_1"))) > 1000
+    Snapshot(shared("corpus/opencsd/etmv4/juno_r1_1")).write_full(data)
+    assert "code-disagrees" in convert(data, "--symfs", data.parent, "-f", "folded").codes

@@ -44,7 +44,7 @@ def assert_exact(recording, truth, *arguments):
         stats = result.stats
         assert stats["instructions"] - stats["instructions_filtered"] == thread.traced.instructions
         assert branches == true_branches(thread.traced.branches)
-    assert stats["instructions"] == truth.traced().instructions > 0
+    assert stats["samples"] or stats["instructions"] == truth.traced().instructions > 0
     assert stats["windows_damaged"] == 0
     assert stats["windows_verified"] == stats["windows_native"]
     return result

@@ -1,5 +1,7 @@
 #include "decode/builder.h"
 
+#include "decode/packet.h"
+
 static void take_checkpoint(struct builder *builder)
 {
 	const struct flow *flow = builder->flow;
@@ -298,12 +300,20 @@ bool builder_executed(struct builder *builder, const struct executed *executed)
 	return true;
 }
 
-void builder_exception(struct builder *builder, uint64_t return_address, bool emulated)
+/* The kernel repeats a system call that it restarts, and skips an instruction that it emulates. */
+static int8_t resume_offset(uint32_t exception)
+{
+	if (exception == EXCEPTION_CALL)
+		return -4;
+	return exception == EXCEPTION_TRAP || exception == EXCEPTION_INSTRUCTION_DEBUG || exception == EXCEPTION_ALIGNMENT || exception == EXCEPTION_DATA_FAULT ? 4 : 0;
+}
+
+void builder_exception(struct builder *builder, uint64_t return_address, uint32_t number)
 {
 	if (!builder->has_context || !arrive(builder, return_address))
 		return;
 	begin_piece(builder, return_address);
-	builder->piece.emulated = emulated;
+	builder->piece.resume_offset = resume_offset(number);
 	leave_thread(builder, END_EXCEPTION, return_address);
 	builder->after_exception = true;
 }

@@ -61,7 +61,8 @@ void builder_context(struct builder *builder, struct trace_context context);
 void builder_trace_on(struct builder *builder);
 /* False if the code disagrees with the trace: the decoder no longer knows where it is. */
 bool builder_executed(struct builder *builder, const struct executed *executed);
-void builder_exception(struct builder *builder, uint64_t return_address, bool emulated);
+/* `number` is that of ETMv4, or 0 for another protocol. */
+void builder_exception(struct builder *builder, uint64_t return_address, uint32_t number);
 void builder_no_code(struct builder *builder, uint64_t address);
 void builder_disagree(struct builder *builder);
 /* Damage and the unsupported take back what came since the last sync point; overflow does not. */
@@ -70,9 +71,3 @@ void builder_fault(struct builder *builder, enum loss_cause cause);
 void builder_discard(struct builder *builder);
 void builder_timestamp(struct builder *builder, uint64_t ticks);
 void builder_cycles(struct builder *builder, uint32_t cycles);
-
-/* Trap, instruction debug, alignment fault and data fault, in the numbering of ETMv4. */
-static inline bool exception_may_be_emulated(uint32_t number)
-{
-	return number == 3 || number == 6 || number == 10 || number == 12;
-}

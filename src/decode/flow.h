@@ -34,7 +34,7 @@ struct piece {
 	place_t end_place;
 	uint64_t instructions, branches;
 	enum piece_end end;
-	bool emulated; /* the exception may be the kernel's cue to emulate the instruction */
+	int8_t resume_offset; /* from `end_address` to where else an exception may return */
 	bool kernel;
 	bool hidden; /* by a filter */
 };

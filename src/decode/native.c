@@ -138,7 +138,7 @@ static void take_exception(struct native *native, uint64_t return_address)
 		run_until(native, return_address, false);
 	if (!native->builder->needs_sync)
 		builder_exception(native->builder, return_address,
-				  exception_may_be_emulated(native->exception.exception));
+				  native->exception.exception);
 	lose_address(native);
 }
 

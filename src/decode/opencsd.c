@@ -191,10 +191,9 @@ static void add_exception(struct opencsd *opencsd, const ocsd_generic_trace_elem
 
 	if (element->excep_ret_addr)
 		builder_exception(builder, element->en_addr,
-				  unit_is_etm4(opencsd->unit) &&
-					  exception_may_be_emulated(element->exception_number));
+				  unit_is_etm4(opencsd->unit) ? element->exception_number : 0);
 	else if (builder->expected)
-		builder_exception(builder, builder->expected, false);
+		builder_exception(builder, builder->expected, 0);
 	else
 		builder_trace_on(builder);
 }
@@ -202,7 +201,7 @@ static void add_exception(struct opencsd *opencsd, const ocsd_generic_trace_elem
 /* OpenCSD skips atoms without a word while it waits for an address. */
 static void settle_atoms(struct opencsd *opencsd)
 {
-	if (opencsd->atoms_owed && opencsd->builder->in_piece && !opencsd->builder->needs_sync)
+	if (opencsd->atoms_owed && opencsd->parser.aarch64 && opencsd->builder->in_piece && !opencsd->builder->needs_sync)
 		builder_disagree(opencsd->builder);
 	opencsd->atoms_owed = 0;
 }

@@ -1,9 +1,7 @@
 #include "decode/packet.h"
 
 enum {
-	SYNC_ZEROS = 11,
-	EXCEPTION_RESET = 0,
-	EXCEPTION_TRANSACTION_FAILED = 0x18
+	SYNC_ZEROS = 11
 };
 
 void packet_parser_init(struct packet_parser *parser, const struct trace_unit *unit)

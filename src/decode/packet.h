@@ -29,6 +29,16 @@ enum {
 	FIRST_ATOM_HEADER = 0xc0
 };
 
+enum exception_number {
+	EXCEPTION_RESET = 0,
+	EXCEPTION_CALL = 2,
+	EXCEPTION_TRAP = 3,
+	EXCEPTION_INSTRUCTION_DEBUG = 6,
+	EXCEPTION_ALIGNMENT = 10,
+	EXCEPTION_DATA_FAULT = 12,
+	EXCEPTION_TRANSACTION_FAILED = 24,
+};
+
 struct atoms {
 	uint32_t taken; /* the oldest is bit 0 */
 	uint32_t count;

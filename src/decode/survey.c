@@ -2,9 +2,7 @@
 
 #include "decode/packet.h"
 
-enum {
-	EXCEPTION_CALL = 2
-};
+enum { TIMESTAMP_REACH = 128 };
 
 bool survey_window(const struct window *window, struct survey *survey)
 {
@@ -30,6 +28,18 @@ bool survey_window(const struct window *window, struct survey *survey)
 			     : at + packet.size;
 	}
 	return true;
+}
+
+uint64_t survey_first_timestamp(const struct window *window)
+{
+	size_t at = sync_find(window->unit, window->bytes, window->size, 0), end = MIN(window->size, at + TIMESTAMP_REACH);
+	struct packet_parser parser;
+	struct packet packet;
+
+	packet_parser_init(&parser, window->unit);
+	for (; unit_is_etm4(window->unit) && at < end && !parser.timestamp; at += packet.size)
+		packet_parse(&parser, window->bytes + at, window->size - at, &packet);
+	return parser.timestamp;
 }
 
 struct handover survey_handover(const struct window *window)

@@ -21,4 +21,6 @@ struct handover {
 
 /* False when memory runs out. */
 bool survey_window(const struct window *window, struct survey *survey);
+/* The timestamp that follows the first sync point, or 0. */
+uint64_t survey_first_timestamp(const struct window *window);
 struct handover survey_handover(const struct window *window);

@@ -134,8 +134,8 @@ static bool deliver_sample(struct delivery *delivery, struct job *job)
 	struct worker *worker = delivery->worker;
 	struct stats *stats = &delivery->input->stats;
 	struct sample *sample = &job->sample;
-	size_t end =
-		job->window.unit ? history_end(&worker->decoder.flow, &job->decoded, sample) : 0;
+	struct flow_source source = worker_flow(worker);
+	size_t end = job->window.unit ? history_end(&source, &job->decoded, sample) : 0;
 
 	if (job->window.unit && pipeline->uses_calls && pipeline->options->stitch &&
 	    !stitch(delivery, job))
@@ -146,8 +146,7 @@ static bool deliver_sample(struct delivery *delivery, struct job *job)
 		sample->branch_count ? worker->history.branches.items + job->first_branch : NULL;
 	stats->samples++;
 	stats->samples_with_history +=
-		end > job->decoded.first_piece &&
-		worker->decoder.flow.pieces.items[end - 1].end != END_NO_CODE;
+		end > job->decoded.first_piece;
 	stats->recorded_branches += sample->recorded_branches ? sample->branch_count : 0;
 	if (sample->leaf.place &&
 	    !report_add_sample(pipeline->report, place_image(sample->leaf.place)))

@@ -50,16 +50,16 @@ static void explain_missing(const struct diagnosis *diagnosis, struct image *ima
 			  name, status.path, cost);
 	else if (status.state == IMAGE_ANONYMOUS)
 		notes_add(diagnosis->notes, level, "anonymous-code",
-			  "%s is code with no file, as from a JIT: %s; %s", name, cost,
+			  "%s is code with no file, as from a JIT: %s; supply it with %s", name, cost,
 			  status.cure);
 	else if (status.state == IMAGE_MISSING)
 		notes_add(diagnosis->notes, level, "missing-binary",
-			  "missing binary %s (build ID %s): %s; %s", name, shown_id, cost,
+			  "missing binary %s (build ID %s): %s; supply it with %s", name, shown_id, cost,
 			  status.cure);
 	else
 		notes_add(diagnosis->notes, level,
 			  status.state == IMAGE_WRONG_BUILD ? "wrong-build-id" : "unusable-binary",
-			  "%s %s (build ID %s): %s was not used: %s; %s; %s",
+			  "%s %s (build ID %s): %s was not used: %s; %s; supply it with %s",
 			  status.state == IMAGE_WRONG_BUILD ? "wrong build ID for"
 							    : "unusable binary for",
 			  name, shown_id, status.path, status.reason, cost, status.cure);
@@ -158,6 +158,8 @@ static void explain_binaries(const struct diagnosis *diagnosis)
 		char cost[2 * SHARE_SIZE];
 
 		traced += use.traced;
+		if (status.other_build && status.state == IMAGE_FOUND)
+			notes_add(diagnosis->notes, NOTE_WARNING, "wrong-build-id", "--binary names another build of %s: the recording has build ID %s", image_name(image), build_id_format(&(struct build_id[]){ image_build_id(image) }[0], (char[BUILD_ID_TEXT]){ 0 }));
 		if (use.traced && !status.verified && !status.kernel && !unverified++)
 			example = status.path;
 		if (use.traced && status.patched &&

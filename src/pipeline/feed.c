@@ -49,10 +49,19 @@ static bool add_job(struct feed *feed, struct job *job, bool copy_window)
 
 static void set_clock(const struct feed *feed, struct window *window)
 {
-	window->clock = feed->input->clock;
+	struct input *input = feed->input;
+
+	window->clock = input->clock;
 	window->clock.known &= !feed->pipeline->options->itrace.ignore_time;
-	window->perf_clock =
-		window->clock.known && window->unit->virtual_time && feed->input->stretches.timed;
+	if (!window->clock.known || !input->stretches.timed)
+		return;
+	/* An old header does not say which clock it is, but another would not match the records. */
+	if (!window->unit->virtual_time && !input->clock_matches && unit_has_timestamps(window->unit)) {
+		uint64_t ticks = survey_first_timestamp(window), time = perf_clock_time(&window->clock, ticks);
+
+		input->clock_matches = ticks && time >= MAX(window->moment.earliest, input->first_time) && time <= window->moment.latest;
+	}
+	window->perf_clock = window->unit->virtual_time || input->clock_matches;
 }
 
 /* Only the reader changes the profile's events and basis, so it can read them at any time. */
@@ -164,8 +173,8 @@ static bool add_sample(struct feed *feed, const struct perf_record *record,
 	}
 	input->samples_skipped = false;
 	if (window->unit) {
-		set_clock(feed, window);
 		window->moment.latest = record->stamp;
+		set_clock(feed, window);
 		window->owner = OWNER_SAMPLE;
 		window->pid = record->pid;
 		window->tid = record->tid;

@@ -24,6 +24,7 @@ struct input {
 	struct notes notes;
 	struct trace_units units;
 	struct perf_clock clock;
+	bool clock_matches; /* timestamps have been seen to fall between the right records */
 	struct stretches stretches;
 	struct cutter cutter;
 	struct bursts bursts;

@@ -1,10 +1,11 @@
 #include "profile/history.h"
 
+#include "image/symbols.h"
+
 /* No compiler emits a straight line this long: the two branches do not belong together. */
 #define LONGEST_RANGE (UINT64_C(1) << 20)
 
-size_t history_end(const struct flow *flow, const struct decoded *decoded,
-		   const struct sample *sample)
+static size_t last_piece_end(const struct flow *flow, const struct decoded *decoded, const struct sample *sample)
 {
 	size_t newest = decoded->first_piece;
 
@@ -24,6 +25,28 @@ size_t history_end(const struct flow *flow, const struct decoded *decoded,
 			newest = MAX(newest, i + 1);
 	}
 	return newest;
+}
+
+/* Flow that stops at missing code, or on leaving an address filter, does not lead to the sample. */
+static bool leads_to(const struct flow_source *source, const struct piece *piece, struct address ip)
+{
+	struct run_cursor cursor = runs_of(source->flow, source->steps, piece, true);
+	const struct run *last = previous_run(&cursor);
+	struct image *image;
+
+	if (piece->end != END_UNTRACED || !ip.runtime)
+		return piece->end != END_NO_CODE;
+	if (!last || place_image(last->end) != place_image(ip.place))
+		return false;
+	image = images_at(source->calls->images, place_image(ip.place));
+	return image_function(image, place_offset(ip.place)) == image_function(image, place_offset(last->end));
+}
+
+size_t history_end(const struct flow_source *source, const struct decoded *decoded, const struct sample *sample)
+{
+	size_t end = last_piece_end(source->flow, decoded, sample);
+
+	return end > decoded->first_piece && leads_to(source, &source->flow->pieces.items[end - 1], sample->ip) ? end : decoded->first_piece;
 }
 
 static bool add_branches(struct history *history, const struct flow_source *source,
@@ -73,7 +96,7 @@ bool history_add(struct history *history, struct join *join, const struct flow_s
 		 const struct decoded *decoded, struct sample *sample, size_t caller_limit,
 		 size_t branch_limit)
 {
-	size_t end = history_end(source->flow, decoded, sample);
+	size_t end = history_end(source, decoded, sample);
 
 	history->links.count = 0;
 	history->instructions = 0;
@@ -92,7 +115,7 @@ bool history_add(struct history *history, struct join *join, const struct flow_s
 			call_stack_follow(&thread->stack, source->calls, source->flow, piece);
 			call_stack_settle(&thread->stack, source->flow, piece);
 		}
-		if (i + 1 == end && caller_limit && piece->end != END_NO_CODE) {
+		if (i + 1 == end && caller_limit) {
 			sample->caller_count = call_stack_callers(
 				&thread->stack, history->callers.items + history->callers.count,
 				caller_limit);
@@ -104,9 +127,7 @@ bool history_add(struct history *history, struct join *join, const struct flow_s
 		return !join->failed;
 	if (!sample->ip.runtime)
 		find_leaf(source, &source->flow->pieces.items[end - 1], sample);
-	/* What came before missing code is not what led up to the sample. */
-	return !join->failed &&
-	       (source->flow->pieces.items[end - 1].end == END_NO_CODE || !branch_limit ||
+	return !join->failed && ( !branch_limit ||
 		add_branches(history, source, decoded, end, sample, branch_limit));
 }
 

@@ -18,7 +18,7 @@ struct history {
 };
 
 /* One past the piece in which the sample was taken; `decoded->first_piece` if there is none. */
-size_t history_end(const struct flow *flow, const struct decoded *decoded,
+size_t history_end(const struct flow_source *source, const struct decoded *decoded,
 		   const struct sample *sample);
 /*
  * Takes the window through the join, and appends up to `caller_limit` callers and `branch_limit`

@@ -50,11 +50,9 @@ struct joined_thread *join_thread(struct join *join, int32_t tid)
 	return thread;
 }
 
-/* The kernel skips an instruction that it emulates, and repeats a system call that it restarts. */
-static bool resumes(uint64_t interrupted, uint64_t address, bool emulated)
+static bool resumes(uint64_t interrupted, uint64_t address, int64_t offset)
 {
-	return interrupted && (address == interrupted || address == interrupted - 4 ||
-			       (emulated && address == interrupted + 4));
+	return interrupted && (address == interrupted || address == interrupted + (uint64_t)offset);
 }
 
 static bool continues(struct joined_thread *thread, const struct piece *piece)
@@ -63,7 +61,7 @@ static bool continues(struct joined_thread *thread, const struct piece *piece)
 
 	switch (thread->end) {
 	case END_EXCEPTION:
-		if (resumes(thread->end_address.runtime, piece->start_address, thread->emulated))
+		if (resumes(thread->end_address.runtime, piece->start_address, thread->resume_offset))
 			return true;
 		if (piece->kernel)
 			call_stack_push(&thread->stack, thread->end_address, FRAME_EXCEPTION);
@@ -71,7 +69,7 @@ static bool continues(struct joined_thread *thread, const struct piece *piece)
 	case END_EXCEPTION_RETURN:
 		back = call_stack_leave_exception(&thread->stack);
 		thread->end_address = back;
-		return !back.runtime || resumes(back.runtime, piece->start_address, true);
+		return !back.runtime || resumes(back.runtime, piece->start_address, 4) || resumes(back.runtime, piece->start_address, -4);
 	case END_CONTEXT:
 	case END_HANDOVER:
 		return piece->start_address == thread->end_address.runtime;
@@ -158,8 +156,7 @@ void join_mend(struct joined_thread *thread, const struct flow *flow, const stru
 			     piece->end == END_EXCEPTION || piece->end == END_CONTEXT ||
 					     piece->end == END_HANDOVER
 				     ? piece->end_address
-				     : 0,
-			     piece->emulated };
+				     : 0, piece->resume_offset > 0 };
 }
 
 void join_end(struct join *join, struct joined_thread *thread, const struct piece *piece)
@@ -169,8 +166,7 @@ void join_end(struct join *join, struct joined_thread *thread, const struct piec
 	thread->epoch = join->epoch;
 	thread->end = piece->end;
 	thread->end_address = (struct address){ piece->end_address, piece->end_place };
-	thread->kernel = piece->kernel;
-	thread->emulated = piece->emulated;
+	thread->resume_offset = piece->resume_offset;
 	join->failed |= thread->stack.failed;
 	if (piece->end == END_LOST)
 		join_break(join);

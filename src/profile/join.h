@@ -12,7 +12,7 @@
 struct cut {
 	struct run run;
 	uint64_t address; /* where it would go on, or 0 if there is no cut */
-	bool emulated;
+	bool emulated; /* it may also go on one instruction later */
 };
 
 /* The thread's last branches, for samples made from full trace. */
@@ -31,7 +31,7 @@ struct joined_thread {
 	int32_t cpu;
 	enum piece_end end;
 	struct address end_address;
-	bool kernel, emulated;
+	int8_t resume_offset;
 	struct cut cuts[2]; /* of user code and of the kernel */
 	struct call_stack stack;
 	struct sampling sampling;

@@ -73,6 +73,11 @@ static inline bool unit_has_return_stack(const struct trace_unit *unit)
 				  : unit->protocol == PROTOCOL_PTM && unit->config >> 29 & 1;
 }
 
+static inline bool unit_has_timestamps(const struct trace_unit *unit)
+{
+	return unit_is_etm4(unit) && unit->config >> 11 & 1;
+}
+
 /* With the kernel at EL2, the thread ID is traced as the VMID. */
 static inline bool unit_has_thread_in_vmid(const struct trace_unit *unit)
 {
