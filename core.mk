@@ -33,6 +33,8 @@ libcore_la_SOURCES += \
 	src/decode/native.h \
 	src/decode/opencsd.c \
 	src/decode/opencsd.h \
+	src/decode/opencsd_tree.c \
+	src/decode/opencsd_tree.h \
 	src/decode/packet.c \
 	src/decode/packet.h \
 	src/decode/replay.c \

@@ -183,7 +183,8 @@ def test_samples_made_from_trace_have_perf_time(time_conv, data, tmp_path):
     made = jsonl(data, "--symfs", truth.root, "--itrace=i5003")
     duration = sampled.samples[-1].time - sampled.samples[0].time
     assert len(made) == len(sampled.samples)
-    assert all(abs(a["time"] - b.time) < duration / 50 for a, b in zip(made, sampled.samples))
+    # The sampling interrupts make the other run 2% longer.
+    assert all(abs(a["time"] - b.time) < duration / 30 for a, b in zip(made, sampled.samples))
 
 
 def test_samples_at_a_time_interval(data):

@@ -58,6 +58,11 @@ static uint32_t copy_code(struct builder *builder, uint64_t address, uint32_t wa
 		memcpy(bytes + size, code.bytes, part);
 		size += (uint32_t)part;
 	}
+	/* OpenCSD reads four bytes even for a two-byte instruction that ends the code. */
+	if (size && size + 2 <= wanted) {
+		memset(bytes + size, 0, 2);
+		size += 2;
+	}
 	return size;
 }
 
