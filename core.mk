@@ -33,8 +33,6 @@ libcore_la_SOURCES += \
 	src/decode/native.h \
 	src/decode/opencsd.c \
 	src/decode/opencsd.h \
-	src/decode/opencsd_tree.c \
-	src/decode/opencsd_tree.h \
 	src/decode/packet.c \
 	src/decode/packet.h \
 	src/decode/replay.c \
@@ -100,6 +98,7 @@ libcore_la_SOURCES += \
 	src/profile/calls.h \
 	src/profile/counts.c \
 	src/profile/counts.h \
+	src/profile/counts_file.h \
 	src/profile/history.c \
 	src/profile/history.h \
 	src/profile/join.c \

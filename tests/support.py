@@ -51,7 +51,9 @@ class Result:
 
 def environment(**extra):
     """Without the user's build ID cache or debuginfod servers."""
-    return {**os.environ, "HOME": "/nonexistent", "DEBUGINFOD_URLS": "", **extra}
+    leaks = f"suppressions={PROJECT}/tests/leaks.supp:print_suppressions=0"
+    own = {"HOME": "/nonexistent", "DEBUGINFOD_URLS": "", "LSAN_OPTIONS": leaks}
+    return {**os.environ, **own, **extra}
 
 
 def run(*arguments, status=0, stdin=None, env=None, cwd=None, limits=None):

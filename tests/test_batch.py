@@ -49,12 +49,14 @@ def test_builds_merge_by_id_and_not_by_name(tmp_path):
         for n, one in enumerate([program, renamed, other])
     ]
     search = [word for truth in truths for word in ("--search", truth.root)]
-    convert(*sorted(tmp_path.glob("*.data")), *search, "-f", "llvm", "-o", tmp_path / "out")
     first, second, third = (
         edges_in(truth.total.branches, one.path) for truth, one in zip(truths, [program, renamed, other])
     )
+    same_build = [tmp_path / "0.data", tmp_path / "1.data", "--binary", program.elf.build_id.hex()]
+    assert branches(convert(*same_build, *search, "-f", "llvm").stdout) == first + second
+    convert(tmp_path / "0.data", tmp_path / "2.data", *search, "-f", "llvm", "-o", tmp_path / "out")
     found = [branches(path.read_text()) for path in (tmp_path / "out").glob("calls-pie*")]
-    assert found in ([first + second, third], [third, first + second])
+    assert found in ([first, third], [third, first])
 
 
 @pytest.mark.parametrize(

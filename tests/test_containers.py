@@ -102,12 +102,12 @@ def test_thousands_of_processes_come_and_go(data):
 
 
 def test_plain_samples_with_callchains(data):
-    truth = recorder.record(calls(), data, mode="plain", period=5003, callchain=True)
+    truth = recorder.record(calls(), data, mode="plain", period=5003, callchain=True, scope="cpu")
     assert_samples(data, truth, callers=None, field="true_callers")
 
 
 def test_recorded_branch_stacks(data):
-    truth = recorder.record(calls(), data, mode="branch-stack", period=5003)
+    truth = recorder.record(calls(), data, mode="branch-stack", period=5003, scope="cpu")
     assert_samples(data, truth, "--itrace=L4", callers=0)
     stacks = [[tuple(map(truth.locate, pair)) for pair in s.branches] for s in truth.samples]
     spans = [(old[1], new[0]) for stack in stacks for new, old in zip(stack, stack[1:])]
@@ -116,7 +116,7 @@ def test_recorded_branch_stacks(data):
     assert ranges == edges_in(Counter(spans), calls().program.path)
 
 
-@pytest.mark.parametrize("scope", ["thread", "system"])
+@pytest.mark.parametrize("scope", ["cpu", "system"])
 def test_spe_agrees_with_perf_and_the_truth(scope, data):
     options = {"period": 97, "cpus": 2, "quantum": 9001, "timestamps": True, "thread_id": "contextid"}
     program = tasks("threads", 2) if scope == "system" else calls(40)

@@ -217,7 +217,7 @@ def test_info_names_the_mode_and_formats_that_work(mode, name, has_flow, data):
     (recording,) = json.loads(run("info", "--json", data, "--symfs", truth.root).stdout)["recordings"]
     assert (recording["mode"], "bolt" in recording["formats"]) == (name, has_flow)
     for suited in recording["formats"]:
-        assert convert(data, "--symfs", truth.root, "-f", suited, "--binary=calls-pie").data
+        assert convert(data, "--symfs", truth.root, "-f", suited, *["--binary=calls-pie"] * has_flow).data
     assert run("dump", data, "--symfs", truth.root).stdout.count("MMAP2") == len(truth.mappings)
 
 

@@ -155,6 +155,7 @@ static int run(const struct invocation *invocation)
 	progress_start(&progress, invocation->detail != AUXPROF_DETAIL_PROBLEMS &&
 					  isatty(STDERR_FILENO) &&
 					  !(invocation->writes_to_stdout && isatty(STDOUT_FILENO)));
+	auxprof_contain_faults();
 	auxprof_options_set_progress(invocation->options, progress_update, &progress);
 	status = invocation->command->run(invocation->options, &report);
 	progress_clear(&progress);

@@ -305,7 +305,10 @@ static int8_t resume_offset(uint32_t exception)
 {
 	if (exception == EXCEPTION_CALL)
 		return -4;
-	return exception == EXCEPTION_TRAP || exception == EXCEPTION_INSTRUCTION_DEBUG || exception == EXCEPTION_ALIGNMENT || exception == EXCEPTION_DATA_FAULT ? 4 : 0;
+	return exception == EXCEPTION_TRAP || exception == EXCEPTION_INSTRUCTION_DEBUG ||
+			       exception == EXCEPTION_ALIGNMENT || exception == EXCEPTION_DATA_FAULT
+		       ? 4
+		       : 0;
 }
 
 void builder_exception(struct builder *builder, uint64_t return_address, uint32_t number)

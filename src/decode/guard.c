@@ -9,8 +9,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-void auxprof_contain_faults(void);
-
 static const int signals[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
 static struct sigaction earlier_actions[NSIG];
 

@@ -137,8 +137,7 @@ static void take_exception(struct native *native, uint64_t return_address)
 	if (!native->exception.at_branch_target)
 		run_until(native, return_address, false);
 	if (!native->builder->needs_sync)
-		builder_exception(native->builder, return_address,
-				  native->exception.exception);
+		builder_exception(native->builder, return_address, native->exception.exception);
 	lose_address(native);
 }
 

@@ -206,7 +206,8 @@ static void add_exception(struct opencsd *opencsd, const ocsd_generic_trace_elem
 /* OpenCSD skips atoms without a word while it waits for an address. */
 static void settle_atoms(struct opencsd *opencsd)
 {
-	if (opencsd->atoms_owed && opencsd->parser.aarch64 && opencsd->builder->in_piece && !opencsd->builder->needs_sync)
+	if (opencsd->atoms_owed && opencsd->parser.aarch64 && opencsd->builder->in_piece &&
+	    !opencsd->builder->needs_sync)
 		builder_disagree(opencsd->builder);
 	opencsd->atoms_owed = 0;
 }
@@ -303,6 +304,8 @@ static void add_element(struct opencsd *opencsd, const ocsd_generic_trace_elem *
 			builder_cycles(builder, element->cycle_count);
 		break;
 	case OCSD_GEN_TRC_ELEM_NO_SYNC:
+		if (element->unsync_eot_info == UNSYNC_INIT_DECODER)
+			break;
 		if (builder->has_context && element->unsync_eot_info == UNSYNC_DISCARD)
 			builder_discard(builder);
 		else if (builder->has_context)

@@ -2,7 +2,9 @@
 
 #include "decode/packet.h"
 
-enum { TIMESTAMP_REACH = 128 };
+enum {
+	TIMESTAMP_REACH = 128
+};
 
 bool survey_window(const struct window *window, struct survey *survey)
 {
@@ -32,7 +34,8 @@ bool survey_window(const struct window *window, struct survey *survey)
 
 uint64_t survey_first_timestamp(const struct window *window)
 {
-	size_t at = sync_find(window->unit, window->bytes, window->size, 0), end = MIN(window->size, at + TIMESTAMP_REACH);
+	size_t at = sync_find(window->unit, window->bytes, window->size, 0),
+	       end = MIN(window->size, at + TIMESTAMP_REACH);
 	struct packet_parser parser;
 	struct packet packet;
 

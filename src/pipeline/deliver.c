@@ -145,8 +145,7 @@ static bool deliver_sample(struct delivery *delivery, struct job *job)
 	sample->branches =
 		sample->branch_count ? worker->history.branches.items + job->first_branch : NULL;
 	stats->samples++;
-	stats->samples_with_history +=
-		end > job->decoded.first_piece;
+	stats->samples_with_history += end > job->decoded.first_piece;
 	stats->recorded_branches += sample->recorded_branches ? sample->branch_count : 0;
 	if (sample->leaf.place &&
 	    !report_add_sample(pipeline->report, place_image(sample->leaf.place)))

@@ -50,12 +50,12 @@ static void explain_missing(const struct diagnosis *diagnosis, struct image *ima
 			  name, status.path, cost);
 	else if (status.state == IMAGE_ANONYMOUS)
 		notes_add(diagnosis->notes, level, "anonymous-code",
-			  "%s is code with no file, as from a JIT: %s; supply it with %s", name, cost,
-			  status.cure);
+			  "%s is code with no file, as from a JIT: %s; supply it with %s", name,
+			  cost, status.cure);
 	else if (status.state == IMAGE_MISSING)
 		notes_add(diagnosis->notes, level, "missing-binary",
-			  "missing binary %s (build ID %s): %s; supply it with %s", name, shown_id, cost,
-			  status.cure);
+			  "missing binary %s (build ID %s): %s; supply it with %s", name, shown_id,
+			  cost, status.cure);
 	else
 		notes_add(diagnosis->notes, level,
 			  status.state == IMAGE_WRONG_BUILD ? "wrong-build-id" : "unusable-binary",
@@ -159,7 +159,12 @@ static void explain_binaries(const struct diagnosis *diagnosis)
 
 		traced += use.traced;
 		if (status.other_build && status.state == IMAGE_FOUND)
-			notes_add(diagnosis->notes, NOTE_WARNING, "wrong-build-id", "--binary names another build of %s: the recording has build ID %s", image_name(image), build_id_format(&(struct build_id[]){ image_build_id(image) }[0], (char[BUILD_ID_TEXT]){ 0 }));
+			notes_add(
+				diagnosis->notes, NOTE_WARNING, "wrong-build-id",
+				"--binary names another build of %s: the recording has build ID %s",
+				image_name(image),
+				build_id_format(&(struct build_id[]){ image_build_id(image) }[0],
+						(char[BUILD_ID_TEXT]){ 0 }));
 		if (use.traced && !status.verified && !status.kernel && !unverified++)
 			example = status.path;
 		if (use.traced && status.patched &&
@@ -203,7 +208,11 @@ static void explain_recording(const struct diagnosis *diagnosis,
 			  SHARE(totals->windows_doubtful, totals->windows, "windows"),
 			  opencsd_version(), diagnosis->report->doubt);
 	if (options->decoder == DECODER_VERIFY && totals->windows_verified < totals->windows_native)
-		notes_add(notes, NOTE_LOSS, "unverified-windows", "%s were not compared, because one of the decoders rejects them; --decoder opencsd shows its reason", SHARE(totals->windows_native - totals->windows_verified, totals->windows_native, "windows"));
+		notes_add(notes, NOTE_LOSS, "unverified-windows",
+			  "%s were not compared, because one of the decoders rejects them; "
+			  "--decoder opencsd shows its reason",
+			  SHARE(totals->windows_native - totals->windows_verified,
+				totals->windows_native, "windows"));
 	if (lost)
 		notes_add(
 			notes, NOTE_LOSS, "lost-records",

@@ -56,10 +56,14 @@ static void set_clock(const struct feed *feed, struct window *window)
 	if (!window->clock.known || !input->stretches.timed)
 		return;
 	/* An old header does not say which clock it is, but another would not match the records. */
-	if (!window->unit->virtual_time && !input->clock_matches && unit_has_timestamps(window->unit)) {
-		uint64_t ticks = survey_first_timestamp(window), time = perf_clock_time(&window->clock, ticks);
+	if (!window->unit->virtual_time && !input->clock_matches &&
+	    unit_has_timestamps(window->unit)) {
+		uint64_t ticks = survey_first_timestamp(window),
+			 time = perf_clock_time(&window->clock, ticks);
 
-		input->clock_matches = ticks && time >= MAX(window->moment.earliest, input->first_time) && time <= window->moment.latest;
+		input->clock_matches = ticks &&
+				       time >= MAX(window->moment.earliest, input->first_time) &&
+				       time <= window->moment.latest;
 	}
 	window->perf_clock = window->unit->virtual_time || input->clock_matches;
 }

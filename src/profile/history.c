@@ -5,7 +5,8 @@
 /* No compiler emits a straight line this long: the two branches do not belong together. */
 #define LONGEST_RANGE (UINT64_C(1) << 20)
 
-static size_t last_piece_end(const struct flow *flow, const struct decoded *decoded, const struct sample *sample)
+static size_t last_piece_end(const struct flow *flow, const struct decoded *decoded,
+			     const struct sample *sample)
 {
 	size_t newest = decoded->first_piece;
 
@@ -39,14 +40,19 @@ static bool leads_to(const struct flow_source *source, const struct piece *piece
 	if (!last || place_image(last->end) != place_image(ip.place))
 		return false;
 	image = images_at(source->calls->images, place_image(ip.place));
-	return image_function(image, place_offset(ip.place)) == image_function(image, place_offset(last->end));
+	return image_function(image, place_offset(ip.place)) ==
+	       image_function(image, place_offset(last->end));
 }
 
-size_t history_end(const struct flow_source *source, const struct decoded *decoded, const struct sample *sample)
+size_t history_end(const struct flow_source *source, const struct decoded *decoded,
+		   const struct sample *sample)
 {
 	size_t end = last_piece_end(source->flow, decoded, sample);
 
-	return end > decoded->first_piece && leads_to(source, &source->flow->pieces.items[end - 1], sample->ip) ? end : decoded->first_piece;
+	return end > decoded->first_piece &&
+			       leads_to(source, &source->flow->pieces.items[end - 1], sample->ip)
+		       ? end
+		       : decoded->first_piece;
 }
 
 static bool add_branches(struct history *history, const struct flow_source *source,
@@ -127,8 +133,8 @@ bool history_add(struct history *history, struct join *join, const struct flow_s
 		return !join->failed;
 	if (!sample->ip.runtime)
 		find_leaf(source, &source->flow->pieces.items[end - 1], sample);
-	return !join->failed && ( !branch_limit ||
-		add_branches(history, source, decoded, end, sample, branch_limit));
+	return !join->failed &&
+	       (!branch_limit || add_branches(history, source, decoded, end, sample, branch_limit));
 }
 
 void history_count(const struct branch *branches, size_t count, struct counts *counts,

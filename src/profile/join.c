@@ -61,7 +61,8 @@ static bool continues(struct joined_thread *thread, const struct piece *piece)
 
 	switch (thread->end) {
 	case END_EXCEPTION:
-		if (resumes(thread->end_address.runtime, piece->start_address, thread->resume_offset))
+		if (resumes(thread->end_address.runtime, piece->start_address,
+			    thread->resume_offset))
 			return true;
 		if (piece->kernel)
 			call_stack_push(&thread->stack, thread->end_address, FRAME_EXCEPTION);
@@ -69,7 +70,8 @@ static bool continues(struct joined_thread *thread, const struct piece *piece)
 	case END_EXCEPTION_RETURN:
 		back = call_stack_leave_exception(&thread->stack);
 		thread->end_address = back;
-		return !back.runtime || resumes(back.runtime, piece->start_address, 4) || resumes(back.runtime, piece->start_address, -4);
+		return !back.runtime || resumes(back.runtime, piece->start_address, 4) ||
+		       resumes(back.runtime, piece->start_address, -4);
 	case END_CONTEXT:
 	case END_HANDOVER:
 		return piece->start_address == thread->end_address.runtime;
@@ -156,7 +158,8 @@ void join_mend(struct joined_thread *thread, const struct flow *flow, const stru
 			     piece->end == END_EXCEPTION || piece->end == END_CONTEXT ||
 					     piece->end == END_HANDOVER
 				     ? piece->end_address
-				     : 0, piece->resume_offset > 0 };
+				     : 0,
+			     piece->resume_offset > 0 };
 }
 
 void join_end(struct join *join, struct joined_thread *thread, const struct piece *piece)

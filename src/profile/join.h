@@ -12,7 +12,7 @@
 struct cut {
 	struct run run;
 	uint64_t address; /* where it would go on, or 0 if there is no cut */
-	bool emulated; /* it may also go on one instruction later */
+	bool emulated;	  /* it may also go on one instruction later */
 };
 
 /* The thread's last branches, for samples made from full trace. */
