@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 import recorder
 from recorder import Command, Event, Origin, Program, Truth
+from recorder.records import TimeConversion
 from support import convert, real_binaries, shared
 from viewers import builds, chrome, probe
 
@@ -81,31 +82,28 @@ def test_timestamps_put_slices_on_the_clock_of_the_records(tmp_path: Path) -> No
     timeline, truth, _ = draw(tmp_path, recorder.build("calls", "tiny", ["-DROUNDS=15"]), **options)
     slices = timeline.all_slices()
     start, end = min(s.start for s in slices), max(s.end for s in slices)
-    assert start >= recorder.records.TimeConversion().zero
+    assert start >= TimeConversion().zero
     assert end - start == pytest.approx(truth.total.cycles / 0.8, rel=0.02)
 
 
-def test_timestamps_of_an_unknown_rate_are_flagged(tmp_path: Path) -> None:
-    options = {"mode": "full", "time": True, "timestamps": True, "header_version": 1}
-    timeline, _, messages = draw(
-        tmp_path, recorder.build("calls", "tiny", ["-DROUNDS=15"]), **options
-    )
-    assert "virtual time" in messages
-    assert {piece.category for piece in timeline.all_slices()} == {"timestamped"}
-
-
-def test_timestamps_of_an_impossible_rate_are_not_used(tmp_path: Path) -> None:
-    """TIME_CONV is made to say that a tick is a thousand times longer."""
-    recording, clock = tmp_path / "perf.data", recorder.records.TimeConversion()
-    program = recorder.build("calls", "tiny", ["-DROUNDS=15"])
-    truth = recorder.record(
-        program, recording, mode="full", time=True, timestamps=True, header_version=1
-    )
-    slow = recorder.records.TimeConversion(multiplier=1000 * clock.multiplier)
-    recording.write_bytes(recording.read_bytes().replace(clock.record(), slow.record()))
+@pytest.mark.parametrize(
+    "clock, category, message",
+    [
+        (TimeConversion(zero=3600 * 10**9), "timestamped", "too long or too short"),
+        (TimeConversion(multiplier=1_280_000), "estimated", "tick faster"),
+    ],
+)
+def test_timestamps_from_another_clock(
+    tmp_path: Path, clock: TimeConversion, category: str, message: str
+) -> None:
+    """One clock is an hour ahead, and the other a thousand times too fast."""
+    recording, program = tmp_path / "perf.data", recorder.build("calls", "tiny", ["-DROUNDS=15"])
+    options: dict[str, Any] = {"time": True, "timestamps": True, "header_version": 1}
+    truth = recorder.record(program, recording, mode="full", **options)
+    recording.write_bytes(recording.read_bytes().replace(TimeConversion().record(), clock.record()))
     result = convert("-f", "chrome", "--symfs", truth.root, "-o", "-", recording)
-    assert result.codes == {"timestamp-rate"}
-    assert {piece.category for piece in chrome.parse(result.data).all_slices()} == {"estimated"}
+    assert message in result.stderr
+    assert {piece.category for piece in chrome.parse(result.data).all_slices()} == {category}
 
 
 def test_real_hardware() -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import recorder
 from recorder import Program
-from support import convert
+from support import SANITIZED, convert
 from viewers import builds, folded, probe
 
 
@@ -158,6 +158,15 @@ def test_binaries_need_no_descriptor_each(tmp_path: Path, app: Program) -> None:
     result = convert("-f", "folded", "-o", "-", recording, limits={resource.RLIMIT_NOFILE: 64})
     stacks = folded.parse(result.data)
     assert stacks == {("probe", "main"): count * (count + 1) // 2}
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers need more address space")
+def test_workers_without_an_arena_read_symbols(tmp_path: Path, app: Program) -> None:
+    """Under this limit malloc works in every thread, but sets errno to ENOMEM in some."""
+    truth = recorder.record(app, tmp_path / "perf.data", period=501, truth="none")
+    options = ["-f", "chrome", "-o", "-", "-j", 4, "--symfs", truth.root, tmp_path / "perf.data"]
+    limits = {resource.RLIMIT_AS: 120 << 20, resource.RLIMIT_STACK: 8 << 20}
+    assert convert(*options, limits=limits).data == convert(*options).data
 
 
 @pytest.fixture(name="server")

@@ -149,6 +149,15 @@ def test_a_module_has_names_and_lines(tmp_path: Path, module: Path, form: str) -
     assert any(stack[0].function == "module_inlined" for stack in expected.values())
 
 
+def test_a_module_with_an_id_may_be_anywhere_under_symfs(tmp_path: Path, module: Path) -> None:
+    notes = subprocess.check_output(["llvm-readelf-22", "-n", module], text=True)
+    build_id = bytes.fromhex(notes.partition("Build ID:")[2].split()[0])
+    for recorded_id, expected in ((build_id, "module_helper"), (b"\1" * 20, None), (b"", None)):
+        maps = [probe.Map("/vendor/my-driver.ko", MODULE, 4096, 0, recorded_id, kernel=True)]
+        recording = probe.write(tmp_path / "perf.data", maps, [MODULE])
+        assert probe.names(recording, "--symfs", tmp_path) == [expected]
+
+
 def test_kallsyms_names_a_module_that_is_missing(tmp_path: Path) -> None:
     (tmp_path / "kallsyms").write_text(
         f"{kallsyms(SLIDE)}{MODULE:x} t first\t[my_driver]\n{MODULE + 0x20:x} t $x\t[my_driver]\n"
@@ -159,8 +168,21 @@ def test_kallsyms_names_a_module_that_is_missing(tmp_path: Path) -> None:
     assert probe.names(recording, "--kallsyms", tmp_path / "kallsyms") == ["first", "second"]
 
 
-@pytest.mark.parametrize("decoder", ["auto", "opencsd"])
-def test_the_branches_of_a_module_are_linked(tmp_path: Path, module: Path, decoder: str) -> None:
+def write_kcore(folder: Path, elf: Elf) -> None:
+    """A linked module has the shape of a core file that holds it."""
+    folder.mkdir()
+    (folder / "kcore").write_bytes(elf.data)
+    (folder / "modules").write_text(
+        f"other 4096 0 - Live 0x1000\nmy_driver 4096 0 - Live {MODULE:#x} (O)\n"
+    )
+    symbols = (f"{f.address:x} t {name}\t[my_driver]\n" for name, f in elf.functions.items())
+    (folder / "kallsyms").write_text(kallsyms(SLIDE) + "".join(symbols))
+
+
+@pytest.mark.parametrize("decoder, kcore", [("auto", False), ("opencsd", False), ("auto", True)])
+def test_the_branches_of_a_module_are_linked(
+    tmp_path: Path, module: Path, decoder: str, kcore: bool
+) -> None:
     """Two calls inside the module return; the third, to the kernel, cannot be followed."""
     functions = linked(module).functions
     listing = subprocess.check_output(["llvm-objdump-22", "-d", tmp_path / "module"], text=True)
@@ -168,12 +190,17 @@ def test_the_branches_of_a_module_are_linked(tmp_path: Path, module: Path, decod
     trace = Encoder().start(functions["module_entry"].address, recorder.context(el=1))
     trace.atoms("EE").address(calls[0] + 4).atoms("EE").address(calls[1] + 4).atoms("EEEEE")
     data, who, event = trace.take(), Origin(7, 7), Event("cs_etm//", type=9)
-    with recorder.PerfWriter(tmp_path / "perf.data", [event]) as out:
+    with recorder.PerfWriter(
+        tmp_path / "perf.data", [event], container="directory" if kcore else "file"
+    ) as out:
         out.write(recorder.auxtrace_info([recorder.TraceUnit()]))
         out.write(event.mmap(Origin(NONE), MODULE, 4096, 0, str(module), MISC_KERNEL))
         out.write(event.comm(who, "app"))
         out.write(event.aux(who, 0, len(data)))
         out.write(recorder.auxtrace(data, tid=7))
+    if kcore:
+        write_kcore(tmp_path / "perf.data/kcore_dir", linked(module))
+        module.unlink()
     options = ["-f", "folded", "-o", "-", "--decoder", decoder, tmp_path / "perf.data"]
     found: Counter[str] = Counter()
     for stack, count in folded.parse(convert(*options).data).items():

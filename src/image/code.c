@@ -111,7 +111,7 @@ bool image_address(struct image *image, uint64_t offset, uint64_t *address)
 	return false;
 }
 
-const struct image_segment *image_segment_at(struct image *image, uint64_t address)
+const struct image_segment *image_segment_at(const struct image *image, uint64_t address)
 {
 	array_each(segment, &image->segments)
 		if (address - segment->address < segment->size)

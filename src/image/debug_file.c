@@ -2,7 +2,6 @@
 #include "image/lookup.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -57,7 +56,7 @@ static bool accept_debug_file(struct lookup *lookup, const char *path)
 		search->best = richness_of(&file);
 		image_stamp(image, &image->debug_file, path, &file.status);
 	}
-	if (errno == ENOMEM)
+	if (allocation_failed(0))
 		images_out_of_memory(image->set);
 	elf_file_close(&file);
 	return search->best == HAS_DWARF;

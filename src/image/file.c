@@ -1,5 +1,7 @@
 #include "image/file.h"
 
+#include "base/array.h"
+
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -50,6 +52,22 @@ const char *path_file_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+bool allocation_failed(uint64_t size)
+{
+	void *volatile probe;
+	bool harmless;
+
+	if (errno != ENOMEM)
+		return false;
+	/* A thread with no room for an arena of its own gets ENOMEM from calls that succeed too. */
+	errno = 0;
+	probe = malloc((size_t)MIN(size, SIZE_MAX / 2) + 4096);
+	harmless = probe && errno == ENOMEM;
+	free(probe);
+	errno = harmless ? 0 : ENOMEM;
+	return !harmless;
+}
+
 static const char *open_failure(void)
 {
 	switch (errno) {
@@ -69,7 +87,7 @@ static const char *open_failure(void)
 
 static const char *reject(struct elf_file *file, const char *reason)
 {
-	int cause = errno == ENOMEM ? ENOMEM : ENOEXEC;
+	int cause = allocation_failed(0) ? ENOMEM : ENOEXEC;
 
 	elf_file_close(file);
 	errno = cause;
@@ -97,7 +115,7 @@ const char *elf_file_open(struct elf_file *file, const char *path)
 	if (file->header.e_ident[EI_DATA] != ELFDATA2LSB)
 		return reject(file, "it is big-endian");
 	id_size = dwelf_elf_gnu_build_id(file->elf, &id);
-	if (errno == ENOMEM)
+	if (allocation_failed(0))
 		return reject(file, "memory ran out");
 	if (id_size > 0)
 		file->build_id = build_id_of(id, (size_t)id_size);

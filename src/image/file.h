@@ -32,6 +32,11 @@ int regular_file_open(const char *path, struct stat *status);
 FILE *text_file_open(const char *path);
 bool file_is_unchanged(int fd, const struct file_stamp *stamp);
 const char *path_file_name(const char *path);
+/*
+ * Whether an allocation of at most `size` bytes, or a small one, has failed since errno was
+ * cleared. libelf, libdw and the demangler report that like damaged input.
+ */
+bool allocation_failed(uint64_t size);
 
 /* NULL on success, else the reason. errno is then ENOENT if there is no such file, or ENOMEM. */
 const char *elf_file_open(struct elf_file *file, const char *path);

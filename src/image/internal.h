@@ -88,7 +88,7 @@ struct images {
 	_Atomic uint32_t count;
 
 	pthread_mutex_t tree_lock; /* this and the next are taken after an image's */
-	struct tree *tree;
+	struct tree *tree, *symfs_tree;
 	pthread_mutex_t failure_lock;
 	struct error failure;
 };
@@ -102,9 +102,9 @@ char *images_format(struct images *images, const char *format, ...) PRINTF_LIKE(
 /* selection.c */
 bool selection_parse(struct images *images, struct error *error);
 /* Whether --binary has the image's file name. Needs the image's lock. */
-bool selection_has_name(struct image *image);
+bool selection_has_name(const struct image *image);
 /* The name that the file of a recorded path has on disk. */
-const char *disk_name(struct image *image, const char *path, char buffer[static 256]);
+const char *disk_name(const struct image *image, const char *path, char buffer[static 256]);
 
 /* load.c */
 void image_load_slowly(struct image *image);
@@ -124,7 +124,7 @@ static inline void image_load(struct image *image)
 bool image_add_code(struct image *image, uint64_t offset, uint64_t size, uint64_t file_offset);
 void image_free_code(struct image *image);
 /* The executable segment that holds an ELF virtual address, or NULL. */
-const struct image_segment *image_segment_at(struct image *image, uint64_t address);
+const struct image_segment *image_segment_at(const struct image *image, uint64_t address);
 
 /* debug_file.c: the file with the most debug information, maybe the binary. Needs the lock. */
 const struct file_stamp *image_debug_file(struct image *image);

@@ -15,7 +15,7 @@
 #define REFERENCE_OFFSET (OFFSET_LIMIT / 2)
 #define KERNEL_REACH (OFFSET_LIMIT / 4)
 
-static const char *reference_symbol(struct image *image)
+static const char *reference_symbol(const struct image *image)
 {
 	const char *name = image->kind == KIND_KERNEL ? image->name + strlen(KERNEL_NAME) : "";
 
@@ -50,7 +50,7 @@ const char *kernel_read_reference(struct image *image, const struct elf_file *fi
 	return "it lacks the symbol that locates the kernel";
 }
 
-bool kernel_stretch(struct image *image, uint64_t reference, uint64_t address,
+bool kernel_stretch(const struct image *image, uint64_t reference, uint64_t address,
 		    struct image_segment *stretch)
 {
 	uint64_t slide = reference - image->link_reference;
@@ -69,7 +69,7 @@ bool kernel_stretch(struct image *image, uint64_t reference, uint64_t address,
 	return true;
 }
 
-bool kernel_kallsyms_offset(struct image *image, uint64_t address, uint64_t *offset)
+bool kernel_kallsyms_offset(const struct image *image, uint64_t address, uint64_t *offset)
 {
 	struct image_segment stretch;
 
@@ -83,7 +83,7 @@ bool kernel_kallsyms_offset(struct image *image, uint64_t address, uint64_t *off
 	return true;
 }
 
-bool kernel_module_is(struct image *image, const char *name)
+bool kernel_module_is(const struct image *image, const char *name)
 {
 	const char *own = path_file_name(image->name);
 

@@ -11,9 +11,9 @@ void kernel_load(struct image *image);
  * The run-time addresses around `address` whose offsets run in step with them, when the symbol of
  * the kernel's name is at `reference`.
  */
-bool kernel_stretch(struct image *image, uint64_t reference, uint64_t address,
+bool kernel_stretch(const struct image *image, uint64_t reference, uint64_t address,
 		    struct image_segment *stretch);
 /* The offset of an address in the image's kallsyms. */
-bool kernel_kallsyms_offset(struct image *image, uint64_t address, uint64_t *offset);
+bool kernel_kallsyms_offset(const struct image *image, uint64_t address, uint64_t *offset);
 /* Whether a module's name, as the kernel spells it, is this image's. */
-bool kernel_module_is(struct image *image, const char *name);
+bool kernel_module_is(const struct image *image, const char *name);

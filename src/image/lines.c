@@ -168,7 +168,7 @@ static void read_units(struct image *image)
 	open_dwarf(image, stamp, &lines->main);
 	if (lines->main.dwarf && attach_shared(lines, stamp->path))
 		list_units(lines);
-	if (errno == ENOMEM)
+	if (allocation_failed(0))
 		images_out_of_memory(image->set);
 	if (!lines->units.count)
 		close_dwarf(&lines->main);
@@ -355,7 +355,7 @@ static const struct resolved *resolve(struct lines *lines, uint64_t offset,
 		memcpy(resolved->frames, frames, count * sizeof(*frames));
 		resolved->count = count;
 	}
-	if (errno == ENOMEM)
+	if (allocation_failed(0))
 		images_out_of_memory(lines->image->set);
 	return resolved;
 }
@@ -372,7 +372,8 @@ static const struct resolved *consult_dwarf(struct image *image, const uint64_t 
 		return NULL;
 	if (setjmp(way_out)) {
 		escape = NULL;
-		image->lines->abandoned = true;
+		if (image->lines)
+			image->lines->abandoned = true;
 		images_out_of_memory(image->set);
 		return NULL;
 	}

@@ -32,8 +32,7 @@ bool image_reopen(struct image *image, const struct file_stamp *stamp, struct el
 
 void image_end_reading(struct image *image, const struct file_stamp *stamp, struct elf_file *file)
 {
-	/* libelf reports a failed allocation like a damaged section, but malloc leaves its mark. */
-	if (errno == ENOMEM)
+	if (allocation_failed((uint64_t)file->status.st_size))
 		images_out_of_memory(image->set);
 	if (!file_is_unchanged(file->fd, stamp))
 		images_file_changed(image->set, stamp->path);
@@ -158,7 +157,7 @@ static bool accept_binary(struct lookup *lookup, const char *path)
 	} else if (!reason) {
 		reason = read_layout(image, &file);
 	}
-	if (errno == ENOMEM)
+	if (allocation_failed(0))
 		images_out_of_memory(image->set);
 	if (!reason) {
 		image->status.state = IMAGE_FOUND;

@@ -94,7 +94,7 @@ static bool lookup_installed_kernels(struct lookup *lookup)
 
 static bool lookup_symfs(struct lookup *lookup, const char *symfs)
 {
-	struct image *image = lookup->image;
+	const struct image *image = lookup->image;
 
 	if (image->kind == KIND_KERNEL)
 		return lookup_path(lookup, "%s/vmlinux", symfs) ||
@@ -107,7 +107,7 @@ static bool lookup_symfs(struct lookup *lookup, const char *symfs)
 
 static bool lookup_options(struct lookup *lookup, const struct build_id *id)
 {
-	struct image *image = lookup->image;
+	const struct image *image = lookup->image;
 	const struct images *images = image->set;
 	bool same_id = id->size && build_id_compare(id, &images->binary.id) == 0;
 
@@ -122,7 +122,7 @@ static bool lookup_options(struct lookup *lookup, const struct build_id *id)
 
 bool lookup_binary(struct lookup *lookup, const struct build_id *id)
 {
-	struct image *image = lookup->image;
+	const struct image *image = lookup->image;
 	char buffer[256];
 
 	if (lookup_options(lookup, id) ||
@@ -138,7 +138,13 @@ bool lookup_binary(struct lookup *lookup, const struct build_id *id)
 	array_each(path, &image->paths)
 		if (**path == '/' && lookup->accept(lookup, *path))
 			return true;
-	return image->kind == KIND_KERNEL && id->size && lookup_installed_kernels(lookup);
+	if (!id->size)
+		return false;
+	/* The recorded path of a module is a guess by the recorder, or no path at all. */
+	if (image->kind == KIND_MODULE)
+		return lookup_symfs_by_name(lookup, disk_name(image, image->name, buffer),
+					    image->name);
+	return image->kind == KIND_KERNEL && lookup_installed_kernels(lookup);
 }
 
 bool lookup_debug_by_id(struct lookup *lookup, const struct build_id *id)
@@ -159,7 +165,7 @@ static int directory_length(const char *path)
 
 bool lookup_debug_by_link(struct lookup *lookup, const char *link)
 {
-	struct image *image = lookup->image;
+	const struct image *image = lookup->image;
 	const char *found = image->file.path, *recorded = image->name;
 	const char *root = image->set->search.symfs ? image->set->search.symfs : "";
 

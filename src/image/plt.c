@@ -121,7 +121,7 @@ static bool read_slots(const struct elf_file *file, const struct section *table,
 }
 
 /* The shortest name of the indirect function with that resolver, or "". */
-static void name_resolver(struct symbol_list *list, uint64_t resolver, char name[static 128])
+static void name_resolver(const struct symbol_list *list, uint64_t resolver, char name[static 128])
 {
 	struct listed_symbol place = { .start = resolver, .end = resolver + 1 };
 

@@ -54,7 +54,7 @@ bool selection_parse(struct images *images, struct error *error)
 	       fail(error, ERROR_INPUT, "cannot use --binary %s: %s", binary, reason);
 }
 
-const char *disk_name(struct image *image, const char *path, char buffer[static 256])
+const char *disk_name(const struct image *image, const char *path, char buffer[static 256])
 {
 	if (image->kind == KIND_KERNEL)
 		return "vmlinux";
@@ -65,7 +65,7 @@ const char *disk_name(struct image *image, const char *path, char buffer[static 
 	return buffer;
 }
 
-bool selection_has_name(struct image *image)
+bool selection_has_name(const struct image *image)
 {
 	const char *name = image->set->binary.name;
 	char buffer[256];

@@ -139,6 +139,7 @@ void images_free(struct images *images)
 	for (size_t i = 0; i < COUNT_OF(images->pages); i++)
 		free(images->pages[i]);
 	tree_free(images->tree);
+	tree_free(images->symfs_tree);
 	names_free(&images->strings);
 	names_free(&images->keys);
 	array_free(&images->by_key);

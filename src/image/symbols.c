@@ -4,8 +4,6 @@
 #include "image/spans.h"
 #include "image/symbol_list.h"
 
-#include <errno.h>
-
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
@@ -246,12 +244,11 @@ const char *image_demangle(struct image *image, const char *symbol)
 	if (symbol[0] != '_' || symbols == &no_symbols)
 		return symbol;
 	bare = strndup(symbol, (size_t)(suffix - symbol));
-	errno = bare ? 0 : ENOMEM;
 	plain = bare ? cplus_demangle(bare, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI) : NULL;
 	whole = plain ? images_format(image->set, "%s%s", plain, suffix) : NULL;
 	if (whole)
 		name = names_intern(&symbols->demangled, whole);
-	if (!name && errno == ENOMEM)
+	if (!name && allocation_failed(0))
 		images_out_of_memory(image->set);
 	free(bare);
 	free(plain);

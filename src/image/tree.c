@@ -1,4 +1,4 @@
-/* The files under the --search directories, listed once. */
+/* The files under the --search directories, or under --symfs, listed once. */
 #include "image/lookup.h"
 
 #include <errno.h>
@@ -64,21 +64,22 @@ static bool read_ids(struct tree *tree)
 	return true;
 }
 
-static struct tree *tree_of(struct images *images, bool with_ids)
+static struct tree *tree_of(struct images *images, struct tree **slot,
+			    const char *const *directories, size_t count, bool with_ids)
 {
 	struct tree *tree;
 	bool sound = true;
 
-	if (!images->search.directory_count)
+	if (!count)
 		return NULL;
 	pthread_mutex_lock(&images->tree_lock);
-	if (!images->tree) {
-		images->tree = calloc(1, sizeof(*images->tree));
-		sound = images->tree != NULL;
-		for (size_t i = 0; sound && i < images->search.directory_count; i++)
-			sound = list_directory(images->tree, images->search.directories[i]);
+	if (!*slot) {
+		*slot = calloc(1, sizeof(**slot));
+		sound = *slot != NULL;
+		for (size_t i = 0; sound && i < count; i++)
+			sound = list_directory(*slot, directories[i]);
 	}
-	tree = images->tree;
+	tree = *slot;
 	if (sound && with_ids && !tree->has_ids)
 		sound = read_ids(tree);
 	pthread_mutex_unlock(&images->tree_lock);
@@ -87,9 +88,15 @@ static struct tree *tree_of(struct images *images, bool with_ids)
 	return tree;
 }
 
+static struct tree *search_tree(struct images *images, bool with_ids)
+{
+	return tree_of(images, &images->tree, images->search.directories,
+		       images->search.directory_count, with_ids);
+}
+
 bool lookup_tree_by_id(struct lookup *lookup, const struct build_id *id)
 {
-	struct tree *tree = id->size ? tree_of(lookup->image->set, true) : NULL;
+	struct tree *tree = id->size ? search_tree(lookup->image->set, true) : NULL;
 
 	if (!tree)
 		return false;
@@ -109,9 +116,9 @@ static size_t shared_components(const char *a, const char *b)
 	return count;
 }
 
-bool lookup_tree_by_name(struct lookup *lookup, const char *name, const char *recorded)
+static bool lookup_name(struct lookup *lookup, const struct tree *tree, const char *name,
+			const char *recorded)
 {
-	struct tree *tree = tree_of(lookup->image->set, false);
 	size_t likeness = SIZE_MAX;
 
 	while (tree && likeness) {
@@ -131,6 +138,24 @@ bool lookup_tree_by_name(struct lookup *lookup, const char *name, const char *re
 		likeness = next;
 	}
 	return false;
+}
+
+bool lookup_tree_by_name(struct lookup *lookup, const char *name, const char *recorded)
+{
+	return lookup_name(lookup, search_tree(lookup->image->set, false), name, recorded);
+}
+
+bool lookup_symfs_by_name(struct lookup *lookup, const char *name, const char *recorded)
+{
+	struct images *images = lookup->image->set;
+	const char *symfs = images->search.symfs;
+	struct stat own, root;
+
+	if (!symfs || stat(symfs, &own) != 0 || stat("/", &root) != 0 ||
+	    (own.st_dev == root.st_dev && own.st_ino == root.st_ino))
+		return false;
+	return lookup_name(lookup, tree_of(images, &images->symfs_tree, &symfs, 1, false), name,
+			   recorded);
 }
 
 void tree_free(struct tree *tree)
