@@ -1,0 +1,173 @@
+"""Prints the tables of docs/speed.md: python3 -m benchmark AUXPROF [SECTION]..., in tests/."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import support
+from snapshots import Snapshot
+
+from . import inputs
+
+Command = Sequence[object]
+ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}
+
+
+def run(command: Command) -> float:
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.run(list(map(str, command)), check=True, env=ENVIRONMENT, **quiet)  # type: ignore[call-overload]
+    return time.perf_counter() - start
+
+
+def medians(commands: Sequence[Command], runs: int) -> list[float]:
+    """The commands take turns, so that a busy moment does not fall on one of them alone."""
+    rounds = [[run(command) for command in commands] for _ in range(runs)]
+    return [statistics.median(times) for times in zip(*rounds)]
+
+
+def megabytes(*paths: Path) -> float:
+    return sum(path.stat().st_size for path in paths) / 1e6
+
+
+def table(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+class Benchmark:
+    def __init__(self, auxprof: Path, scratch: Path, runs: int, peer_runs: int) -> None:
+        self.auxprof, self.scratch, self.runs, self.peer_runs = auxprof, scratch, runs, peer_runs
+
+    def convert(self, *arguments: object, name: str = "bolt", jobs: int = 1) -> Command:
+        options = ["-f", name, "-j", jobs, "-o", self.scratch / name, "--symfs", inputs.root()]
+        return [self.auxprof, "convert", *options, *arguments]
+
+    def stats(self, command: Command) -> dict[str, int]:
+        run([*command, "--stats", self.scratch / "stats"])
+        return dict(json.loads((self.scratch / "stats").read_text()))
+
+    def peak_mib(self, command: Command, piped: Path | None = None) -> float:
+        timed = ["/usr/bin/time", "-f", "%M", "-o", self.scratch / "peak", *command]
+        run(["sh", "-c", 'f=$1; shift; cat "$f" | "$@"', "sh", piped, *timed] if piped else timed)
+        return int((self.scratch / "peak").read_text()) / 1024
+
+    def peers(self) -> None:
+        """One core, against the peers. They run on the smaller size, and are compared per byte."""
+        formats = ["bolt", "pprof", "perfscript"]
+        table("Program", "MB", "`cat`", "Bare OpenCSD", "perf", *(f"`-f {name}`" for name in formats))
+        for name in inputs.PROGRAMS:
+            small, large = inputs.recording(name, 1, twin=True), inputs.recording(name, 10)
+            bare: Command = [inputs.bare_client(), small, inputs.root()]
+            counted = int(subprocess.check_output(list(map(str, bare))))
+            assert counted == self.stats(self.convert(small))["branches"], "the peers disagree"
+            perf = ["perf", "script", "-i", small.with_name("twin.data"), "--symfs", inputs.root()]
+            perf += ["--itrace=i1000il64", "-F", "ip,brstack"]
+            peers = [megabytes(small) / seconds for seconds in medians([bare, perf], self.peer_runs)]
+            ours = [["cat", large], *(self.convert(large, name=name) for name in formats)]
+            cat, bolt, *others = (megabytes(large) / seconds for seconds in medians(ours, self.runs))
+            row(
+                *(name, f"{megabytes(large):.0f}", f"{cat:.0f} MB/s", *(f"{r:.2f} MB/s" for r in peers)),
+                f"{bolt:.0f} MB/s: {bolt / peers[0]:.0f}× OpenCSD, {bolt / peers[1]:.0f}× perf",
+                *(f"{rate:.0f} MB/s: {rate / peers[1]:.0f}× perf" for rate in others),
+            )
+
+    def workers(self) -> None:
+        table("Recording", "MB", "`-j1`", "`-j2`", "Speed-up")
+        for name in inputs.PROGRAMS:
+            for label, path in (("AUX samples", inputs.recording(name, 10)), ("full trace", self.full(name))):
+                one, two = medians([self.convert(path, jobs=jobs) for jobs in (1, 2)], self.runs)
+                row(f"{name}, {label}", f"{megabytes(path):.0f}", f"{one:.3f} s", f"{two:.3f} s", f"{one / two:.2f}")
+
+    def full(self, name: str) -> Path:
+        return inputs.recording(name, 4, mode="full", aux_size=32 << 20)
+
+    def growth(self) -> None:
+        """With the default number of workers."""
+        table("Smaller", "Larger", "Bytes", "Time", "Peak memory", "From a pipe")
+        sqlite = inputs.recording("sqlite3", 10)
+        pairs = {
+            (f"{name}, small", "large"): (inputs.recording(name, 1, twin=True), inputs.recording(name, 10))
+            for name in inputs.PROGRAMS
+        }
+        pairs["sqlite3, large", "2 GB"] = sqlite, inputs.recording("sqlite3", 20, period=40_009)
+        pairs["1,000 processes", "10,000"] = inputs.short_lived(sqlite, 1000), inputs.short_lived(sqlite, 10_000)
+        for labels, paths in pairs.items():
+            commands = [self.convert(path, jobs=2) for path in paths]
+            before, after = medians(commands, self.runs)
+            memory = [self.peak_mib(command) for command in commands]
+            piped = [self.peak_mib(self.convert("-", jobs=2), path) for path in paths]
+            row(
+                *(*labels, f"{megabytes(paths[1]) / megabytes(paths[0]):.1f}×", f"{after / before:.1f}×"),
+                *(f"{low:.0f} to {high:.0f} MiB, {high / low:.2f}×" for low, high in (memory, piped)),
+            )
+
+    def batches(self) -> None:
+        table("Inputs", "MB", "Rate", "Share of one large", "Peak memory", "Open files needed")
+        large = inputs.recording("sqlite3", 10)
+        parts = inputs.split(large, 1000)
+        batches = [[large], parts[::10], parts]
+        commands = [self.convert(*paths, jobs=2) for paths in batches]
+        rates = [megabytes(*paths) / s for paths, s in zip(batches, medians(commands, self.runs))]
+        for paths, command, rate in zip(batches, commands, rates):
+            row(
+                *(len(paths), f"{megabytes(*paths):.0f}", f"{rate:.0f} MB/s", f"{rate / rates[0]:.0%}"),
+                *(f"{self.peak_mib(command):.0f} MiB", self.open_files(command)),
+            )
+
+    def open_files(self, command: Command) -> int:
+        """The lowest limit under which nothing is lost."""
+        for limit in range(4, 1024):
+            try:
+                run(["prlimit", f"--nofile={limit}", *command, "--strict"])
+                return limit
+            except subprocess.CalledProcessError:
+                continue
+        raise RuntimeError("it fails under every limit")
+
+    def hardware(self) -> None:
+        folder = support.SHARED / "corpus/opencsd/etmv4/bugfix-exact-match"
+        if not folder.exists():
+            return
+        table("Real trace", "MB", "`--decoder opencsd`", "Native", "Speed-up")
+        path = self.scratch / "juno.data"
+        Snapshot(folder).write_full(path)
+        command = self.convert(path, "--symfs", self.scratch)
+        reference, native = medians([[*command, "--decoder=opencsd"], command], self.runs)
+        row("A compiler on a Juno board", f"{megabytes(path):.1f}", f"{reference:.3f} s", f"{native:.3f} s", f"{reference / native:.0f}")
+
+    def verify(self) -> None:
+        """Slow: OpenCSD decodes every input."""
+        table("Recording", "Windows", "Verified")
+        for name in inputs.PROGRAMS:
+            paths = inputs.recording(name, 1, twin=True), inputs.recording(name, 10), self.full(name)
+            for label, path in zip(("small", "large", "full trace"), paths):
+                stats = self.stats(self.convert(path, "--decoder=verify", "--strict", jobs=2))
+                row(f"{name}, {label}", stats["windows"], stats["windows_verified"])
+
+
+def main() -> None:
+    sections = ["peers", "workers", "growth", "batches", "hardware", "verify"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("auxprof", type=Path)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}; default: all")
+    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--peer-runs", type=int, default=3)
+    options = parser.parse_args()
+    if not set(options.sections) <= set(sections):
+        parser.error(f"the sections are {', '.join(sections)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        benchmark = Benchmark(options.auxprof.resolve(), Path(scratch), options.runs, options.peer_runs)
+        for section in options.sections or sections:
+            getattr(benchmark, section)()
+
+
+main()
