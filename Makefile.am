@@ -31,3 +31,23 @@ include core.mk
 include viewers.mk
 include optimisers.mk
 include robustness.mk
+
+dist_man_MANS = docs/auxprof.1 docs/libauxprof.3
+completiondir = $(datadir)/bash-completion/completions
+EXTRA_DIST += README.md docs examples src/cli/auxprof.bash tests
+
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(completiondir)"
+	$(INSTALL_DATA) $(srcdir)/src/cli/auxprof.bash "$(DESTDIR)$(completiondir)/auxprof"
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(completiondir)/auxprof"
+
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp \) -prune -exec rm -rf {} +
+
+# The tests that need only pytest. tests/run.sh runs them all.
+check-local: auxprof$(EXEEXT)
+	AUXPROF=auxprof$(EXEEXT) $(PYTHON) -B -m pytest -q -p no:cacheprovider \
+		$(srcdir)/tests/test_command.py $(srcdir)/tests/test_decoding.py

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 import recorder
 from optimisers import bolt_gain
+from optimisers.lua import build_lua
 from optimisers.tools import Pair, branches_of, overlap
+from optimisers.workloads import lua_command
 from support import edges_in, jsonl, shared
 
 PHASES = Path(__file__).parent / "optimisers/phases.c"
@@ -145,3 +147,11 @@ def test_bolt_saves_lua_nearly_as_much_as_with_the_whole_trace(tmp_path: Path) -
     taken = bolt_gain.taken_branches(rounds=30, period=200_003, folder=tmp_path)
     assert taken["Whole trace"] < 0.9 * taken["None"]
     assert bolt_gain.share_of_gain(taken, "Default") >= 0.95
+
+
+def test_time_in_a_missing_binary_is_not_credited_to_its_caller(tmp_path: Path) -> None:
+    trial = Trial(lua_command(build_lua(), 30, 1), tmp_path, period=200_003)
+    (tmp_path / "empty").mkdir()
+    found = branches_of(trial.path, tmp_path / "empty", trial.program.file)
+    assert overlap(found, trial.true) > 0.93
+    assert found.total() == pytest.approx(trial.true.total(), rel=0.07)

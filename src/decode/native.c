@@ -267,7 +267,9 @@ bool native_decode(struct builder *builder, struct table *blocks, struct memo *m
 			restart(&native, builder->offset + 1);
 		if (native.at == native.size)
 			break;
-		builder->offset = native.at;
+		/* As for OpenCSD, an exception and its address are one element. */
+		if (!native.in_exception)
+			builder->offset = native.at;
 		packet_parse(&native.parser, native.bytes + native.at, native.size - native.at,
 			     &packet);
 		native.at += packet.size;

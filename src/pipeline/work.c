@@ -65,12 +65,15 @@ static void apply_filter(struct worker *worker, const struct job *job)
 }
 
 static uint64_t weight_of(const struct worker *worker, const struct job *job, uint64_t instructions,
-			  bool limited)
+			  size_t branch_limit)
 {
 	const struct decoded *decoded = &job->decoded;
+	size_t lost_bytes = 0;
 
 	if (worker->pipeline->options->raw_counts)
 		return COUNT_ONE;
+	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++)
+		lost_bytes += worker->decoder.flow.losses.items[i].bytes;
 	return window_weight(&(struct window_measure){
 		.unit = job->sample.event->unit,
 		.period = job->sample.period,
@@ -80,7 +83,9 @@ static uint64_t weight_of(const struct worker *worker, const struct job *job, ui
 		.capacity = job->window.size,
 		.trace_bytes = job->window.size - decoded->padding - decoded->unsynced,
 		.whole = decoded_is_whole(decoded) && decoded->first_loss == decoded->end_loss,
-		.limited = limited,
+		.lost_bytes = lost_bytes,
+		.branch_limit = branch_limit,
+		.branches = branch_limit ? job->sample.branch_count : 0,
 	});
 }
 
@@ -98,8 +103,7 @@ static bool count_window(struct worker *worker, const struct job *job)
 	const struct flow *flow = &worker->decoder.flow;
 	const struct steps *steps = &worker->decoder.steps;
 	struct join *join = job->kind == JOB_SAMPLE ? fresh_join(worker) : NULL;
-	uint64_t weight =
-		join ? weight_of(worker, job, job->decoded.instructions, false) : COUNT_ONE;
+	uint64_t weight = join ? weight_of(worker, job, job->decoded.instructions, 0) : COUNT_ONE;
 
 	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
 		const struct piece *piece = &flow->pieces.items[i];
@@ -137,8 +141,7 @@ bool work_history(struct worker *worker, struct job *job, struct join *join)
 			 sample->recorded_callers ? 0 : pipeline->caller_limit, branch_limit))
 		return false;
 	if (branch_limit && sample->branch_count)
-		sample->weight = weight_of(worker, job, history->instructions,
-					   sample->branch_count == branch_limit);
+		sample->weight = weight_of(worker, job, history->instructions, branch_limit);
 	if (job->counted && pipeline->counts_history && sample->branch_count)
 		history_count(history->branches.items + job->first_branch, sample->branch_count,
 			      &worker->counts, sample->weight);

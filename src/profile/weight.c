@@ -38,27 +38,40 @@ static uint64_t instructions_in_period(const struct window_measure *window)
 /* Whether the window holds all that ran since the last sample, so that its counts are exact. */
 static bool spans_period(const struct window_measure *window, uint64_t expected)
 {
-	if (!window->whole || window->limited || window->unit == UNIT_OTHER)
+	if (!window->whole || (window->branch_limit && window->branches == window->branch_limit) ||
+	    window->unit == UNIT_OTHER)
 		return false;
 	if (window->unit == UNIT_INSTRUCTIONS || knows_speed(window))
 		return window->instructions >= expected - expected / 8;
 	return window->instructions >= expected / CYCLES_PER_INSTRUCTION_MAX;
 }
 
-/*
- * A few instructions must not stand for a whole period. They are all that is left after a context
- * switch, or when most of the window ran in code that is missing. No real code takes a byte of
- * trace for each instruction, so this leaves ordinary windows alone.
- */
-static uint64_t fewest_instructions(const struct window_measure *window)
+static uint64_t scaled(uint64_t value, uint64_t numerator, uint64_t denominator)
 {
-	return window->limited ? 1 : MAX(window->capacity / 2, window->trace_bytes);
+	return MIN(value, UINT32_MAX) * MIN(numerator, UINT32_MAX) / MAX(denominator, 1);
+}
+
+/*
+ * The length of the stretch that the counted instructions are a part of. The few that are left
+ * after a context switch, or between calls into a missing binary, must not stand for a period.
+ */
+static uint64_t instructions_spanned(const struct window_measure *window)
+{
+	/* Real code takes less than a byte for an instruction, so ordinary windows exceed this. */
+	uint64_t fewest = MAX(window->capacity / 2, window->trace_bytes);
+	size_t followed_bytes = window->trace_bytes - MIN(window->lost_bytes, window->trace_bytes);
+
+	if (!window->branch_limit)
+		return MAX(scaled(window->instructions, window->trace_bytes, followed_bytes),
+			   fewest);
+	return MIN(scaled(window->instructions, window->branch_limit, window->branches),
+		   MAX(window->instructions, fewest));
 }
 
 uint64_t window_weight(const struct window_measure *window)
 {
 	uint64_t expected = instructions_in_period(window);
-	uint64_t seen = MAX(MAX(window->instructions, fewest_instructions(window)), 1);
+	uint64_t seen = MAX(instructions_spanned(window), 1);
 	/* What was seen did run. Other events, such as cache misses, are rarer than instructions.
 	 */
 	uint64_t least = window->unit == UNIT_OTHER ? 1 : COUNT_ONE;

@@ -12,8 +12,9 @@ struct window_measure {
 	uint64_t timed_instructions; /* those between the first and the last such packet */
 	size_t capacity;	     /* the window's size in bytes, padding included */
 	size_t trace_bytes;	     /* from its first sync point on */
-	bool whole;   /* it holds all the trace since its buffer was restarted, with no gap */
-	bool limited; /* only its last branches are counted, as --itrace=L asks */
+	size_t lost_bytes; /* those of them that could not be followed, as in a missing binary */
+	size_t branch_limit, branches; /* asked for by --itrace=L, and found; or both 0 */
+	bool whole; /* it holds all the trace since its buffer was restarted, with no gap */
 };
 
 /* In units of COUNT_ONE, and at least 1. */

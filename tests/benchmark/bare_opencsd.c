@@ -8,7 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SAMPLE = 9, MMAP2 = 10, AUXTRACE_INFO = 70, AUXTRACE = 71, WINDOW = 8192, MAX_FILES = 64 };
+enum {
+	SAMPLE = 9,
+	MMAP2 = 10,
+	AUXTRACE_INFO = 70,
+	AUXTRACE = 71,
+	WINDOW = 8192,
+	MAX_FILES = 64
+};
 
 static uint64_t word(const uint8_t *bytes, size_t index)
 {
@@ -39,11 +46,15 @@ static uint8_t *load(const char *folder, const char *name, size_t *size)
 	return bytes;
 }
 
-static ocsd_datapath_resp_t count(const void *context, const ocsd_trc_index_t index, const uint8_t id, const ocsd_generic_trace_elem *element)
+static ocsd_datapath_resp_t count(const void *context, const ocsd_trc_index_t index,
+				  const uint8_t id, const ocsd_generic_trace_elem *element)
 {
 	(void)index;
 	(void)id;
-	*(uint64_t *)context += element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE && element->last_instr_exec && (element->last_i_type == OCSD_INSTR_BR || element->last_i_type == OCSD_INSTR_BR_INDIRECT);
+	*(uint64_t *)context += element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE &&
+				element->last_instr_exec &&
+				(element->last_i_type == OCSD_INSTR_BR ||
+				 element->last_i_type == OCSD_INSTR_BR_INDIRECT);
 	return OCSD_RESP_CONT;
 }
 
@@ -61,7 +72,8 @@ static void add_unit(dcd_tree_handle_t tree, const uint8_t *record, uint64_t *br
 	};
 	unsigned char id;
 
-	ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE, OCSD_CREATE_FLG_FULL_DECODER, &unit, &id);
+	ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE, OCSD_CREATE_FLG_FULL_DECODER, &unit,
+			       &id);
 	ocsd_dt_set_gen_elem_outfn(tree, count, branches);
 }
 
@@ -87,7 +99,8 @@ int main(int argc, char **argv)
 	}
 	tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
 	files[0] = load("", argv[1], &size);
-	for (const uint8_t *at = files[0] + word(files[0], 5), *end = at + word(files[0], 6); at < end;) {
+	for (const uint8_t *at = files[0] + word(files[0], 5), *end = at + word(files[0], 6);
+	     at < end;) {
 		const uint8_t *record = at;
 		uint32_t type = (uint32_t)word(record, 0);
 
@@ -98,7 +111,10 @@ int main(int argc, char **argv)
 			uint64_t length = word(record, 3), offset = word(record, 4);
 
 			files[file_count] = load(argv[2], (const char *)record + 72, &size);
-			ocsd_dt_add_buffer_mem_acc(tree, word(record, 2), OCSD_MEM_SPACE_ANY, files[file_count++] + offset, (uint32_t)(length < size - offset ? length : size - offset));
+			ocsd_dt_add_buffer_mem_acc(
+				tree, word(record, 2), OCSD_MEM_SPACE_ANY,
+				files[file_count++] + offset,
+				(uint32_t)(length < size - offset ? length : size - offset));
 		} else if (type == SAMPLE) {
 			decode(tree, at - WINDOW, WINDOW);
 		} else if (type == AUXTRACE) {

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Installs the Debian 12 packages that are missing for any of: build, test, lint.
+set -eu
+
+wanted=
+for purpose; do
+	case $purpose in
+	build)
+		wanted="$wanted autoconf automake libtool make gcc libc6-dev pkg-config protobuf-c-compiler
+			libopencsd-dev libprotobuf-c-dev zlib1g-dev libzstd-dev libelf-dev libdw-dev
+			libiberty-dev"
+		;;
+	test)
+		wanted="$wanted python3 python3-pytest python3-pytest-xdist python3-distributed
+			qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross g++
+			clang-22 lld-22 llvm-22 bolt-16 bolt-19 bolt-22 autofdo linux-perf libopencsd-bin
+			golang-go golang-github-google-pprof-dev libdebuginfod1
+			zstd xz-utils git dpkg-dev time ca-certificates"
+		command -v npm >/dev/null || wanted="$wanted nodejs npm"
+		;;
+	lint)
+		wanted="$wanted clang-format clang-tidy shellcheck mypy groff-base"
+		;;
+	*)
+		echo "usage: $0 build|test|lint..." >&2
+		exit 2
+		;;
+	esac
+done
+
+missing=
+for package in $wanted; do
+	[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+		missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+as_root=
+[ "$(id -u)" = 0 ] || as_root=sudo
+$as_root apt-get update -q
+# shellcheck disable=SC2086 # a list of words
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $missing
