@@ -3,8 +3,7 @@
 # With CONTEXT=1 the profile tells calling contexts apart.
 # Usage: clang.sh SOURCE [ARGUMENT]...     docs/clang.md explains the steps.
 set -eu
-: "${AUXPROF:=auxprof}" "${PERF:=perf}" "${PERIOD:=1000003}" "${CC:=clang}"
-: "${PROFGEN:=llvm-profgen}" "${CONTEXT:=0}"
+: "${AUXPROF:=auxprof}" "${PERF:=perf}" "${PERIOD:=1000003}" "${CC:=clang}" "${CONTEXT:=0}"
 source=${1:?usage: clang.sh SOURCE [ARGUMENT]...}
 shift
 set -x
@@ -14,9 +13,9 @@ $CC -O2 -g -fdebug-info-for-profiling -Wl,--build-id "$source" -o app
 	-- ./app "$@"
 if [ "$CONTEXT" = 1 ]; then
 	"$AUXPROF" convert -f perfscript --itrace=G64L1024 --binary ./app -o app.perfscript perf.data
-	"$PROFGEN" --binary app --perfscript app.perfscript -o app.prof
+	llvm-profgen --binary app --perfscript app.perfscript -o app.prof
 else
 	"$AUXPROF" convert -f llvm --binary ./app -o app.llvm perf.data
-	"$PROFGEN" --binary app --unsymbolized-profile app.llvm --use-offset=0 -o app.prof
+	llvm-profgen --binary app --unsymbolized-profile app.llvm --use-offset=0 -o app.prof
 fi
 $CC -O2 -g -fdebug-info-for-profiling -fprofile-sample-use=app.prof "$source" -o app.optimised

@@ -223,7 +223,7 @@ def test_the_next_command_runs_as_printed(form: str, tmp_path: Path) -> None:
     done = convert(f"-f{form}", "--symfs=root", "-o", "o ut", "perf.data", cwd=tmp_path)
     (command,) = re.findall(r"next: (.*)", done.stderr)
     run("sh", "-c", f"PATH={llvm_tool('')}:$PATH; {command}", cwd=tmp_path)
-    (result,) = (f for f in tmp_path.glob("-it's $(a) b.*") if f.suffix != ".imports")
+    (result,) = (f for f in tmp_path.glob("-it's $(a) b.*") if f.suffix in (".bolt", ".prof", ".afdo"))
     assert result.stat().st_size > 200
 
 

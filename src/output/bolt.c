@@ -48,8 +48,8 @@ static const struct obstacle no_relocations = {
 
 static const struct consumer llvm_bolt = {
 	(const struct obstacle *const[]){ &no_relocations, NULL },
-	"llvm-bolt @B -o @N.bolt --pa -p @P --reorder-blocks=ext-tsp --reorder-functions=cdsort "
-	"--split-functions"
+	"perf2bolt @B --pa -p @P -o @N.fdata && llvm-bolt @B -o @N.bolt --data @N.fdata "
+	"--reorder-blocks=ext-tsp --reorder-functions=cdsort --split-functions"
 };
 
 static bool finish(void *output)

@@ -23,6 +23,9 @@ enum {
 	BRANCH_TYPE_SHIFT = 20,
 };
 
+/* Where a 64-bit kernel lies. For a 32-bit one, its mappings tell. */
+#define UPPER_HALF (UINT64_C(1) << 63)
+
 struct held_exit {
 	uint64_t tid;
 	bool pending;
@@ -64,7 +67,7 @@ static void *open_writer(const struct output *output)
 		.file = outfile_open(output->path, OUTFILE_PATCHED, output->error),
 		.header.sample_type = ALWAYS_SAMPLED,
 		.exits = TABLE_OF(struct held_exit, pending),
-		.kernel_start = UINT64_C(1) << 63,
+		.kernel_start = UPPER_HALF,
 	};
 	if (writer->file)
 		return writer;
@@ -237,11 +240,13 @@ static uint64_t event_id(struct perfdata_header *header, const struct sample *sa
 static void add_callchain(struct perfdata *writer, const struct sample *sample, size_t count)
 {
 	struct text *text = &writer->records.text;
+	uint64_t kernel_start =
+		sample->ip.runtime >= UPPER_HALF ? UPPER_HALF : writer->kernel_start;
 	size_t in_kernel = 0;
 	bool enters_user;
 
 	while (sample->kernel && in_kernel < count &&
-	       sample->callers[in_kernel].runtime >= writer->kernel_start)
+	       sample->callers[in_kernel].runtime >= kernel_start)
 		in_kernel++;
 	enters_user = sample->kernel && in_kernel < count;
 	add_u64(text, 2 + count + enters_user);

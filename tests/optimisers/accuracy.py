@@ -36,12 +36,15 @@ def measure(workload: Workload, recording: Path, **options: Any) -> tuple[int, l
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=int, default=1, help="multiplies the periods")
+    scale = parser.parse_args().scale
     print("| Program | Sampled on | Samples |", " | ".join(METHODS), "|")
     print("|---" * (3 + len(METHODS)) + "|")
     with tempfile.TemporaryDirectory() as scratch:
         for workload in debian_workloads():
             for name, options in SAMPLING.items():
+                options = {**options, "period": options["period"] * scale}
                 samples, overlaps = measure(workload, Path(scratch) / "perf.data", **options)
                 cells = [workload.name, name, f"{samples:,}", *(f"{o:.1%}" for o in overlaps)]
                 print("|", " | ".join(cells), "|", flush=True)

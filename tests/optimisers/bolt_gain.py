@@ -16,8 +16,8 @@ TRAINING_SEED, TRIAL_SEED = 1, 2
 def rewrite(program: recorder.Program, profile: str, folder: Path) -> recorder.Program:
     (folder / "profile.pa").write_text(profile)
     output = folder / program.file.name
-    bolt = llvm_tool("llvm-bolt")
-    run(bolt, program.file, "-o", output, "--pa", "-p", folder / "profile.pa", *BOLT_OPTIONS)
+    run(llvm_tool("perf2bolt"), program.file, "--pa", "-p", "profile.pa", "-o", "fdata", cwd=folder)
+    run(llvm_tool("llvm-bolt"), program.file, "-o", output, "--data=fdata", *BOLT_OPTIONS, cwd=folder)
     return recorder.install(output)
 
 

@@ -45,4 +45,6 @@ def build_lua() -> recorder.Program:
     sources = sorted(file for file in folder.glob("*.c") if file.name != "luac.c")
     # Lua seeds its hashes and its sort from the clock, which would make runs differ.
     flags = ["-Dluai_makeseed(L)=0", "-Dl_randomizePivot()=0", "-DLUA_USE_POSIX", "-lm"]
+    # On AArch64, BOLT leaves alone a function with a jump table, such as the interpreter's loop.
+    flags += ["-DLUA_USE_JUMPTABLE=0", "-fno-jump-tables"]
     return recorder.build(sources, "pie", flags, name="lua")
