@@ -70,7 +70,9 @@ def test_one_pass_gives_every_binary_its_true_counts(full: Recording, tmp_path: 
 def test_perf2bolt(full: Recording, version: int, tmp_path: Path) -> None:
     profile, fdata = tmp_path / "app.pa", tmp_path / "app.fdata"
     assert "relocations" not in full.convert(profile)
-    log = run(llvm_tool("perf2bolt", version), full.program.file, "--pa", "-p", profile, "-o", fdata)
+    log = run(
+        llvm_tool("perf2bolt", version), full.program.file, "--pa", "-p", profile, "-o", fdata
+    )
     entries: Counter[tuple[str, str]] = Counter()
     for line in fdata.read_text().splitlines():
         _, source, _, _, target, offset, _, count = line.split()
@@ -168,12 +170,16 @@ def test_perfscript_repeats_a_sample_by_its_weight(sampled: Recording, tmp_path:
     assert calls == pytest.approx(sampled.calls("calls_leaf"), rel=0.15)
 
 
-def false_calls(program: recorder.Program, truth: recorder.Truth, script: Path) -> set[tuple[str, str]]:
+def false_calls(
+    program: recorder.Program, truth: recorder.Truth, script: Path
+) -> set[tuple[str, str]]:
     """The pairs of caller and callee in llvm-profgen's contexts that no true stack has."""
     output = script.with_suffix(".prof")
     options = ("--format=text", "--csspgo-preinliner=0", "--gen-cs-nested-profile=0", "-o", output)
     run(llvm_tool("llvm-profgen"), f"--binary={program.file}", f"--perfscript={script}", *options)
-    contexts = [re.findall(r"(?:^|@ )(\w+)", c) for c in re.findall(r"\[(.*)\]", output.read_text())]
+    contexts = [
+        re.findall(r"(?:^|@ )(\w+)", c) for c in re.findall(r"\[(.*)\]", output.read_text())
+    ]
     assert ["calls_via_heavy", "calls_hot", "calls_leaf"] in [c[-3:] for c in contexts]
     stacks = [[program.elf.function_at(at.address) for at in s] for s in truth.total.stacks()]
     true = {pair for stack in stacks for pair in zip(stack[1:], stack)}
@@ -184,10 +190,65 @@ def false_calls(program: recorder.Program, truth: recorder.Truth, script: Path) 
 
 
 @pytest.mark.parametrize("callchain", [False, True])
-def test_perfscript_contexts_are_true(program: recorder.Program, callchain: bool, tmp_path: Path) -> None:
+def test_perfscript_contexts_are_true(
+    program: recorder.Program, callchain: bool, tmp_path: Path
+) -> None:
     recording = record(program, tmp_path, period=1009, window=1024, callchain=callchain)
     assert "contradict" not in recording.convert(tmp_path / "app.perfscript")
     assert false_calls(program, recording.truth, tmp_path / "app.perfscript") == set()
+
+
+def test_a_callchain_that_contradicts_the_trace_is_left_out(
+    program: recorder.Program, tmp_path: Path
+) -> None:
+    recording = record(program, tmp_path, period=1009, window=1024, callchain=True)
+    truth = recording.truth
+    callers = {
+        program.elf.function_at(truth.locate(at).address): at
+        for s in truth.samples
+        for at in s.true_callers
+    }
+    heavy, light = (
+        callers[name].to_bytes(8, "little") for name in ("calls_via_heavy", "calls_via_light")
+    )
+    recording.path.write_bytes(recording.path.read_bytes().replace(heavy, light))
+    messages = recording.convert(tmp_path / "app.perfscript", "--itrace=L1000")
+    shown = sum(callers["calls_via_heavy"] in sample.callers for sample in truth.samples)
+    assert figure(r"(\d+) of \d+ samples were written without", messages) == shown > 0
+
+
+def test_perfscript_joins_no_branches_across_an_exception(tmp_path: Path) -> None:
+    """Two trips into the kernel are not one straight line. The user code around one is."""
+    options = {"kernel": True, "interrupt_period": 101, "period": 5003}
+    recording = record(recorder.build("calls", "tiny"), tmp_path, **options)
+    truth = recording.truth
+    (tmp_path / "kallsyms").write_text(truth.kallsyms)
+    options = (f"--symfs={truth.root}", f"--vmlinux={truth.vmlinux}", "--kallsyms=kallsyms")
+    convert("-fperfscript", *options, "-o", "out", recording.path, cwd=tmp_path)
+
+    def ranges(name: str) -> set[tuple[int, int]]:
+        (script,) = (tmp_path / "out").glob(name)
+        pairs = re.findall(r"0x(\w+)/0x\w+/\S+ (?=0x\w+/0x(\w+))", script.read_text())
+        return {(int(start, 16), int(end, 16)) for end, start in pairs}
+
+    assert set() < ranges("calls*") <= set(edges_in(truth.total.ranges, recording.program.path))
+    kernel = recorder.Elf(truth.vmlinux)
+    assert ranges("*kernel*")
+    for start, end in ranges("*kernel*"):
+        assert start <= end and kernel.function_at(start) == kernel.function_at(end)
+
+
+def test_recorded_branch_stacks(program: recorder.Program, tmp_path: Path) -> None:
+    recording = record(program, tmp_path, mode="branch-stack", period=1009)
+    profile, fdata = tmp_path / "app.pa", tmp_path / "app.fdata"
+    recording.convert(profile)
+    log = run(llvm_tool("perf2bolt"), program.file, "--pa", "-p", profile, "-o", fdata)
+    assert figure(r"mismatching disassembled function contents: (\d+)", log) == 0
+    leaf = recorder.Location(program.path, program.elf.functions["calls_leaf"].address)
+    true = sum(
+        recording.truth.locate(to) == leaf for s in recording.truth.samples for _, to in s.branches
+    )
+    assert figure(r" 1 calls_leaf 0 0 (\d+)", fdata.read_text()) == true
 
 
 @pytest.mark.parametrize(
@@ -200,7 +261,9 @@ def test_perfscript_contexts_are_true(program: recorder.Program, callchain: bool
         (["-gdwarf-5"], "autofdo", "-gdwarf-4"),
     ],
 )
-def test_warns_of_what_defeats_the_consumer(flags: list[str], form: str, warning: str, tmp_path: Path) -> None:
+def test_warns_of_what_defeats_the_consumer(
+    flags: list[str], form: str, warning: str, tmp_path: Path
+) -> None:
     flavor = "static" if form == "bolt" else "pie"
     unfit = record(recorder.build("calls", flavor, flags), tmp_path, truth="none")
     assert warning in unfit.convert(tmp_path / "out", f"-f{form}")
@@ -223,7 +286,9 @@ def test_the_next_command_runs_as_printed(form: str, tmp_path: Path) -> None:
     done = convert(f"-f{form}", "--symfs=root", "-o", "o ut", "perf.data", cwd=tmp_path)
     (command,) = re.findall(r"next: (.*)", done.stderr)
     run("sh", "-c", f"PATH={llvm_tool('')}:$PATH; {command}", cwd=tmp_path)
-    (result,) = (f for f in tmp_path.glob("-it's $(a) b.*") if f.suffix in (".bolt", ".prof", ".afdo"))
+    (result,) = (
+        f for f in tmp_path.glob("-it's $(a) b.*") if f.suffix in (".bolt", ".prof", ".afdo")
+    )
     assert result.stat().st_size > 200
 
 
@@ -259,7 +324,9 @@ def test_two_builds_with_one_name_stay_apart(namesakes: Namesakes, tmp_path: Pat
         (["-o", "root/0/..a\nb"], 1, "is not a directory"),
     ],
 )
-def test_refusals(namesakes: Namesakes, options: list[str], status: int, message: str, tmp_path: Path) -> None:
+def test_refusals(
+    namesakes: Namesakes, options: list[str], status: int, message: str, tmp_path: Path
+) -> None:
     arguments = ("-fbolt", "--symfs=root", *options, namesakes[0])
     done = convert(*arguments, cwd=tmp_path, status=status)
     assert message in done.stderr

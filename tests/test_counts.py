@@ -71,7 +71,9 @@ def merge_in_groups(inputs: list[Path], root: Path, folder: Path, seed: int) -> 
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_order_and_grouping_gives_the_same_bytes(fleet: Fleet, seed: int, tmp_path: Path) -> None:
+def test_any_order_and_grouping_gives_the_same_bytes(
+    fleet: Fleet, seed: int, tmp_path: Path
+) -> None:
     recordings, root = fleet
     merged = merge_in_groups(recordings, root, tmp_path / "parts", seed)
     assert merged.read_bytes() == convert("-fcounts", f"--symfs={root}", "-o-", *recordings).data
@@ -98,6 +100,19 @@ def test_merged_full_traces_add_up_to_the_truth(tmp_path: Path) -> None:
     assert parse_counts(offsets(*parts, binary=program.elf.build_id.hex())[0])[1] == true
     folded = convert("-ffolded", "-o", "-", *parts).stdout
     assert sum(int(line.split()[-1]) for line in folded.splitlines()) == instructions
+
+
+def test_binary_limits_the_counts(fleet: Fleet, tmp_path: Path) -> None:
+    recordings, root = fleet
+    arguments = (f"--symfs={root}", "-o", tmp_path / "one.counts", *recordings)
+    assert "calls-pie" in convert("--binary=other", *arguments, status=1).stderr
+    convert("--binary=calls-lld", *arguments)
+    convert("-fbolt", f"--symfs={root}", "-o", tmp_path / "all", *recordings)
+    kept = convert(
+        "-fbolt", f"--symfs={root}", "--binary=calls-lld", "-o-", tmp_path / "one.counts"
+    )
+    assert kept.data == files_in(tmp_path / "all")["calls-lld.pa"]
+    offsets(tmp_path / "one.counts", binary="calls-pie", status=1)
 
 
 def test_version_1_is_still_read() -> None:
@@ -182,7 +197,9 @@ def test_limits(tmp_path: Path) -> None:
     check_refused(gzip.compress(message + bytes(256 << 20), 1), "256 MiB", tmp_path)
     chain = f"parent: {list(range(5000))} return_place: {[0] * 5000}"
     deep = SMALLEST.replace("parent: 0 return_place: 0x10000000200", chain)
-    deep = deep.replace("frame: 1", "frame: 5000").replace("instructions: 3", "instructions: 1000000")
+    deep = deep.replace("frame: 1", "frame: 5000").replace(
+        "instructions: 3", "instructions: 1000000"
+    )
     check_refused(encoded(deep), r"2\^32 frames", tmp_path)
 
 

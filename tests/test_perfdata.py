@@ -74,10 +74,30 @@ def test_perf_names_the_callers(tmp_path: Path) -> None:
 
 def test_build_ids(tmp_path: Path) -> None:
     truth = record(tmp_path)
-    listed = output_of("perf", "buildid-list", "--force", "-i", written(tmp_path, truth, "out.data"))
+    listed = output_of(
+        "perf", "buildid-list", "--force", "-i", written(tmp_path, truth, "out.data")
+    )
     assert {tuple(line.split()) for line in listed.splitlines()} == {
         (recorder.Program(truth.root, m.path).elf.build_id.hex(), m.path) for m in truth.mappings
     }
+
+
+def test_two_builds_at_one_path_and_two_events(tmp_path: Path) -> None:
+    events = [
+        recorder.Event("cycles", ids=[1]),
+        recorder.Event("faults", ids=[2], type=1, config=2),
+    ]
+    with recorder.PerfWriter(tmp_path / "perf.data", events) as out:
+        for pid, event in enumerate(events, 7):
+            who = recorder.Origin(pid, pid)
+            out.write(event.comm(who, "app"))
+            out.write(event.mmap2(who, 0x400000, 0x1000, 0, "/app", build_id=bytes([pid] * 20)))
+            out.write(event.sample(who, 0x400010))
+    path = written(tmp_path, recorder.Truth(tmp_path), "out.data")
+    text = perf_script(path, "pid,event", "--show-mmap-events")
+    assert re.findall(r"(?m)^ *(\d+) +(\w+): *$", text) == [("7", "cycles"), ("8", "faults")]
+    assert re.search(rf"MMAP2 8/8.*<{'08' * 20}>", text)
+    assert "07" * 20 in output_of("perf", "buildid-list", "--force", "-i", path)
 
 
 @pytest.mark.parametrize("flavor", ["pie", "lld"])
@@ -97,7 +117,9 @@ def test_perf2bolt(flavor: str, itrace: str, tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("options", [{}, {"time": True}, {"timestamps": True}])
-def test_samples_from_full_trace_find_their_thread(options: dict[str, bool], tmp_path: Path) -> None:
+def test_samples_from_full_trace_find_their_thread(
+    options: dict[str, bool], tmp_path: Path
+) -> None:
     truth = record(tmp_path, mode="full", **options)
     path = written(tmp_path, truth, "out.data", "--itrace=i1009il16")
     rows = [row.split() for row in perf_script(path, "comm,ip,dso").splitlines()]
@@ -117,7 +139,14 @@ def test_it_is_also_an_input(kind: str, tmp_path: Path) -> None:
 def test_history_beyond_a_record_is_reported(tmp_path: Path) -> None:
     program = recorder.build("calls", "tiny")
     truth = recorder.record(program, tmp_path / "perf.data", period=40_009, window=32768)
-    arguments = (f"--symfs={truth.root}", "--itrace=L4000", "--strict", "-o", "out.data", "perf.data")
+    arguments = (
+        f"--symfs={truth.root}",
+        "--itrace=L4000",
+        "--strict",
+        "-o",
+        "out.data",
+        "perf.data",
+    )
     assert "oldest history" in convert(*arguments, cwd=tmp_path, status=3).stderr
     for stack, sample in zip(branch_stacks(tmp_path / "out.data"), truth.samples, strict=True):
         assert 2500 < len(stack) < len(sample.branches) and stack == sample.branches[: len(stack)]

@@ -30,10 +30,11 @@ RETRIES = 2
 
 @dataclass(frozen=True)
 class Part:
-    """The counts of some of the recordings, and what auxprof said of batches that lost data."""
+    """The counts of some of the recordings, and what auxprof had to say about them."""
 
     counts: bytes
-    problems: tuple[str, ...] = ()
+    messages: tuple[str, ...]
+    complete: bool
 
 
 def run(auxprof: str, arguments: Sequence[str], accepted: set[int]) -> Part:
@@ -44,7 +45,8 @@ def run(auxprof: str, arguments: Sequence[str], accepted: set[int]) -> Part:
     if done.returncode not in accepted:
         raise RuntimeError(f"auxprof ended with status {done.returncode}:\n{messages}")
     counts = b"" if done.returncode == NOTHING_WRITTEN else done.stdout
-    return Part(counts, (messages,) if done.returncode else ())
+    complete = done.returncode == WRITTEN
+    return Part(counts, (messages,) if not complete or "warning:" in messages else (), complete)
 
 
 def convert(recordings: Sequence[str], auxprof: str, options: Sequence[str]) -> Part:
@@ -58,7 +60,8 @@ def merge(parts: Sequence[Part], auxprof: str) -> Part:
         for file, counts in files.items():
             file.write_bytes(counts)
         merged = run(auxprof, [str(file) for file in files], {WRITTEN}).counts if files else b""
-    return Part(merged, tuple(problem for part in parts for problem in part.problems))
+    messages = tuple(message for part in parts for message in part.messages)
+    return Part(merged, messages, all(part.complete for part in parts))
 
 
 def groups(items: Sequence[T], size: int) -> list[Sequence[T]]:
@@ -137,15 +140,15 @@ def main() -> int:
     try:
         with connect(arguments.scheduler, arguments.workers) as client:
             result = convert_all(client, arguments)
-        for problem in result.problems:
-            print(problem, file=sys.stderr)
+        for message in result.messages:
+            print(message, file=sys.stderr)
         if not result.counts:
             raise RuntimeError("no recording gave any counts")
         write_whole(arguments.output, result.counts)
     except (OSError, RuntimeError, KilledWorker) as error:
         print(f"fleet: {error}", file=sys.stderr)
         return NOTHING_WRITTEN
-    return INCOMPLETE if result.problems else WRITTEN
+    return WRITTEN if result.complete else INCOMPLETE
 
 
 if __name__ == "__main__":

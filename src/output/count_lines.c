@@ -4,7 +4,6 @@
 
 struct binary_lines {
 	struct image *image; /* NULL unless it gets a file */
-	uint64_t heat;
 	size_t first, count;
 };
 
@@ -12,7 +11,8 @@ struct lines {
 	const struct output *output;
 	const struct line_format *format;
 	struct binary_lines *binaries; /* by image ID */
-	ARRAY(struct count_line) all;
+	struct count_line *all;
+	size_t count;
 	uint64_t dropped;
 };
 
@@ -36,38 +36,50 @@ bool counts_are_sound(const struct output *output)
 	       fail(output->error, ERROR_INPUT, "a count is too large; merge fewer inputs");
 }
 
-static void warm(struct lines *lines, place_t place, uint64_t count)
+static void warm(uint64_t *heats, place_t place, uint64_t count)
 {
-	uint64_t *heat = &lines->binaries[place_image(place)].heat;
+	uint64_t *heat = &heats[place_image(place)];
 
 	if (__builtin_add_overflow(*heat, count, heat))
 		*heat = UINT64_MAX;
 }
 
 /* A binary that is only branched to, as a missing one is, has no profile. */
-static bool offer_binaries(struct lines *lines, struct binary_files *files)
+bool offer_counted_binaries(struct binary_files *files)
 {
-	struct profile *profile = lines->output->profile;
+	struct profile *profile = files->output->profile;
 	uint32_t image_count = images_count(profile->images);
+	uint64_t *heats = calloc((size_t)image_count + 1, sizeof(*heats));
+	bool offered = true;
 
-	lines->binaries = calloc((size_t)image_count + 1, sizeof(*lines->binaries));
-	if (!lines->binaries)
-		return fail_memory(lines->output->error);
+	if (!heats)
+		return fail_memory(files->output->error);
 	for (size_t i = 0; i < profile->counts.ranges.count; i++) {
 		const struct range_count *range = table_at(&profile->counts.ranges, i);
 
-		warm(lines, range->start, range->count);
+		warm(heats, range->start, range->count);
 	}
 	for (size_t i = 0; i < profile->counts.branches.count; i++) {
 		const struct branch_count *branch = table_at(&profile->counts.branches, i);
 
-		warm(lines, branch->from, branch->count);
+		warm(heats, branch->from, branch->count);
 	}
-	for (uint32_t id = 1; id <= image_count; id++)
-		if (lines->binaries[id].heat &&
-		    !binary_files_add(files, images_at(profile->images, id),
-				      lines->binaries[id].heat))
-			return false;
+	for (uint32_t id = 1; offered && id <= image_count; id++)
+		offered = !heats[id] ||
+			  binary_files_add(files, images_at(profile->images, id), heats[id]);
+	free(heats);
+	return offered;
+}
+
+static bool index_binaries(struct lines *lines, const struct binary_files *files)
+{
+	lines->binaries = calloc((size_t)images_count(lines->output->profile->images) + 1,
+				 sizeof(*lines->binaries));
+	if (!lines->binaries)
+		return fail_memory(lines->output->error);
+	for (size_t i = 0; i < files->list.count; i++)
+		lines->binaries[image_id(files->list.items[i].image)].image =
+			files->list.items[i].image;
 	return true;
 }
 
@@ -92,7 +104,7 @@ static void add_line(struct lines *lines, struct count_line line)
 		return;
 	if (address_of(lines, line.image_id, line.from, &line.from) &&
 	    address_of(lines, line.image_id, line.to, &line.to))
-		lines->all.items[lines->all.count++] = line;
+		lines->all[lines->count++] = line;
 	else
 		lines->dropped++;
 }
@@ -102,7 +114,9 @@ static bool gather(struct lines *lines)
 	const struct counts *counts = &lines->output->profile->counts;
 	bool implicit_returns = lines->format->implicit_returns;
 
-	if (!array_reserve(&lines->all, counts->ranges.count + 2 * counts->branches.count))
+	lines->all = calloc(counts->ranges.count + 2 * counts->branches.count + 1,
+			    sizeof(struct count_line));
+	if (!lines->all)
 		return fail_memory(lines->output->error);
 	for (size_t i = 0; i < counts->ranges.count; i++) {
 		const struct range_count *range = table_at(&counts->ranges, i);
@@ -146,15 +160,15 @@ static int compare_lines(const void *left, const void *right)
 /* Adds up the lines that the format does not tell apart, and only then rounds. */
 static bool merge(struct lines *lines)
 {
-	struct count_line *all = lines->all.items;
+	struct count_line *all = lines->all;
 	size_t kept = 0;
 
-	array_sort(&lines->all, compare_lines);
-	for (size_t i = 0; i < lines->all.count;) {
+	qsort(all, lines->count, sizeof(*all), compare_lines);
+	for (size_t i = 0; i < lines->count;) {
 		struct count_line sum = all[i];
 		struct binary_lines *binary = &lines->binaries[sum.image_id];
 
-		while (++i < lines->all.count && sum.count <= INT64_MAX &&
+		while (++i < lines->count && sum.count <= INT64_MAX &&
 		       compare_lines(&sum, &all[i]) == 0) {
 			sum.count += all[i].count;
 			sum.mispredicted += all[i].mispredicted;
@@ -169,7 +183,7 @@ static bool merge(struct lines *lines)
 			binary->first = kept;
 		all[kept++] = sum;
 	}
-	lines->all.count = kept;
+	lines->count = kept;
 	return true;
 }
 
@@ -198,28 +212,25 @@ static bool write_binary(void *context, struct image *image, struct outfile *fil
 	const struct lines *lines = context;
 	const struct binary_lines *binary = &lines->binaries[image_id(image)];
 
-	return lines->format->write(file, lines->all.items + binary->first, binary->count);
+	return lines->format->write(file, lines->all + binary->first, binary->count);
 }
 
 bool count_lines_finish(const struct output *output, const struct line_format *format)
 {
 	struct binary_files files = { .output = output, .format = format->format };
 	struct lines lines = { .output = output, .format = format };
-	bool written = counts_are_sound(output) && offer_binaries(&lines, &files) &&
-		       binary_files_choose(&files, format->base != BASE_FILE_OFFSET);
+	bool written = counts_are_sound(output) && offer_counted_binaries(&files) &&
+		       binary_files_choose(&files, format->base != BASE_FILE_OFFSET) &&
+		       index_binaries(&lines, &files) && gather(&lines) && merge(&lines) &&
+		       account_for_losses(&lines, &files) &&
+		       binary_files_write(&files, write_binary, &lines);
 
-	if (written)
-		array_each(binary, &files.list)
-			lines.binaries[image_id(binary->image)].image = binary->image;
-	written = written && gather(&lines) && merge(&lines) &&
-		  account_for_losses(&lines, &files) &&
-		  binary_files_write(&files, write_binary, &lines);
 	if (written && format->caveat)
 		advise_of(&files, format->caveat);
 	if (written)
 		advise(&files, format->consumer);
 	binary_files_free(&files);
-	array_free(&lines.all);
+	free(lines.all);
 	free(lines.binaries);
 	return written;
 }

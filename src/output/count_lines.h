@@ -41,5 +41,7 @@ bool count_lines_finish(const struct output *output, const struct line_format *f
 /* AutoFDO's layout: the number of ranges, the ranges, `between`, and the same for branches. */
 bool count_lines_write_sections(struct outfile *file, const struct count_line *lines, size_t count,
 				const char *between);
+/* Adds each binary that has counts. */
+bool offer_counted_binaries(struct binary_files *files);
 /* Fails if the profile's counts are incomplete or have overflowed. */
 bool counts_are_sound(const struct output *output);

@@ -394,12 +394,17 @@ static bool write_built(const struct builder *builder)
 static bool has_content(const struct builder *builder)
 {
 	const struct output *output = builder->output;
+	struct binary_files files = { .output = output, .format = &counts_format };
 
 	if (builder->ranges.rows.count || builder->branches.rows.count)
 		return true;
-	if (output->one_binary)
-		return fail(output->error, ERROR_EMPTY,
-			    "--binary matches no binary that has counts; leave it out to keep all");
+	if (output->one_binary) {
+		/* The choice fails, and explains what --binary could have matched. */
+		if (offer_counted_binaries(&files))
+			binary_files_choose(&files, false);
+		binary_files_free(&files);
+		return false;
+	}
 	return builder->stacks.rows.count ||
 	       fail(output->error, ERROR_EMPTY,
 		    "there are no branches and no samples to count; `auxprof info` shows what the "

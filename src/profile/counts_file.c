@@ -78,10 +78,8 @@ static bool refill(const struct counts_reader *reader, int fd, z_stream *stream,
 }
 
 /* Not gzread(), which would join concatenated files into one message with the wrong meaning. */
-static bool inflate_member(struct counts_reader *reader, int fd, z_stream *stream)
+static bool inflate_member(struct counts_reader *reader, int fd, z_stream *stream, uint8_t *buffer)
 {
-	uint8_t buffer[READ_SIZE];
-
 	for (int status = Z_OK; status != Z_STREAM_END;) {
 		stream->next_out = (Bytef *)text_reserve(&reader->bytes, INFLATE_SIZE);
 		stream->avail_out = INFLATE_SIZE;
@@ -108,12 +106,13 @@ static bool inflate_member(struct counts_reader *reader, int fd, z_stream *strea
 
 static bool decompress(struct counts_reader *reader, int fd)
 {
+	uint8_t buffer[READ_SIZE];
 	z_stream stream = { 0 };
 	bool inflated;
 
 	if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
 		return fail_memory(reader->error);
-	inflated = inflate_member(reader, fd, &stream);
+	inflated = inflate_member(reader, fd, &stream, buffer);
 	inflateEnd(&stream);
 	return inflated;
 }

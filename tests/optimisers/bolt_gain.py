@@ -17,7 +17,15 @@ def rewrite(program: recorder.Program, profile: str, folder: Path) -> recorder.P
     (folder / "profile.pa").write_text(profile)
     output = folder / program.file.name
     run(llvm_tool("perf2bolt"), program.file, "--pa", "-p", "profile.pa", "-o", "fdata", cwd=folder)
-    run(llvm_tool("llvm-bolt"), program.file, "-o", output, "--data=fdata", *BOLT_OPTIONS, cwd=folder)
+    run(
+        llvm_tool("llvm-bolt"),
+        program.file,
+        "-o",
+        output,
+        "--data=fdata",
+        *BOLT_OPTIONS,
+        cwd=folder,
+    )
     return recorder.install(output)
 
 
@@ -55,7 +63,9 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         taken = taken_branches(arguments.rounds, arguments.period, Path(scratch))
-    print("| Profile | Taken branches | Drop | Share of the whole trace's gain |\n|---|---|---|---|")
+    print(
+        "| Profile | Taken branches | Drop | Share of the whole trace's gain |\n|---|---|---|---|"
+    )
     for name, count in taken.items():
         drop = 1 - count / taken["None"]
         print(f"| {name} | {count:,} | {drop:.1%} | {share_of_gain(taken, name):.1%} |")

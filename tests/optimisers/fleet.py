@@ -10,7 +10,9 @@ def record_fleet(folder: Path, size: int) -> tuple[list[Path], Path]:
     paths = [folder / f"host {n} é.data" for n in range(size)]
     for n, path in enumerate(paths):
         program = recorder.build("calls", "lld" if n % 3 == 2 else "pie")
-        command = recorder.Command(program, [str(40 + 7 * n)], slide=n << 20 if program.elf.is_pie else 0)
+        command = recorder.Command(
+            program, [str(40 + 7 * n)], slide=n << 20 if program.elf.is_pie else 0
+        )
         options = {"period": 10_007 + 100 * n, "window": 1024, "sync_period": 256}
         recorder.record(command, path, truth="none", **options)
     return paths, program.root

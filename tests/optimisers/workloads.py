@@ -1,4 +1,4 @@
-"""Real programs from Debian's arm64 packages, each with a few hundred million instructions to run."""
+"""Real programs from Debian's arm64 packages, each running some 450 million instructions."""
 
 from dataclasses import dataclass
 from pathlib import Path
