@@ -22,9 +22,3 @@ libcore_la_SOURCES += \
 nodist_libcore_la_SOURCES += proto/counts.pb-c.c proto/counts.pb-c.h
 BUILT_SOURCES += proto/counts.pb-c.c proto/counts.pb-c.h
 EXTRA_DIST += proto/counts.proto
-EXTRA_DIST += \
-	examples/bolt.sh \
-	examples/clang.sh \
-	examples/fleet/fleet.py \
-	examples/gcc.sh \
-	examples/gcc_upgrade_profile.py
