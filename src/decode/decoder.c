@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 enum {
-	MAX_MEMO_ENTRIES = 150000,
+	MAX_MEMO_ENTRIES = 300000,
 	MAX_STEP_MEMBERS = 4 << 20,
 	MAX_RUNS = 1 << 20
 };

@@ -35,7 +35,7 @@ uint32_t memo_state(struct memo *memo, const struct memo_state *state)
 
 static void place_entry(struct memo_entry *slots, unsigned shift, const struct memo_entry *entry)
 {
-	*memo_slot(slots, shift, entry->state, entry->target, entry->atoms) = *entry;
+	*memo_slot(slots, shift, entry->target, entry->input) = *entry;
 }
 
 bool memo_add(struct memo *memo, const struct memo_entry *entry)
@@ -47,7 +47,7 @@ bool memo_add(struct memo *memo, const struct memo_entry *entry)
 		if (!slots)
 			return false;
 		for (size_t i = 0; i < slot_count(memo->shift); i++)
-			if (memo->slots[i].state)
+			if (memo->slots[i].input)
 				place_entry(slots, memo->shift - 1, &memo->slots[i]);
 		free(memo->slots);
 		memo->slots = slots;

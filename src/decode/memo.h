@@ -15,13 +15,15 @@ struct memo_state {
 	uint32_t waits_have_atoms;
 };
 
+/* Longer groups save little, and in a compressor they hardly ever repeat. */
+enum { MEMO_ATOM_PACKETS = 3 };
+
 struct memo_entry {
 	place_t target; /* of an address packet before the atoms, or 0 */
-	uint64_t atoms; /* up to 8 atom packets, a byte each */
-	uint32_t state; /* an index in `states` plus 1; 0 in a free slot */
-	uint32_t next_state;
+	uint64_t input; /* a state above the bytes of the atom packets; 0 in a free slot */
+	uint32_t next_state; /* an index in `states` plus 1 */
 	uint32_t step;
-	uint16_t instructions, branches;
+	uint32_t instructions, branches;
 };
 
 struct memo {
@@ -39,19 +41,14 @@ void memo_clear(struct memo *memo);
 void memo_free(struct memo *memo);
 
 /* The entry, or the free slot where it belongs. */
-static inline struct memo_entry *memo_slot(struct memo_entry *slots, unsigned shift, uint32_t state,
-					   place_t target, uint64_t atoms)
+static inline struct memo_entry *memo_slot(struct memo_entry *slots, unsigned shift, place_t target, uint64_t input)
 {
-	uint64_t hash = (atoms + (target << 20 ^ target >> 20)) * UINT64_C(0x9e3779b97f4a7c15) +
-			state * UINT64_C(0xd1b54a32d192ed03);
+	uint64_t hash = (input + target * UINT64_C(0xd1b54a32d192ed03)) * UINT64_C(0x9e3779b97f4a7c15);
 
 	for (size_t at = hash >> shift;; at = (at + 1) & UINT64_MAX >> shift) {
 		struct memo_entry *entry = &slots[at];
 
-		if (__builtin_expect(!((entry->state ^ state) | (entry->target ^ target) |
-				       (entry->atoms ^ atoms)),
-				     1) ||
-		    !entry->state)
+		if (__builtin_expect(!((entry->input ^ input) | (entry->target ^ target)), 1) || !entry->input)
 			return entry;
 	}
 }

@@ -71,15 +71,18 @@ static void learn(struct native *native, uint64_t address, struct memo_entry ent
 	replay_leave(native);
 	if (entry.target)
 		native_address(native, address);
-	for (uint64_t atoms = entry.atoms; atoms; atoms >>= 8)
+	/* Offsets must not depend on where groups end, which differs from worker to worker. */
+	for (uint64_t atoms = (uint32_t)entry.input; atoms && !builder->needs_sync; atoms >>= 8) {
+		builder->offset = native->at - (size_t)(71 - __builtin_clzll(atoms)) / 8;
 		native_atoms(native, packet_atoms((uint8_t)atoms));
+	}
 	native->memo_state = entry.next_state = capture(native);
 	instructions = builder->piece.instructions - instructions;
 	if (!entry.next_state || flow->pieces.count != pieces ||
-	    builder->locator.switches != switches || instructions > UINT16_MAX)
+	    builder->locator.switches != switches || instructions > UINT32_MAX)
 		return;
-	entry.instructions = (uint16_t)instructions;
-	entry.branches = (uint16_t)(builder->piece.branches - branches);
+	entry.instructions = (uint32_t)instructions;
+	entry.branches = (uint32_t)(builder->piece.branches - branches);
 	builder->failed |= !steps_join(builder->steps, flow->steps.items + steps,
 				       flow->steps.count - steps, &entry.step) ||
 			   !memo_add(native->memo, &entry);
@@ -152,14 +155,14 @@ static bool replay_known(struct native *native)
 		}
 		/* An atom packet is a byte with its top two bits set. */
 		atoms = load_word(at);
-		others = ~(atoms & atoms << 1) & UINT64_C(0x8080808080808080);
+		others = (~(atoms & atoms << 1) & UINT64_C(0x8080808080808080)) | UINT64_C(0x80) << 8 * MEMO_ATOM_PACKETS;
 		atoms &= ((others & -others) >> 7) - 1;
-		at += others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
-		entry = memo_slot(slots, shift, state, target, atoms);
-		if (!LIKELY(entry->state)) {
+		at += (unsigned)__builtin_ctzll(others) / 8;
+		atoms |= (uint64_t)state << 32;
+		entry = memo_slot(slots, shift, target, atoms);
+		if (!LIKELY(entry->input)) {
 			missed = (struct memo_entry){ .target = target,
-						      .atoms = atoms,
-						      .state = state };
+						      .input = atoms };
 			break;
 		}
 		state = entry->next_state;
@@ -175,9 +178,8 @@ static bool replay_known(struct native *native)
 	builder->flow->steps.count = (size_t)(step - builder->flow->steps.items);
 	builder->piece.instructions += instructions;
 	builder->piece.branches += branches;
-	if (!missed.state)
+	if (!missed.input)
 		return false;
-	builder->offset = native->at - 1;
 	learn(native, newest, missed);
 	return true;
 }
