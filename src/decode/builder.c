@@ -162,6 +162,11 @@ static void take_back(struct builder *builder, struct loss loss)
 		flow->losses.count--;
 		builder->losing = false;
 	}
+	if (flow->losses.count > builder->decoded->first_loss) {
+		struct loss *last = array_last(&flow->losses);
+
+		last->bytes = MIN(last->bytes, checkpoint->offset - last->offset);
+	}
 	loss.offset = checkpoint->offset;
 	begin_loss(builder, loss);
 	skip_to_sync(builder, END_LOST);

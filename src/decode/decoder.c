@@ -33,15 +33,29 @@ void decoder_free(struct decoder *decoder)
 	memo_free(&decoder->memo);
 }
 
+/* Branches that follow the data give ever new groups, so the memo would grow with the recording. */
+static bool memo_outgrows_code(const struct decoder *decoder)
+{
+	enum {
+		ENTRIES_PER_BLOCK = 6,
+		ENTRIES_FOR_ANY_CODE = 18000
+	};
+
+	return decoder->memo.width > 1 &&
+	       decoder->memo.count >
+		       MAX(ENTRIES_PER_BLOCK * decoder->blocks.count, ENTRIES_FOR_ANY_CODE);
+}
+
 bool decoder_is_full(const struct decoder *decoder)
 {
-	return decoder->memo.count > MAX_MEMO_ENTRIES ||
+	return memo_outgrows_code(decoder) || decoder->memo.count > MAX_MEMO_ENTRIES ||
 	       decoder->steps.members.count > MAX_STEP_MEMBERS ||
 	       decoder->steps.runs.count > MAX_RUNS;
 }
 
 void decoder_forget(struct decoder *decoder)
 {
+	decoder->memo.width -= memo_outgrows_code(decoder);
 	memo_clear(&decoder->memo);
 	steps_clear(&decoder->steps);
 }

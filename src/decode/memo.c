@@ -22,6 +22,7 @@ bool memo_init(struct memo *memo)
 {
 	*memo = (struct memo){ .states = SET_OF(struct memo_state),
 			       .slots = new_slots(FIRST_SHIFT),
+			       .width = MEMO_WIDTH,
 			       .shift = FIRST_SHIFT };
 	return memo->slots != NULL;
 }
@@ -40,8 +41,7 @@ static void place_entry(struct memo_entry *slots, unsigned shift, const struct m
 
 bool memo_add(struct memo *memo, const struct memo_entry *entry)
 {
-	/* Sparse, since a collision costs a mispredicted branch. */
-	if (memo->count * 3 >= slot_count(memo->shift)) {
+	if (memo->count * 2 >= slot_count(memo->shift)) {
 		struct memo_entry *slots = new_slots(memo->shift - 1);
 
 		if (!slots)

@@ -15,12 +15,14 @@ struct memo_state {
 	uint32_t waits_have_atoms;
 };
 
-/* Longer groups save little, and in a compressor they hardly ever repeat. */
-enum { MEMO_ATOM_PACKETS = 3 };
+/* The most atom packets in an entry. More save little, and in a compressor they hardly repeat. */
+enum {
+	MEMO_WIDTH = 3
+};
 
 struct memo_entry {
-	place_t target; /* of an address packet before the atoms, or 0 */
-	uint64_t input; /* a state above the bytes of the atom packets; 0 in a free slot */
+	place_t target;	     /* of an address packet before the atoms, or 0 */
+	uint64_t input;	     /* a state above the bytes of the atom packets; 0 in a free slot */
 	uint32_t next_state; /* an index in `states` plus 1 */
 	uint32_t step;
 	uint32_t instructions, branches;
@@ -30,6 +32,7 @@ struct memo {
 	struct table states;
 	struct memo_entry *slots;
 	size_t count;
+	unsigned width; /* from 1 to MEMO_WIDTH */
 	unsigned shift; /* from a hash to a slot */
 };
 
@@ -41,14 +44,17 @@ void memo_clear(struct memo *memo);
 void memo_free(struct memo *memo);
 
 /* The entry, or the free slot where it belongs. */
-static inline struct memo_entry *memo_slot(struct memo_entry *slots, unsigned shift, place_t target, uint64_t input)
+static inline struct memo_entry *memo_slot(struct memo_entry *slots, unsigned shift, place_t target,
+					   uint64_t input)
 {
-	uint64_t hash = (input + target * UINT64_C(0xd1b54a32d192ed03)) * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash =
+		(input + target * UINT64_C(0xd1b54a32d192ed03)) * UINT64_C(0x9e3779b97f4a7c15);
 
 	for (size_t at = hash >> shift;; at = (at + 1) & UINT64_MAX >> shift) {
 		struct memo_entry *entry = &slots[at];
 
-		if (__builtin_expect(!((entry->input ^ input) | (entry->target ^ target)), 1) || !entry->input)
+		if (__builtin_expect(!((entry->input ^ input) | (entry->target ^ target)), 1) ||
+		    !entry->input)
 			return entry;
 	}
 }

@@ -6,7 +6,8 @@
 
 /* The loop reads whole words, so it leaves the last bytes of a window to the parser. */
 enum {
-	LONGEST_GROUP = 9 + 8
+	USUAL_GROUP = 9,
+	LONGEST_GROUP = 13
 };
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -108,18 +109,20 @@ static bool replay_known(struct native *native)
 	struct builder *builder = native->builder;
 	struct view *view = &builder->locator.view;
 	const uint8_t *at = native->bytes + native->at,
-		      *last = native->bytes + native->size - LONGEST_GROUP;
+		      *last = native->bytes + native->size - USUAL_GROUP;
 	uint64_t *history = native->parser.addresses, newest = history[0], second = history[1],
 		 third = history[2];
 	uint32_t *step = builder->flow->steps.items + builder->flow->steps.count,
 		 state = native->memo_state;
 	struct memo_entry *slots = native->memo->slots, missed = { 0 };
 	unsigned shift = native->memo->shift;
+	uint32_t stop = 0x80U << 8 * native->memo->width;
 	uint64_t instructions = 0, branches = 0;
 
 	while (at <= last) {
 		const struct memo_entry *entry;
-		uint64_t header = *at, target = 0, atoms, others;
+		uint64_t header = *at, target = 0, input;
+		uint32_t packets, others;
 
 		if (header < FIRST_ATOM_HEADER) {
 			uint64_t word = load_word(at + 1), address = (word & 0x7f) << 2;
@@ -139,7 +142,7 @@ static bool replay_known(struct native *native)
 				address |= (word & 0x7f00) << 1 | (word & 0xffff0000) |
 					   newest >> 32 << 32;
 				size = 5;
-			} else if (header == 0x9d) {
+			} else if (header == 0x9d && last - at >= LONGEST_GROUP - USUAL_GROUP) {
 				address |= (word & 0x7f00) << 1 | word >> 16 << 16;
 				size = 9;
 			} else {
@@ -154,15 +157,13 @@ static bool replay_known(struct native *native)
 			at += size;
 		}
 		/* An atom packet is a byte with its top two bits set. */
-		atoms = load_word(at);
-		others = (~(atoms & atoms << 1) & UINT64_C(0x8080808080808080)) | UINT64_C(0x80) << 8 * MEMO_ATOM_PACKETS;
-		atoms &= ((others & -others) >> 7) - 1;
-		at += (unsigned)__builtin_ctzll(others) / 8;
-		atoms |= (uint64_t)state << 32;
-		entry = memo_slot(slots, shift, target, atoms);
+		memcpy(&packets, at, sizeof(packets));
+		others = (~(packets & packets << 1) & 0x80808080) | stop;
+		input = (uint64_t)state << 32 | (packets & (((others & -others) >> 7) - 1));
+		at += (unsigned)__builtin_ctz(others) / 8;
+		entry = memo_slot(slots, shift, target, input);
 		if (!LIKELY(entry->input)) {
-			missed = (struct memo_entry){ .target = target,
-						      .input = atoms };
+			missed = (struct memo_entry){ .target = target, .input = input };
 			break;
 		}
 		state = entry->next_state;
@@ -189,7 +190,7 @@ void replay(struct native *native)
 	struct builder *builder = native->builder;
 
 	/* The return stack is state that the memo does not hold. */
-	if (native->has_return_stack || native->size - native->at < LONGEST_GROUP)
+	if (native->has_return_stack || native->size - native->at < USUAL_GROUP)
 		return;
 	if (!native->memo_state)
 		native->memo_state = capture(native);

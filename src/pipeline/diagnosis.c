@@ -73,9 +73,9 @@ static void explain_disagreement(const struct diagnosis *diagnosis, const struct
 
 	if (status.kernel) {
 		notes_add(diagnosis->notes, NOTE_LOSS, "patched-kernel",
-			  "%s disagrees with the trace, first near %#" PRIx64
-			  ": %s are lost; a running kernel patches itself, so record with perf "
-			  "record --kcore",
+			  "%s is not the code that ran, first near %#" PRIx64
+			  ": %s are lost; a running kernel patches itself and links its modules, "
+			  "so record with perf record --kcore",
 			  image_name(image), loss->address, TRACE_SHARE(diagnosis, loss->bytes));
 		return;
 	}

@@ -382,6 +382,10 @@ static bool fill(struct feed *feed)
 {
 	struct input *input = feed->input;
 	const struct batch *batch = feed->batch;
+	uint64_t size = perf_file_totals(input->file)->size;
+	/* Equal shares of the input: a worker with a small remainder would only wait for its turn.
+	 */
+	uint64_t share = MAX(size / MAX(size / BATCH_BYTES, 1), BATCH_BYTES);
 
 	feed->horizon = perf_file_totals(input->file)->records;
 	if (tasks_want_to_forget(input->tasks)) {
@@ -390,7 +394,7 @@ static bool fill(struct feed *feed)
 		join_forget(&input->join, input->tasks);
 	}
 	for (unsigned taken = 0;
-	     taken < BATCH_RECORDS && batch->bytes.count < BATCH_BYTES &&
+	     taken < BATCH_RECORDS && batch->bytes.count < share &&
 	     batch->jobs.count < BATCH_JOBS && !tasks_want_to_forget(input->tasks);
 	     taken++)
 		if (!advance(feed))

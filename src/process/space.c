@@ -1,5 +1,9 @@
 #include "process/space.h"
 
+enum {
+	MAX_UNSETTLED = 1024
+};
+
 static bool is_live(const struct mapping *mapping)
 {
 	return mapping->died.sequence == UINT64_MAX;
@@ -11,11 +15,9 @@ static bool same_code(const struct mapping *a, const struct mapping *b)
 	       a->range.offset - a->range.start == b->range.offset - b->range.start;
 }
 
-/* How many mappings start at or below `address`. */
-static size_t count_up_to(const struct space *space, uint64_t address)
+/* How many of the mappings [0, high) start at or below `address`, given that the first `low` do. */
+static size_t count_up_to(const struct space *space, size_t low, size_t high, uint64_t address)
 {
-	size_t low = 0, high = space->mappings.count;
-
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
@@ -27,18 +29,70 @@ static size_t count_up_to(const struct space *space, uint64_t address)
 	return low;
 }
 
+/* Steps through the mappings that overlap [first, last], in both lists. */
+struct overlaps {
+	const struct space *space;
+	uint64_t first, last;
+	size_t floor, at;
+};
+
+static struct overlaps overlaps_of(const struct space *space, uint64_t first, uint64_t last)
+{
+	return (struct overlaps){ space, first, last, space->settled,
+				  count_up_to(space, space->settled, space->mappings.count, last) };
+}
+
+static struct mapping *next_overlap(struct overlaps *search)
+{
+	struct mapping *items = search->space->mappings.items;
+
+	for (;;) {
+		while (search->at > search->floor && items[search->at - 1].reach > search->first)
+			if (items[--search->at].range.end > search->first)
+				return &items[search->at];
+		if (!search->floor)
+			return NULL;
+		search->at = count_up_to(search->space, 0, search->floor, search->last);
+		search->floor = 0;
+	}
+}
+
+/* Merges the second list into the first. The array must have room for a copy of it. */
+static void settle(struct space *space)
+{
+	size_t old = space->settled, count = space->mappings.count, recent = count - old;
+	struct mapping *items = space->mappings.items, *copy = items + count;
+
+	memcpy(copy, items + old, recent * sizeof(*items));
+	while (recent) {
+		size_t to = old + recent - 1;
+
+		items[to] = old && items[old - 1].range.start > copy[recent - 1].range.start
+				    ? items[--old]
+				    : copy[--recent];
+	}
+	for (; old < count; old++)
+		items[old].reach = MAX(items[old].range.end, old ? items[old - 1].reach : 0);
+	space->settled = count;
+}
+
 static bool insert(struct space *space, struct image_mapping range, struct image *image,
 		   struct change now)
 {
-	size_t at = count_up_to(space, range.start);
+	bool full = space->mappings.count - space->settled == MAX_UNSETTLED;
 	struct mapping *items;
+	size_t at;
 
-	if (!array_reserve(&space->mappings, 1))
+	if (!array_reserve(&space->mappings, full ? MAX_UNSETTLED : 1))
 		return false;
+	if (full)
+		settle(space);
+	at = count_up_to(space, space->settled, space->mappings.count, range.start);
 	items = space->mappings.items;
 	memmove(items + at + 1, items + at, (space->mappings.count++ - at) * sizeof(*items));
-	items[at] = (struct mapping){ range, image, now, NEVER,
-				      MAX(range.end, at ? items[at - 1].reach : 0) };
+	items[at] =
+		(struct mapping){ range, image, now, NEVER,
+				  MAX(range.end, at > space->settled ? items[at - 1].reach : 0) };
 	while (++at < space->mappings.count && items[at].reach < range.end)
 		items[at].reach = range.end;
 	space->live++;
@@ -49,12 +103,10 @@ bool space_map(struct space *space, struct image_mapping range, struct image *im
 	       struct change now)
 {
 	struct mapping below = { 0 }, above = { 0 };
+	struct overlaps search = overlaps_of(space, range.start, range.end - 1);
 
-	for (size_t i = count_up_to(space, range.end - 1);
-	     i-- > 0 && space->mappings.items[i].reach > range.start;) {
-		struct mapping *old = &space->mappings.items[i];
-
-		if (!is_live(old) || old->range.end <= range.start)
+	for (struct mapping *old; (old = next_overlap(&search));) {
+		if (!is_live(old))
 			continue;
 		if (old->image == image && memcmp(&old->range, &range, sizeof(range)) == 0)
 			return true;
@@ -92,15 +144,21 @@ void space_clear(struct space *space, struct change now)
 void space_forget(struct space *space, uint64_t stamp)
 {
 	uint64_t reach = 0;
-	size_t kept = 0;
+	size_t kept = 0, settled = 0;
 
-	array_each(mapping, &space->mappings) {
+	for (size_t i = 0; i < space->mappings.count; i++) {
+		struct mapping *mapping = &space->mappings.items[i];
+
+		if (i == space->settled)
+			reach = 0;
 		if (mapping->died.stamp < stamp)
 			continue;
+		settled += i < space->settled;
 		reach = mapping->reach = MAX(reach, mapping->range.end);
 		space->mappings.items[kept++] = *mapping;
 	}
 	space->mappings.count = kept;
+	space->settled = settled;
 }
 
 /* How far the mapping's life is from the moment: 0 if they overlap. */
@@ -116,19 +174,17 @@ static uint64_t distance(const struct mapping *mapping, const struct moment *mom
 enum lookup space_find(const struct space *space, uint64_t address, const struct moment *moment,
 		       struct mapping *found)
 {
+	struct overlaps search = overlaps_of(space, address, address);
 	const struct mapping *best = NULL;
 	uint64_t best_distance = 0;
 	bool ambiguous = false;
 
 	/* The nearest one will do when none overlaps: records from different CPUs can be out of
 	 * order. */
-	for (size_t i = count_up_to(space, address);
-	     i-- > 0 && space->mappings.items[i].reach > address;) {
-		const struct mapping *mapping = &space->mappings.items[i];
+	for (const struct mapping *mapping; (mapping = next_overlap(&search));) {
 		uint64_t away = distance(mapping, moment);
 
-		if (mapping->range.end <= address || mapping->born.sequence > moment->horizon ||
-		    (best && away > best_distance))
+		if (mapping->born.sequence > moment->horizon || (best && away > best_distance))
 			continue;
 		ambiguous =
 			best && away == best_distance && (ambiguous || !same_code(best, mapping));

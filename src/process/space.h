@@ -23,12 +23,15 @@ struct mapping {
 	struct image_mapping range;
 	struct image *image;
 	struct change born, died;
-	uint64_t reach; /* the highest end among this and those before it */
+	uint64_t reach; /* the highest end among this and those before it in its list */
 };
 
 /* A zeroed one is empty. */
 struct space {
-	ARRAY(struct mapping) mappings; /* by their start */
+	/* Two lists, each by start. New ones go in the short second one, so that few have to move.
+	 */
+	ARRAY(struct mapping) mappings;
+	size_t settled; /* where the second begins */
 	size_t live;
 };
 

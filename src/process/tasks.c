@@ -14,6 +14,7 @@ struct process {
 	struct space space;
 	int32_t pid;
 	size_t references;
+	size_t inherited; /* mappings */
 };
 
 /* A thread between two changes of its name or process. */
@@ -51,6 +52,7 @@ struct tasks {
 	ARRAY(struct cpu) cpus;
 	uint64_t recent_endings[GRACE];
 	size_t endings, endings_at_forget, switches, kept_threads;
+	size_t inherited;
 };
 
 struct tasks *tasks_new(struct images *images, struct names *names, const char *kcore_directory)
@@ -71,21 +73,22 @@ void tasks_set_machine(struct tasks *tasks, unsigned machine)
 	tasks->machine = machine;
 }
 
-static void release_process(struct process *process)
+static void release_process(struct tasks *tasks, struct process *process)
 {
 	if (!process || --process->references)
 		return;
+	tasks->inherited -= process->inherited;
 	array_free(&process->space.mappings);
 	free(process);
 }
 
-static void free_incarnations(struct incarnation **link)
+static void free_incarnations(struct tasks *tasks, struct incarnation **link)
 {
 	while (*link) {
 		struct incarnation *gone = *link;
 
 		*link = gone->older;
-		release_process(gone->process);
+		release_process(tasks, gone->process);
 		free(gone);
 	}
 }
@@ -95,7 +98,7 @@ void tasks_free(struct tasks *tasks)
 	if (!tasks)
 		return;
 	for (size_t i = 0; i < tasks->threads.count; i++)
-		free_incarnations(&((struct thread *)table_at(&tasks->threads, i))->newest);
+		free_incarnations(tasks, &((struct thread *)table_at(&tasks->threads, i))->newest);
 	table_free(&tasks->threads);
 	array_free(&tasks->kernel.mappings);
 	array_each(cpu, &tasks->cpus)
@@ -178,7 +181,20 @@ static bool apply_comm(struct tasks *tasks, const struct perf_task *task, struct
 								 : thread->program }) != NULL;
 }
 
-static bool apply_fork(struct tasks *tasks, const struct perf_task *task, struct change now)
+static bool inherit(struct tasks *tasks, struct process *child, const struct process *parent,
+		    struct change now, const char *input, struct error *error)
+{
+	child->inherited = parent->space.live;
+	tasks->inherited += child->inherited;
+	if (tasks->inherited > MAX_INHERITED_MAPPINGS)
+		return fail(error, ERROR_INPUT,
+			    "%s: its processes inherit more mappings than the limit of %d", input,
+			    MAX_INHERITED_MAPPINGS);
+	return space_inherit(&child->space, &parent->space, now);
+}
+
+static bool apply_fork(struct tasks *tasks, const struct perf_task *task, struct change now,
+		       const char *input, struct error *error)
 {
 	const struct incarnation *parent = newest(tasks, task->other_tid),
 				 *known = newest(tasks, task->tid);
@@ -199,7 +215,7 @@ static bool apply_fork(struct tasks *tasks, const struct perf_task *task, struct
 		return true;
 	child = begin(tasks, task->pid, task->tid, model);
 	return child && (!parent || task->synthesized ||
-			 space_inherit(&child->process->space, &parent->process->space, now));
+			 inherit(tasks, child->process, parent->process, now, input, error));
 }
 
 static void apply_exit(struct tasks *tasks, const struct perf_task *task, struct change now)
@@ -290,7 +306,7 @@ bool tasks_apply(struct tasks *tasks, const struct perf_record *record, const ch
 		applied = apply_comm(tasks, &record->task, now);
 		break;
 	case RECORD_FORK:
-		applied = apply_fork(tasks, &record->task, now);
+		applied = apply_fork(tasks, &record->task, now, input, error);
 		break;
 	case RECORD_EXIT:
 		apply_exit(tasks, &record->task, now);
@@ -443,7 +459,7 @@ void tasks_forget(struct tasks *tasks, uint64_t stamp)
 			link = &(*link)->older;
 		while (*link && (*link)->ended >= stamp)
 			link = &(*link)->older;
-		free_incarnations(link);
+		free_incarnations(tasks, link);
 		if (!thread.newest)
 			continue;
 		if (thread.newest->process->pid == thread.tid)

@@ -10,7 +10,8 @@
 
 enum {
 	MAX_CPUS = 8192,
-	MAX_MAPPINGS = 1 << 18
+	MAX_MAPPINGS = 1 << 18,		 /* of one process */
+	MAX_INHERITED_MAPPINGS = 1 << 22 /* of all processes that are not yet forgotten */
 };
 
 struct tasks;
