@@ -16,7 +16,12 @@ AC_C_BIGENDIAN([AC_MSG_ERROR([auxprof needs a little-endian host])], [:])
 PKG_CHECK_MODULES([DEPS], [libopencsd >= 1.3.3 libprotobuf-c zlib libzstd libelf libdw])
 AC_CHECK_LIB([opencsd_c_api], [ocsd_create_dcd_tree], [DEPS_LIBS="-lopencsd_c_api $DEPS_LIBS"],
 	[AC_MSG_ERROR([OpenCSD's C library was not found (Debian: libopencsd-dev)])], [$DEPS_LIBS])
-m4_include([src/image/checks.m4])
+AC_CHECK_HEADER([libiberty/demangle.h], [],
+	[AC_MSG_ERROR([libiberty's headers were not found (Debian: libiberty-dev)])],
+	[#define HAVE_DECL_BASENAME 1])
+AC_CHECK_LIB([iberty], [cplus_demangle], [DEPS_LIBS="$DEPS_LIBS -liberty"],
+	[AC_MSG_ERROR([libiberty was not found (Debian: libiberty-dev)])])
+AC_SEARCH_LIBS([dlopen], [dl])
 
 AC_ARG_VAR([PROTOC_C], [the protobuf-c compiler])
 AC_CHECK_PROGS([PROTOC_C], [protoc-c])

@@ -3,25 +3,22 @@
 
 #include <stdint.h>
 
-#define FOR_EACH_STAT(X)                                                                           \
-	X(inputs)                                                                                  \
-	X(inputs_skipped)                                                                          \
-	X(inputs_resumed)                                                                          \
-	X(input_bytes) X(records) X(records_unknown) X(records_damaged) X(records_lost) X(         \
-		samples) X(samples_filtered) X(samples_late) X(samples_lost) X(samples_made)       \
-		X(samples_with_history) X(windows) X(windows_decoded) X(windows_blank) X(          \
-			windows_unsynced) X(windows_damaged) X(windows_native) X(windows_opencsd)  \
-			X(windows_verified) X(windows_doubtful) X(instructions) X(                 \
-				instructions_filtered) X(branches) X(recorded_branches)            \
-				X(trace_bytes) X(bytes_padding) X(bytes_before_sync) X(            \
-					bytes_missing_code) X(bytes_unmapped) X(bytes_ambiguous)   \
-					X(bytes_disagreeing) X(bytes_damaged)                      \
-						X(bytes_after_overflow) X(bytes_unsupported) X(    \
-							bytes_no_unit) X(bytes_unclaimed)          \
-							X(bytes_not_in_file) X(overflows) X(       \
-								buffers_truncated) X(spe_bytes)    \
-								X(spe_records)                     \
-									X(spe_records_damaged)
+/* clang-format off */
+#define FOR_EACH_STAT(X) \
+	X(inputs) X(inputs_skipped) X(inputs_resumed) X(input_bytes) \
+	X(records) X(records_unknown) X(records_damaged) X(records_lost) \
+	X(samples) X(samples_filtered) X(samples_late) X(samples_lost) X(samples_made) \
+	X(samples_with_history) \
+	X(windows) X(windows_decoded) X(windows_blank) X(windows_unsynced) X(windows_damaged) \
+	X(windows_native) X(windows_opencsd) X(windows_verified) X(windows_doubtful) \
+	X(instructions) X(instructions_filtered) X(branches) X(recorded_branches) \
+	X(trace_bytes) X(bytes_padding) X(bytes_before_sync) \
+	X(bytes_missing_code) X(bytes_unmapped) X(bytes_ambiguous) X(bytes_disagreeing) \
+	X(bytes_damaged) X(bytes_after_overflow) X(bytes_unsupported) \
+	X(bytes_no_unit) X(bytes_unclaimed) X(bytes_not_in_file) \
+	X(overflows) X(buffers_truncated) \
+	X(spe_bytes) X(spe_records) X(spe_records_damaged)
+/* clang-format on */
 
 struct stats {
 #define DECLARE(name) uint64_t name;

@@ -115,7 +115,10 @@ static bool sample_by_time(struct walker *walker, const struct run *run)
 {
 	uint64_t *due = &walker->thread->sampling.next_time;
 
-	for (uint64_t index = 0; walker->walk->times.count && index < run->instructions; index++) {
+	/* On any other clock, not even the length of a tick is certain. */
+	if (!walker->origin->perf_clock || !walker->walk->times.count)
+		return true;
+	for (uint64_t index = 0; index < run->instructions; index++) {
 		uint64_t now = time_at(walker, walker->instructions + index + 1);
 
 		if (now > *due &&
