@@ -3,6 +3,8 @@
 #include "perf/header.h"
 #include "simpleperf.pb-c.h"
 
+#include <errno.h>
+
 enum {
 	MISC_BUILD_ID_SIZE = 1 << 15
 };
@@ -147,8 +149,12 @@ static bool parse_simpleperf_files(struct perf_header *header, struct reader *re
 
 	while (reader->left && stored) {
 		struct reader message = read_part(reader, read_u32(reader));
-		Simpleperf__File *file = simpleperf__file__unpack(NULL, message.left, message.at);
+		Simpleperf__File *file;
 
+		errno = 0;
+		file = simpleperf__file__unpack(NULL, message.left, message.at);
+		if (!file && errno == ENOMEM)
+			return false;
 		reader->overrun |= !file;
 		if (file && file->kernel_module) {
 			struct perf_binary *binary = binary_named(header, file->path);

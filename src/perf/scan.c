@@ -3,9 +3,13 @@
 #include "perf/record.h"
 
 #include <inttypes.h>
+#include <zstd_errors.h>
 
 enum {
 	EXPANDED_CAPACITY = 256 << 10,
+	/* A megabyte of zstd can stand for billions of records. */
+	RECORDS_PER_BYTE = 16,
+	FIRST_RECORDS = 1 << 22,
 	FIRST_SIMPLEPERF_TYPE = 32768,
 	LAST_SIMPLEPERF_TYPE = FIRST_SIMPLEPERF_TYPE + 63
 };
@@ -119,18 +123,25 @@ static bool start_expanding(struct scan *scan, const struct raw_record *record, 
 }
 
 /* The compressed records are one stream, and a record inside it can span several of them. */
-static bool expand(struct scan *scan, struct notes *notes)
+static bool expand(struct scan *scan, struct notes *notes, struct error *error)
 {
 	size_t kept = scan->expanded_end - scan->expanded_start;
 	ZSTD_outBuffer out = { scan->expanded, EXPANDED_CAPACITY, kept };
+	size_t result;
 
 	memmove(scan->expanded, scan->expanded + scan->expanded_start, kept);
-	if (ZSTD_isError(ZSTD_decompressStream(scan->stream, &out, &scan->packed)))
+	result = ZSTD_decompressStream(scan->stream, &out, &scan->packed);
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		return fail_memory(error);
+	if (ZSTD_isError(result))
 		return stop(scan, notes, scan->packed_position, "holds damaged zstd data");
 	scan->expanded_start = 0;
 	scan->expanded_end = out.pos;
 	scan->stream_has_more = out.pos == out.size;
 	scan->expansion += out.pos - kept;
+	if (scan->expanded_records > FIRST_RECORDS + RECORDS_PER_BYTE * scan->position)
+		return stop(scan, notes, scan->packed_position,
+			    "expands past the limit of 16 records for each byte of the file");
 	return scan->expansion <= MAX_EXPANSION ||
 	       stop(scan, notes, scan->packed_position, "expands past the limit of 256 MiB");
 }
@@ -152,11 +163,12 @@ bool scan_next(struct scan *scan, struct raw_record *record, struct notes *notes
 					    "expands to a record with an impossible size");
 			if (record->size <= available) {
 				scan->expanded_start += record->size;
+				scan->expanded_records++;
 				return true;
 			}
 		}
 		if (scan->packed.pos < scan->packed.size || scan->stream_has_more) {
-			if (!expand(scan, notes))
+			if (!expand(scan, notes, error))
 				return false;
 		} else if (!next_outer(scan, record, notes, error)) {
 			if (scan->expanded_end > scan->expanded_start)

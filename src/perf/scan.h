@@ -27,7 +27,7 @@ struct scan {
 	bool outer_only;   /* leave compressed records as they are */
 	ZSTD_DStream *stream;
 	ZSTD_inBuffer packed;
-	uint64_t packed_position, expansion;
+	uint64_t packed_position, expansion, expanded_records;
 	uint8_t *expanded;
 	size_t expanded_start, expanded_end;
 	bool stream_has_more;
