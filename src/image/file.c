@@ -87,11 +87,11 @@ static const char *open_failure(void)
 
 static const char *reject(struct elf_file *file, const char *reason)
 {
-	int cause = allocation_failed(0) ? ENOMEM : ENOEXEC;
+	int cause = errno == EIO ? EIO : allocation_failed(0) ? ENOMEM : ENOEXEC;
 
 	elf_file_close(file);
 	errno = cause;
-	return reason;
+	return cause == EIO ? "it cannot be read" : reason;
 }
 
 const char *elf_file_open(struct elf_file *file, const char *path)
@@ -115,7 +115,7 @@ const char *elf_file_open(struct elf_file *file, const char *path)
 	if (file->header.e_ident[EI_DATA] != ELFDATA2LSB)
 		return reject(file, "it is big-endian");
 	id_size = dwelf_elf_gnu_build_id(file->elf, &id);
-	if (allocation_failed(0))
+	if (errno == EIO || allocation_failed(0))
 		return reject(file, "memory ran out");
 	if (id_size > 0)
 		file->build_id = build_id_of(id, (size_t)id_size);

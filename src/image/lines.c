@@ -170,6 +170,8 @@ static void read_units(struct image *image)
 		list_units(lines);
 	if (allocation_failed(0))
 		images_out_of_memory(image->set);
+	if (errno == EIO && stamp->path)
+		images_file_changed(image->set, stamp->path);
 	if (!lines->units.count)
 		close_dwarf(&lines->main);
 }

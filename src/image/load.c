@@ -34,7 +34,7 @@ void image_end_reading(struct image *image, const struct file_stamp *stamp, stru
 {
 	if (allocation_failed((uint64_t)file->status.st_size))
 		images_out_of_memory(image->set);
-	if (!file_is_unchanged(file->fd, stamp))
+	if (errno == EIO || !file_is_unchanged(file->fd, stamp))
 		images_file_changed(image->set, stamp->path);
 	elf_file_detach(file);
 }
@@ -159,6 +159,8 @@ static bool accept_binary(struct lookup *lookup, const char *path)
 	}
 	if (allocation_failed(0))
 		images_out_of_memory(image->set);
+	if (errno == EIO)
+		images_file_changed(image->set, path);
 	if (!reason) {
 		image->status.state = IMAGE_FOUND;
 		image->status.reason = NULL;
