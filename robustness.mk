@@ -2,7 +2,9 @@ libcore_la_SOURCES += \
 	src/decode/guard.c \
 	src/decode/guard.h \
 	src/decode/opencsd_tree.c \
-	src/decode/opencsd_tree.h
+	src/decode/opencsd_tree.h \
+	src/decode/screen.c \
+	src/decode/screen.h
 
 # `make PROGRAM` does not make these first, as `make all` does.
 built-sources: $(BUILT_SOURCES)
@@ -14,6 +16,7 @@ EXTRA_PROGRAMS = \
 	tests/fuzz/deframe \
 	tests/fuzz/differential \
 	tests/fuzz/native \
+	tests/fuzz/opencsd \
 	tests/fuzz/records \
 	tests/fuzz/spe
 EXTRA_LTLIBRARIES = tests/fuzz/libfuzz.la
@@ -25,6 +28,7 @@ tests_fuzz_counts_LDADD = $(FUZZ_LIBS)
 tests_fuzz_deframe_LDADD = $(FUZZ_LIBS)
 tests_fuzz_differential_LDADD = $(FUZZ_LIBS)
 tests_fuzz_native_LDADD = $(FUZZ_LIBS)
+tests_fuzz_opencsd_LDADD = $(FUZZ_LIBS)
 tests_fuzz_records_LDADD = $(FUZZ_LIBS)
 tests_fuzz_spe_LDADD = $(FUZZ_LIBS)
 

@@ -3,7 +3,7 @@
 #include "decode/blocks.h"
 #include "decode/guard.h"
 #include "decode/opencsd_tree.h"
-#include "decode/packet.h"
+#include "decode/screen.h"
 
 /* OpenCSD reads each instruction every time it runs, and damage can send it through any code. */
 enum {
@@ -13,6 +13,7 @@ enum {
 
 struct opencsd {
 	struct opencsd_tree tree;
+	struct screen screen;
 	const struct trace_unit *unit;
 	struct builder *builder;
 	struct table *blocks;
@@ -21,6 +22,8 @@ struct opencsd {
 	bool in_step;	      /* each packet is decoded as it arrives: there is no speculation */
 	uint32_t atoms_owed;  /* of the latest packet, with no range yet */
 	bool lost;	      /* ranges mean nothing until the next address packet */
+	bool has_trace_info;  /* OpenCSD skips all before it */
+	bool in_exception;    /* the next address is the exception's */
 	bool awaits_target;   /* after an indirect branch */
 	uint64_t code_bytes;  /* read for this window */
 	uint32_t context_id, vmid;
@@ -221,22 +224,48 @@ static bool misleads_return_stack(const struct opencsd *opencsd, const struct pa
 
 static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 {
+	const struct packet_parser *parser = &opencsd->parser;
 	struct builder *builder = opencsd->builder;
 
-	if (packet->kind == PACKET_TRACE_ON)
+	/* OpenCSD's own report of it, which has the last word, waits for the next instruction. */
+	if (packet->has_context)
+		builder_context(
+			builder,
+			trace_context_of(opencsd->unit,
+					 parser->has_context_id ? &parser->context_id : NULL,
+					 parser->has_vmid ? &parser->vmid : NULL,
+					 parser->exception_level > 0));
+	switch (packet->kind) {
+	case PACKET_TRACE_ON:
+	case PACKET_RESET:
 		builder_trace_on(builder);
-	else if (packet->kind == PACKET_OVERFLOW)
+		opencsd->lost = true;
+		break;
+	case PACKET_OVERFLOW:
 		builder_fault(builder, LOSS_OVERFLOW);
-	else if (packet->kind == PACKET_DISCARD)
+		break;
+	case PACKET_DISCARD:
 		builder_discard(builder);
-	else if (packet->kind == PACKET_ATOMS)
+		break;
+	case PACKET_ATOMS:
 		opencsd->atoms_owed = packet->atoms.count;
-	else if (packet->kind == PACKET_ADDRESS)
-		opencsd->lost = opencsd->awaits_target = false;
-	else if (packet->kind == PACKET_EXCEPTION && misleads_return_stack(opencsd, packet))
-		builder_fault(builder, LOSS_UNSUPPORTED);
-	else if (packet->kind == PACKET_CYCLE_COUNT)
+		break;
+	case PACKET_ADDRESS:
+		/* An exception's address is not where execution goes on. */
+		opencsd->lost = opencsd->in_exception;
+		opencsd->in_exception = opencsd->awaits_target = false;
+		break;
+	case PACKET_EXCEPTION:
+		opencsd->in_exception = true;
+		if (misleads_return_stack(opencsd, packet))
+			builder_fault(builder, LOSS_UNSUPPORTED);
+		break;
+	case PACKET_CYCLE_COUNT:
 		builder_cycles(builder, packet->cycles);
+		break;
+	default:
+		break;
+	}
 }
 
 /*
@@ -263,7 +292,9 @@ static void watch_until(struct opencsd *opencsd, size_t end)
 		/* A failed transaction takes back ranges that OpenCSD holds, so atoms go
 		 * unanswered. */
 		opencsd->in_step &= packet.kind != PACKET_TRANSACTION;
-		if (opencsd->in_step)
+		opencsd->lost &= opencsd->in_step && packet.kind != PACKET_Q;
+		opencsd->has_trace_info |= packet.kind == PACKET_TRACE_INFO;
+		if (opencsd->in_step && (opencsd->has_trace_info || packet.kind == PACKET_OVERFLOW))
 			watch_packet(opencsd, &packet);
 	}
 }
@@ -337,39 +368,25 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
 
 static bool restart(struct opencsd *opencsd)
 {
-	opencsd->has_context_id = opencsd->has_vmid = opencsd->lost = opencsd->awaits_target =
-		false;
+	opencsd->has_context_id = opencsd->has_vmid = opencsd->awaits_target = false;
+	opencsd->has_trace_info = opencsd->in_exception = false;
 	opencsd->atoms_owed = 0;
 	opencsd->watched = opencsd->builder->offset;
-	opencsd->in_step = unit_can_hand_over(opencsd->unit);
+	opencsd->lost = opencsd->in_step = unit_can_hand_over(opencsd->unit);
 	packet_parser_init(&opencsd->parser, opencsd->unit);
+	screen_start(&opencsd->screen, opencsd->unit, opencsd->watched);
 	opencsd->builder->needs_sync = false;
 	/* ETMv3 and PTM need not give a context before their first instruction. */
 	opencsd->builder->has_context = !unit_is_etm4(opencsd->unit);
 	return opencsd_tree_start(&opencsd->tree);
 }
 
-/* Where a packet resolves speculation that the unit does not have. OpenCSD would leak on it. */
-static size_t find_stray_speculation(const struct opencsd *opencsd, size_t to)
-{
-	const uint8_t *bytes = opencsd->builder->locator.window->bytes;
-	struct packet_parser parser = opencsd->parser;
-	struct packet packet;
-
-	for (size_t at = opencsd->watched; unit_can_hand_over(opencsd->unit) && at < to;
-	     at += packet.size) {
-		packet_parse(&parser, bytes + at, to - at, &packet);
-		if (packet.kind == PACKET_SPECULATION)
-			return at;
-	}
-	return to;
-}
-
 static void feed(struct opencsd *opencsd, size_t from, size_t to)
 {
 	struct builder *builder = opencsd->builder;
-	size_t end = MAX(from, find_stray_speculation(opencsd, to));
-	bool fed = opencsd_tree_feed(&opencsd->tree, builder->locator.window->bytes, from, end);
+	const uint8_t *bytes = builder->locator.window->bytes;
+	size_t end = screen_until(&opencsd->screen, bytes, opencsd->size, to);
+	bool fed = opencsd_tree_feed(&opencsd->tree, bytes, from, end);
 
 	if (fed && opencsd->in_step)
 		watch_until(opencsd, end);

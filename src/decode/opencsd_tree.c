@@ -1,9 +1,13 @@
 #include "decode/opencsd_tree.h"
 
 #include "decode/guard.h"
+#include "image/file.h"
 
 #include <errno.h>
 #include <pthread.h>
+
+/* OpenCSD's cache reads out of bounds when an instruction's end wraps around to 0. */
+#define LAST_ADDRESS (UINT64_MAX - 4096)
 
 /* Making and destroying a tree changes OpenCSD's globals, and it has no locks of its own. */
 static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -86,7 +90,7 @@ static bool run(void (*function)(void *call), struct call call)
 		return false;
 	errno = 0;
 	tree->crashed = !guard_call(function, &call);
-	tree->out_of_memory |= !call.succeeded && errno == ENOMEM;
+	tree->out_of_memory |= !call.succeeded && allocation_failed(0);
 	return call.succeeded;
 }
 
@@ -111,7 +115,7 @@ static void create(void *argument)
 		create_decoder(tree->handle, tree->unit, &id) == OCSD_OK &&
 		ocsd_dt_set_gen_elem_outfn(tree->handle, tree->on_element, tree->context) ==
 			OCSD_OK &&
-		ocsd_dt_add_callback_mem_acc(tree->handle, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+		ocsd_dt_add_callback_mem_acc(tree->handle, 0, LAST_ADDRESS, OCSD_MEM_SPACE_ANY,
 					     tree->read_code, tree->context) == OCSD_OK;
 }
 

@@ -94,8 +94,17 @@ class Seeds:
             trace = layout.trace_of(self.record(program, mode="full", **options))
             for number, start in enumerate(layout.sync_points(trace)[:4]):
                 seed = struct.pack("B", bits | number % 2 * ETMV4) + trace[start:][:TRACE_SEED_SIZE]
-                for target in ("native", "differential"):
-                    self.add(target, f"{program.file.name}-{bits}-{number}", seed)
+                name = f"{program.file.name}-{bits}-{number}"
+                self.add("native", name, seed)
+                self.add("differential", name, seed)
+                self.add("opencsd", name, seed[:1] + bytes([number * 9 + bits % 8]) + seed[1:])
+
+    def add_old_protocols(self, program: recorder.Program) -> None:
+        """The recorder has no ETMv3 or PTM: a sync point, an I-Sync at the entry, and atoms."""
+        entry = program.file.read_bytes()[24:28]
+        for unit, i_sync in ((0x80, b"\x08\x01" + entry), (0x81, b"\x08" + entry + b"\x01")):
+            seed = bytes([0, unit]) + bytes(5) + b"\x80" + i_sync + b"\x84" * 20
+            self.add("opencsd", f"old-{unit}", seed)
 
 
 def main(auxprof: str, folder: Path) -> None:
@@ -107,6 +116,7 @@ def main(auxprof: str, folder: Path) -> None:
         seeds = Seeds(folder, Path(scratch))
         seeds.add_process(programs)
         seeds.add_recordings(calls, auxprof)
+        seeds.add_old_protocols(programs[-1])
         for program in programs:
             seeds.add_traces(program)
 
