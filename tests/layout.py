@@ -1,10 +1,12 @@
-"""Where things are in a perf.data file, for the tests that damage or rearrange one."""
+"""Finds the parts of a perf.data file and wraps trace in one, for tests that damage either."""
 
 import re
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from recorder import BuildId, Event, Origin, PerfWriter, Program, TraceUnit, auxtrace, auxtrace_info
 from recorder.records import Type
 
 SYNC = bytes(11) + b"\x80"
@@ -38,3 +40,14 @@ def trace_of(data: bytes) -> bytes:
 
 def sync_points(trace: bytes) -> list[int]:
     return [match.start() for match in re.finditer(SYNC, trace)]
+
+
+def write_trace(path: Path, program: Program, trace: bytes, **unit: Any) -> None:
+    """A recording of raw trace in one thread, which maps the whole file at 0x400000."""
+    who, event = Origin(pid=7, tid=7), Event("cs_etm//u", type=9)
+    ids = [BuildId(program.path, program.elf.build_id)]
+    with PerfWriter(path, [event], build_ids=ids) as out:
+        out.write(auxtrace_info([TraceUnit(**unit)]))
+        out.write(event.mmap2(who, 0x40_0000, program.file.stat().st_size, 0, program.path))
+        out.write(event.aux(who, 0, len(trace)))
+        out.write(auxtrace(trace, tid=who.tid))

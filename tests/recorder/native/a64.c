@@ -43,7 +43,7 @@ static void classify_end(struct block *block, uint32_t word)
 		block->indirect = true;
 		if (word & (1U << 21))
 			block->end = END_CALL;
-		else if (word & (1U << 22))
+		else if (word & (1U << 22) || word == 0xd61f03c0) /* BR X30 */
 			block->end = END_RETURN;
 	} else if ((word & 0xffe0001f) == 0xd4000001) {
 		block->end = END_SYSCALL;
