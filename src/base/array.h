@@ -34,8 +34,7 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 #define array_each(item, array)                                                                    \
-	for (__typeof__(&*(array)->items) item =                                                   \
-		     (array)->items; /* NOLINT(bugprone-macro-parentheses) */                      \
+	for (__typeof__ (&*(array)->items)(item) = (array)->items;                                 \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define array_sort(array, compare)                                                                 \

@@ -118,11 +118,9 @@ static void end_piece(struct builder *builder, enum piece_end end, uint64_t addr
 static void end_in_gap(struct builder *builder, enum piece_end end, uint64_t address)
 {
 	struct flow *flow = builder->flow;
-	const struct piece *last = flow->pieces.count > builder->decoded->first_piece
-					   ? array_last(&flow->pieces)
-					   : NULL;
-
-	if (!last || last->end != end || last->task.tid != locator_task(&builder->locator)->tid)
+	if (flow->pieces.count == builder->decoded->first_piece ||
+	    array_last(&flow->pieces)->end != end ||
+	    array_last(&flow->pieces)->task.tid != locator_task(&builder->locator)->tid)
 		begin_piece(builder, address);
 	end_piece(builder, end, address);
 }

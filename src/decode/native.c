@@ -131,6 +131,24 @@ static void run_until(struct native *native, uint64_t end, bool may_pass)
 	}
 }
 
+static void take_branch_at(struct native *native, uint64_t address)
+{
+	struct executed executed;
+
+	if (!native->has_address && !native->awaits_target)
+		native_address(native, address);
+	run_until(native, address, true);
+	if (!find_address(native) || !fetch(native, &executed))
+		return;
+	executed.taken = true;
+	if (executed.instructions == 1 && executed.kind != BRANCH_NONE) {
+		execute(native, &executed);
+		return;
+	}
+	builder_disagree(native->builder);
+	lose_address(native);
+}
+
 static void take_exception(struct native *native, uint64_t return_address)
 {
 	native->in_exception = false;
@@ -190,10 +208,7 @@ static void apply(struct native *native, const struct packet *packet)
 			native_address(native, address);
 		break;
 	case PACKET_SOURCE_ADDRESS:
-		if (!native->has_address && !native->awaits_target)
-			native_address(native, address);
-		run_until(native, address, true);
-		native_atoms(native, (struct atoms){ 1, 1 });
+		take_branch_at(native, address);
 		break;
 	case PACKET_EXCEPTION:
 		native->in_exception = true;
@@ -237,6 +252,7 @@ static void restart(struct native *native, size_t from)
 
 	native->at = sync_find(unit, native->bytes, native->size, from);
 	native->builder->needs_sync = native->in_exception = false;
+	native->has_trace_info = false;
 	native->return_count = 0;
 	lose_address(native);
 	packet_parser_init(&native->parser, unit);
@@ -273,6 +289,9 @@ bool native_decode(struct builder *builder, struct table *blocks, struct memo *m
 		packet_parse(&native.parser, native.bytes + native.at, native.size - native.at,
 			     &packet);
 		native.at += packet.size;
+		native.has_trace_info |= packet.kind == PACKET_TRACE_INFO;
+		if (!native.has_trace_info && packet_needs_trace_info(&packet))
+			continue;
 		if (apply_annotation(&native, &packet))
 			continue;
 		replay_leave(&native);

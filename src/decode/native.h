@@ -20,6 +20,7 @@ struct native {
 	struct packet_parser parser;
 	bool waits_have_atoms, has_return_stack, has_q_elements, has_transactions;
 
+	bool has_trace_info; /* nothing before it can be interpreted */
 	bool has_address;
 	uint64_t address;
 	bool awaits_target; /* after an indirect branch */

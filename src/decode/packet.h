@@ -71,3 +71,10 @@ void packet_parser_init(struct packet_parser *parser, const struct trace_unit *u
 void packet_parse(struct packet_parser *parser, const uint8_t *bytes, size_t size,
 		  struct packet *packet);
 struct atoms packet_atoms(uint8_t header);
+
+/* Whether a decoder that has just started skips the packet, unless it has seen Trace Info. */
+static inline bool packet_needs_trace_info(const struct packet *packet)
+{
+	return packet->kind != PACKET_SYNC && packet->kind != PACKET_INVALID &&
+	       packet->kind != PACKET_OVERFLOW;
+}

@@ -28,14 +28,15 @@ void bursts_free(struct bursts *bursts)
 
 bool bursts_add_sample(struct bursts *bursts, const struct perf_record *sample)
 {
-	uint8_t *body = malloc(sample->body.left + 1);
+	uint8_t *body = array_reserve(&bursts->samples, 1) ? malloc(sample->body.left + 1) : NULL;
+	struct perf_record *copy;
 
-	if (!body || !array_push(&bursts->samples, *sample)) {
-		free(body);
+	if (!body)
 		return false;
-	}
-	perf_record_move(array_last(&bursts->samples),
-			 memcpy(body, sample->body.at, sample->body.left));
+	copy = &bursts->samples.items[bursts->samples.count++];
+	*copy = *sample;
+	memcpy(body, sample->body.at, sample->body.left);
+	perf_record_move(copy, body);
 	bursts->memory += sizeof(*sample) + sample->body.left;
 	return true;
 }

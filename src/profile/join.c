@@ -152,7 +152,7 @@ void join_mend(struct joined_thread *thread, const struct flow *flow, const stru
 		open = (struct run){ .after_return = last->exit == BRANCH_RETURN,
 				     .from_outside =
 					     place_image(last->end) != place_image(last->target) };
-	else if (next_run(&forward))
+	else if (last && next_run(&forward))
 		open = *last;
 	*cut = (struct cut){ open,
 			     piece->end == END_EXCEPTION || piece->end == END_CONTEXT ||
