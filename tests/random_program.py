@@ -9,6 +9,7 @@ import random
 import recorder
 from recorder.cache import cache_dir, cached, digest
 
+CODE = 0x40_1000
 FUNCTIONS = 12
 STIR = ["eor x19, x19, x19, lsl #13", "eor x19, x19, x19, lsr #7", "eor x19, x19, x19, lsl #17"]
 LEAVE = ["ldp x21, x30, [sp], #16"]
@@ -93,8 +94,17 @@ class _Writer:
         return lines + [line for n in range(FUNCTIONS) for line in self.function(f"f{n}")]
 
 
+def _link(text: str, flag: str, name: str) -> recorder.Program:
+    source = cache_dir() / "assembly" / f"{digest([text])}.s"
+    cached(source, lambda path: path.write_text(text + "\n"))
+    return recorder.build([source], "tiny", [flag], name)
+
+
 def build(seed: int, rounds: int = 2, address: int = 0x40_0000) -> recorder.Program:
-    text = "\n".join(_Writer(seed).program(rounds)) + "\n"
-    source = cache_dir() / "random" / f"{digest([text])}.s"
-    cached(source, lambda path: path.write_text(text))
-    return recorder.build([source], "tiny", [f"-Wl,-Ttext-segment={address:#x}"], f"random-{seed}")
+    text = "\n".join(_Writer(seed).program(rounds))
+    return _link(text, f"-Wl,-Ttext-segment={address:#x}", f"random-{seed}")
+
+
+def assemble(text: str) -> recorder.Program:
+    """A given program instead, for trace written by hand. Its first instruction is at CODE."""
+    return _link(f".globl _start\n_start:\n{text}", f"-Wl,-Ttext={CODE:#x}", "assembled")

@@ -21,6 +21,7 @@ import recorder
 
 TESTS = Path(__file__).resolve().parent
 SECONDS, MEBIBYTES = 10, 1024
+WAITING_SECONDS = 60  # the other limit is on processor time, so that a busy machine passes too
 SANITIZER_STATUS = 99
 TIMED = {"timestamps": True, "header_version": 2}
 SHARED_SINK = {"protocol": "etm4", "cpus": 2, "sinks": 1, "scope": "system", "quantum": 3001}
@@ -129,7 +130,8 @@ def prepare(number: int, subjects: list[Subject], folder: Path) -> list[str]:
 
 def run_capped(auxprof: Path, arguments: list[str], folder: Path) -> tuple[int, str]:
     """A sanitizer reserves terabytes of addresses, so it caps the resident memory itself."""
-    sanitizer = f"exitcode={SANITIZER_STATUS}"
+    # Symbols would be loaded on every run with OpenCSD, to look for its known leak.
+    sanitizer = f"exitcode={SANITIZER_STATUS}:symbolize=0"
     environment = os.environ | {
         "HOME": "/nonexistent",
         "DEBUGINFOD_URLS": "",
@@ -138,14 +140,14 @@ def run_capped(auxprof: Path, arguments: list[str], folder: Path) -> tuple[int, 
         "UBSAN_OPTIONS": f"{sanitizer}:halt_on_error=1",
         "LSAN_OPTIONS": f"suppressions={TESTS / 'leaks.supp'}:print_suppressions=0",
     }
-    cap = [] if os.environ.get("AUXPROF_SANITIZED") else ["prlimit", f"--as={MEBIBYTES << 20}"]
+    cap = [] if os.environ.get("AUXPROF_SANITIZED") else [f"--as={MEBIBYTES << 20}"]
     done = subprocess.run(
-        [*cap, str(auxprof), *arguments],
+        ["prlimit", f"--cpu={SECONDS}", *cap, str(auxprof), *arguments],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        timeout=SECONDS,
+        timeout=WAITING_SECONDS,
     )
     return done.returncode, done.stderr.decode()
 
@@ -156,7 +158,7 @@ def judge(auxprof: Path, arguments: list[str], folder: Path) -> str:
     try:
         status, messages = run_capped(auxprof, arguments, folder)
     except subprocess.TimeoutExpired:
-        return f"ran for more than {SECONDS} s"
+        return f"had not ended after {WAITING_SECONDS} s"
     except UnicodeDecodeError:
         return "printed a message that is not UTF-8"
     if status not in (0, 1) or "out of memory" in messages:

@@ -11,14 +11,13 @@ import pytest
 
 import layout
 import recorder
-from recorder.cache import cache_dir, cached, digest
+from random_program import CODE, assemble
 from recorder.records import Type, record, words
 from support import SANITIZED, convert, jsonl, raw_counts
 
 WHO = recorder.Origin(7, 7)
 EVENT = recorder.Event("cycles")
 QUICK = {resource.RLIMIT_CPU: 60} if SANITIZED else {resource.RLIMIT_CPU: 10, resource.RLIMIT_AS: 1 << 30}
-CODE = 0x40_1000
 
 
 def quickly(path, *arguments, status=0):
@@ -30,13 +29,6 @@ def write(path, records, events=(EVENT,), **options):
         for data in records:
             out.write(data)
         out.write(EVENT.sample(WHO, CODE))
-
-
-def assemble(text):
-    """A program whose first instruction is at CODE. It is never run."""
-    source = cache_dir() / "assembly" / f"{digest([text])}.s"
-    cached(source, lambda path: path.write_text(f".globl _start\n_start:\n{text}\n"))
-    return recorder.build([source], "tiny", [f"-Wl,-Ttext={CODE:#x}"])
 
 
 @pytest.mark.parametrize("container", ["file", "pipe"])

@@ -228,7 +228,7 @@ static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 	struct builder *builder = opencsd->builder;
 
 	/* OpenCSD's own report of it, which has the last word, waits for the next instruction. */
-	if (packet->has_context)
+	if (packet->has_context && packet->kind != PACKET_CUT_SHORT)
 		builder_context(
 			builder,
 			trace_context_of(opencsd->unit,

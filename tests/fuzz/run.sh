@@ -21,7 +21,8 @@ export LSAN_OPTIONS="suppressions=$PWD/../tests/leaks.supp:print_suppressions=0"
 fuzz() {
 	mkdir -p "corpus/$1" findings
 	if "tests/fuzz/$1" -max_total_time="$seconds" -timeout=60 -detect_leaks=0 \
-		-artifact_prefix="findings/$1-" "corpus/$1" "seeds/$1" >"$1.log" 2>&1; then
+		-dict=../tests/fuzz/packets.dict -artifact_prefix="findings/$1-" \
+		"corpus/$1" "seeds/$1" >"$1.log" 2>&1; then
 		echo "$1: $(grep '^Done' "$1.log")"
 	else
 		echo "$1: FAILED; see build-fuzz/$1.log"

@@ -18,7 +18,7 @@ LEGACY_TRACE_ID = 0x10  # plus twice the CPU's number
 
 @dataclass(frozen=True)
 class TraceUnit:
-    """One CPU's trace unit: 32-bit context IDs and VMIDs, 64-bit timestamps, no speculation."""
+    """One CPU's trace unit: 32-bit context IDs and VMIDs, and 64-bit timestamps."""
 
     cpu: int = 0
     trace_id: int = LEGACY_TRACE_ID
@@ -28,6 +28,7 @@ class TraceUnit:
     cycle_counts: bool = False
     timestamps: bool = False
     thread_id: ThreadId | None = None
+    speculation: int = 0  # its greatest depth, for trace written by hand
 
     def _settings(self) -> list[tuple[bool, int, int]]:
         """Whether each option is on, its bits in TRCCONFIGR, and its bit in the event's config."""
@@ -50,7 +51,7 @@ class TraceUnit:
         idr0, idr1, idr2 = (
             (0x280006A1, 0x4100FFF0, 0xC0001088) if ete else (0x28000EA1, 0x4100F421, 0x20001088)
         )
-        values = [configr, self.trace_id, idr0, idr1, idr2, 0, 0xCC]
+        values = [configr, self.trace_id, idr0, idr1, idr2, self.speculation, 0xCC]
         if ete:
             values.append(0x47715A13)  # TRCDEVARCH
         if version >= 2:
