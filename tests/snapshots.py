@@ -62,8 +62,13 @@ class Snapshot:
         self.folder = folder
         trace = read_ini(folder / "trace.ini")
         files = read_ini(folder / "snapshot.ini")["device_list"].values()
-        devices = {ini["device"]["name"]: ini for ini in (read_ini(folder / name) for name in files)}
-        buffers = [trace[name.strip()] for name in trace["trace_buffers"]["buffers"].replace(",", " ").split()]
+        devices = {
+            ini["device"]["name"]: ini for ini in (read_ini(folder / name) for name in files)
+        }
+        buffers = [
+            trace[name.strip()]
+            for name in trace["trace_buffers"]["buffers"].replace(",", " ").split()
+        ]
         buffer = next(found for found in buffers if buffer_name in (None, found["name"]))
         sources = [name for name, to in trace["source_buffers"].items() if to == buffer["name"]]
         self.units = [devices[name]["regs"] for name in sources]
@@ -77,7 +82,9 @@ class Snapshot:
         for name, dump in self.core.items():
             if name.startswith("dump"):
                 code = (self.folder / dump["file"]).read_bytes()[int(dump.get("offset", "0"), 0) :]
-                dumps.append((int(dump["address"], 0), code[: int(dump.get("length", "0"), 0) or None]))
+                dumps.append(
+                    (int(dump["address"], 0), code[: int(dump.get("length", "0"), 0) or None])
+                )
         joined = []
         for address, code in sorted(dumps):
             if joined and joined[-1][0] + len(joined[-1][1]) == address:

@@ -50,7 +50,8 @@ def test_builds_merge_by_id_and_not_by_name(tmp_path):
     ]
     search = [word for truth in truths for word in ("--search", truth.root)]
     first, second, third = (
-        edges_in(truth.total.branches, one.path) for truth, one in zip(truths, [program, renamed, other])
+        edges_in(truth.total.branches, one.path)
+        for truth, one in zip(truths, [program, renamed, other])
     )
     same_build = [tmp_path / "0.data", tmp_path / "1.data", "--binary", program.elf.build_id.hex()]
     assert branches(convert(*same_build, *search, "-f", "llvm").stdout) == first + second
@@ -73,7 +74,11 @@ def test_lists_as_people_save_them(form, batch, tmp_path):
 def test_lists_that_cannot_be_used(batch, tmp_path):
     (tmp_path / "wide").write_text(f"{batch[0][0]}\n", encoding="utf-16")
     (tmp_path / "empty").write_text("\n")
-    for name, cause in [("wide", "UTF-16"), ("empty", "holds no recordings"), ("none", "No such file")]:
+    for name, cause in [
+        ("wide", "UTF-16"),
+        ("empty", "holds no recordings"),
+        ("none", "No such file"),
+    ]:
         assert cause in convert(f"@{tmp_path / name}", status=1).stderr
 
 
@@ -94,7 +99,13 @@ def test_bad_inputs_are_named_and_the_rest_converted(batch, tmp_path):
     assert branches(result.stdout) == edges[0] + edges[1]
     for path, cause in [(cut, "cut short"), (text, "not a perf.data"), (missing, "No such file")]:
         assert f"skipped: {path}: {cause}" in result.stderr
-    assert [bool(row["error"]) for row in result.stats["per_input"]] == [True, False, True, True, False]
+    assert [bool(row["error"]) for row in result.stats["per_input"]] == [
+        True,
+        False,
+        True,
+        True,
+        False,
+    ]
     assert "no input could be read" in convert(cut, text, *options, status=1).stderr
 
 
@@ -143,7 +154,9 @@ def test_open_files_do_not_grow_with_the_batch(batch):
 def test_a_full_disk_harms_no_existing_file(name, batch, tmp_path):
     paths, options, _ = batch
     (output := tmp_path / "profile").write_text("earlier")
-    result = convert(*paths, *options, "-f", name, "-o", output, status=1, limits={resource.RLIMIT_FSIZE: 64})
+    result = convert(
+        *paths, *options, "-f", name, "-o", output, status=1, limits={resource.RLIMIT_FSIZE: 64}
+    )
     assert f"cannot write {output}: File too large" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "profile"]
     assert output.read_text() == "earlier"
@@ -154,7 +167,17 @@ def test_an_interrupt_leaves_no_partial_output(number, batch, tmp_path):
     paths, options, _ = batch
     (output := tmp_path / "profile").write_text("earlier")
     os.mkfifo(tmp_path / "in" / "pipe")
-    command = [AUXPROF, "convert", paths[0], tmp_path / "in" / "pipe", *options, "-f", "jsonl", "-o", output]
+    command = [
+        AUXPROF,
+        "convert",
+        paths[0],
+        tmp_path / "in" / "pipe",
+        *options,
+        "-f",
+        "jsonl",
+        "-o",
+        output,
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment()) as process:
         # Opening the pipe waits until the first input has been read.
         with open(tmp_path / "in" / "pipe", "wb"):

@@ -51,7 +51,11 @@ def test_wrong_usage(arguments, message):
 
 def test_an_input_is_never_overwritten(small, data):
     before = data.read_bytes()
-    for arguments in (["-o", data], ["--stats", data], ["-f", "perfdata", "--each", "-o", data.parent]):
+    for arguments in (
+        ["-o", data],
+        ["--stats", data],
+        ["-f", "perfdata", "--each", "-o", data.parent],
+    ):
         assert "would be overwritten" in convert(*small, *arguments, status=2).stderr
     assert data.read_bytes() == before
 
@@ -63,7 +67,9 @@ def test_the_format_follows_the_extension(small, tmp_path):
     assert json.loads(gzip.decompress((tmp_path / "a.json.gz").read_bytes()))["traceEvents"]
     assert json.loads((tmp_path / "a.jsonl").read_text())["comm"] == "app"
     assert re.match(r"[BF] ", (tmp_path / "a.pa").read_text())
-    assert (tmp_path / "a.unknown").read_bytes() == convert(*small, "--binary=app", "-f", "PPROF").data
+    assert (tmp_path / "a.unknown").read_bytes() == convert(
+        *small, "--binary=app", "-f", "PPROF"
+    ).data
 
 
 def test_an_output_behind_a_link_keeps_its_link_and_mode(small, tmp_path):
@@ -92,7 +98,9 @@ def test_quiet_and_verbose(small):
 def test_progress_is_drawn_on_a_terminal(quiet, small, data, tmp_path):
     controller, terminal = pty.openpty()
     command = [AUXPROF, "convert", "-", *small[1:], "-o", tmp_path / "out", *["-q"] * quiet]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=terminal, env=environment()) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stderr=terminal, env=environment()
+    ) as process:
         # More than a pipe holds, so this returns once the program runs; a bar needs 0.1 s more.
         process.stdin.write(data.read_bytes() + bytes(1 << 20))
         time.sleep(0.15)
@@ -122,5 +130,7 @@ def test_help_manual_and_completion_name_every_option():
 
 
 def test_version():
-    version = re.search(r"AC_INIT\(\[auxprof\], \[(.*?)\]", (PROJECT / "configure.ac").read_text())[1]
+    version = re.search(r"AC_INIT\(\[auxprof\], \[(.*?)\]", (PROJECT / "configure.ac").read_text())[
+        1
+    ]
     assert run("--version").stdout == f"auxprof {version}\n"

@@ -79,8 +79,12 @@ def test_names_follow_comm_fork_exec_and_exit(data):
         out.write(event.comm(now(1, 1), "shell") + event.fork(Origin(2, 2), now(1, 1)))
         out.write(event.sample(now(2, 2)) + event.comm(now(2, 2), "app", is_exec=True))
         out.write(event.fork(Origin(2, 3), now(2, 2)) + event.sample(now(2, 3)))
-        out.write(event.comm(now(2, 3), "worker") + event.sample(now(2, 3)) + event.sample(now(2, 2)))
-        out.write(event.exit(now(2, 3)) + event.fork(Origin(3, 3), now(1, 1)) + event.sample(now(3, 3)))
+        out.write(
+            event.comm(now(2, 3), "worker") + event.sample(now(2, 3)) + event.sample(now(2, 2))
+        )
+        out.write(
+            event.exit(now(2, 3)) + event.fork(Origin(3, 3), now(1, 1)) + event.sample(now(3, 3))
+        )
     assert [sample["comm"] for sample in jsonl(data)] == ["shell", "app", "worker", "app", "shell"]
 
 
@@ -118,29 +122,56 @@ def test_recorded_branch_stacks(data):
 
 @pytest.mark.parametrize("scope", ["cpu", "system"])
 def test_spe_agrees_with_perf_and_the_truth(scope, data):
-    options = {"period": 97, "cpus": 2, "quantum": 9001, "timestamps": True, "thread_id": "contextid"}
+    options = {
+        "period": 97,
+        "cpus": 2,
+        "quantum": 9001,
+        "timestamps": True,
+        "thread_id": "contextid",
+    }
     program = tasks("threads", 2) if scope == "system" else calls(40)
     truth = recorder.record(program, data, mode="spe", scope=scope, **options)
     samples = jsonl(data, "--symfs", truth.root)
     every = sorted((s["time"], s["tid"], s["ip"]) for s in samples if s["event"] == "instructions")
     assert every == sorted((op.time, op.tid, op.ip) for op in truth.operations)
     lines = perf_script(data, truth.root, "--itrace=i1ifmtaMb", "-F", "tid,event,ip")
-    theirs = Counter((int(tid), event[:-1], int(ip, 16)) for tid, event, ip in map(str.split, lines))
+    theirs = Counter(
+        (int(tid), event[:-1], int(ip, 16)) for tid, event, ip in map(str.split, lines)
+    )
     assert Counter((s["tid"], s["event"], s["ip"]) for s in samples) == theirs
     assert len({event for _, event, _ in theirs}) >= 4
-    taken = Counter((truth.locate(op.ip), truth.locate(op.target)) for op in truth.operations if op.target)
+    taken = Counter(
+        (truth.locate(op.ip), truth.locate(op.target)) for op in truth.operations if op.target
+    )
     ranges, branches = raw_counts(data, program.program.file, "--symfs", truth.root)
     assert branches == edges_in(taken, program.program.path)
-    executed = {place.address for place in truth.total.addresses() if place[0] == program.program.path}
+    executed = {
+        place.address for place in truth.total.addresses() if place[0] == program.program.path
+    }
     assert ranges and all(set(range(start, end + 4, 4)) <= executed for start, end in ranges)
 
 
 @pytest.mark.parametrize(
-    "options", [["-g"], ["-g", "-z"], ["-g", "-o", "-"], ["-g", "--threads"], ["--call-graph", "dwarf"]], ids=" ".join
+    "options",
+    [["-g"], ["-g", "-z"], ["-g", "-o", "-"], ["-g", "--threads"], ["--call-graph", "dwarf"]],
+    ids=" ".join,
 )
 def test_this_machines_perf(options, data):
     busy = ["sh", "-c", "i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done; ls / >/dev/null"]
-    command = ["perf", "record", "-N", "-e", "cpu-clock", "-F", "997", "-o", data, *options, "--", *busy]
+    command = [
+        "perf",
+        "record",
+        "-N",
+        "-e",
+        "cpu-clock",
+        "-F",
+        "997",
+        "-o",
+        data,
+        *options,
+        "--",
+        *busy,
+    ]
     done = subprocess.run(command, capture_output=True, env={"PATH": "/usr/bin:/bin"})
     if done.returncode and b"perf_event" in done.stderr:
         pytest.skip("perf may not record here")
@@ -151,9 +182,13 @@ def test_this_machines_perf(options, data):
     lines = perf_script(data, type(data)("/"), "-G", *fields)
     pattern = r" *(.*?) +(\d+)/(\d+) +(\d+)\.(\d+): +(\d+) +(\w+)"
     rows = [re.fullmatch(pattern, line).groups() for line in lines]
-    theirs = [(c, int(p), int(t), int(s + ns), int(n), int(ip, 16)) for c, p, t, s, ns, n, ip in rows]
+    theirs = [
+        (c, int(p), int(t), int(s + ns), int(n), int(ip, 16)) for c, p, t, s, ns, n, ip in rows
+    ]
     samples = jsonl(data)
-    assert [tuple(s[k] for k in ("comm", "pid", "tid", "time", "period", "ip")) for s in samples] == theirs
+    assert [
+        tuple(s[k] for k in ("comm", "pid", "tid", "time", "period", "ip")) for s in samples
+    ] == theirs
     assert len(theirs) > 20
     dump = "\n".join(perf_script(data, type(data)("/"), "-D"))
     chains = [re.findall(r"\.\.\.\.\. +\d+: (\w+)", part) for part in dump.split("FP chain")[1:]]

@@ -30,7 +30,9 @@ def test_neoverse_n1():
         (0x40087C, 0x4007C8): 783,
         (0x400888, 0x4007B8): 27,
     }
-    stacks = [line.rsplit(" ", 1) for line in convert(*arguments, "-f", "folded").stdout.splitlines()]
+    stacks = [
+        line.rsplit(" ", 1) for line in convert(*arguments, "-f", "folded").stdout.splitlines()
+    ]
     assert sum(int(n) for stack, n in stacks if stack.endswith(";bubble_sort")) == 23_016
     vdso = parse_counts(convert(*arguments, "-f", "llvm", "--binary=[vdso]").stdout)[0]
     assert per_instruction(vdso).total() == 78
@@ -44,7 +46,9 @@ def simpleperf(name, *arguments, **options):
 @pytest.mark.parametrize("name", ["perf_etm.data", "perf_with_unformatted_trace.data"])
 def test_simpleperf_user_trace(name):
     result = simpleperf(name, "-f", "autofdo", "--binary=etm_test_loop", "--decoder=verify")
-    true_ranges, true_branches = parse_counts(shared("corpus/simpleperf/perf_inject.data").read_text())
+    true_ranges, true_branches = parse_counts(
+        shared("corpus/simpleperf/perf_inject.data").read_text()
+    )
     true_branches[0x1088, 0x10A4] = true_branches.pop((0x1088, 0))
     ranges, branches = parse_counts(result.stdout)
     assert_native_and_verified(result.stats)
@@ -67,7 +71,9 @@ def test_simpleperf_with_no_trace_bytes():
 
 def test_simpleperf_lbr():
     result = simpleperf("perf_lbr.data", "-f", "autofdo", "--binary=lbr_test_loop")
-    true_ranges, true_branches = parse_counts(shared("corpus/simpleperf/inject_lbr.data").read_text())
+    true_ranges, true_branches = parse_counts(
+        shared("corpus/simpleperf/inject_lbr.data").read_text()
+    )
     ranges, branches = parse_counts(result.stdout)
     assert result.stats["samples"] == 19
     assert {edge: n for edge, n in branches.items() if edge[0]} == true_branches
@@ -101,7 +107,13 @@ def test_containers(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["sleep.data", "sleep.compressed.data", "sleep.compressed2.data", "sleep.compressed2.pipe.data"]
+    "name",
+    [
+        "sleep.data",
+        "sleep.compressed.data",
+        "sleep.compressed2.data",
+        "sleep.compressed2.pipe.data",
+    ],
 )
 def test_files_that_are_too_new_for_perf(name):
     result = convert(shared(f"corpus/zstd/{name}"), "-f", "jsonl")
@@ -165,7 +177,9 @@ def test_opencsd_snapshots(name, data, monkeypatch):
     assert result.stats["instructions"] == INSTRUCTIONS.get(name, sum(int(n) for _, n in listed))
     assert "old-opencsd" not in result.codes
     if "ISA=T32" not in listing:
-        assert executions(re.findall(r"range (\w+)-\w+ \((\d+)\)", result.stdout)) == executions(listed)
+        assert executions(re.findall(r"range (\w+)-\w+ \((\d+)\)", result.stdout)) == executions(
+            listed
+        )
 
 
 def test_a_kernel_dump_that_is_not_the_code_that_ran(data):

@@ -38,7 +38,12 @@ def test_a_damaged_window_costs_that_window_alone(data, decoder):
     sound = loop_window()
     damaged = sound[:-6] + b"\x08" + sound[-5:]
     arguments = write_samples(data, [sound, damaged, bytes(64), sound])
-    assert [sample["branches"] for sample in jsonl(*arguments, decoder)] == [ROUND * 3, [], [], ROUND * 3]
+    assert [sample["branches"] for sample in jsonl(*arguments, decoder)] == [
+        ROUND * 3,
+        [],
+        [],
+        ROUND * 3,
+    ]
     stats = convert(*arguments, "-f", "jsonl", decoder).stats
     assert [stats[f"windows_{state}"] for state in ("decoded", "blank", "damaged")] == [2, 1, 1]
 
@@ -52,7 +57,9 @@ def test_flow_before_a_fault_is_taken_back_to_its_sync_point(data, decoder):
     assert counts(arguments, decoder)[1][4, 20] == 2 + 3
 
 
-@pytest.mark.parametrize(("kind", "resume", "joined"), [(TRAP, 8, True), (14, 8, False), (14, 4, True)])
+@pytest.mark.parametrize(
+    ("kind", "resume", "joined"), [(TRAP, 8, True), (14, 8, False), (14, 4, True)]
+)
 def test_a_range_runs_on_only_where_the_kernel_resumes_it(kind, resume, joined, data, decoder):
     trace = Encoder().start(BASE).exception(BASE + 4, kind)
     trace.trace_on().address(BASE + resume, recorder.context()).atoms("E").exception(BASE)
@@ -76,7 +83,15 @@ def test_atoms_between_a_sync_point_and_its_address_count_once(data, decoder):
     """Real hardware writes them, and long trace is split at sync points."""
     trace = rounds(Encoder().start(BASE), 1)
     for _ in range(3000):
-        rounds(trace.sync().atoms("E").address(BASE + 20, recorder.context()).atoms("E").address(BASE + 8).atoms("E"), 49)
+        rounds(
+            trace.sync()
+            .atoms("E")
+            .address(BASE + 20, recorder.context())
+            .atoms("E")
+            .address(BASE + 8)
+            .atoms("E"),
+            49,
+        )
     arguments = write_full(data, trace.exception(BASE).take())
     assert convert(*arguments, "-f", "folded").stats["windows"] > 2
     ranges, branches = counts(arguments, decoder)
@@ -100,7 +115,9 @@ def test_newer_branches(name, data):
     trace = Encoder().start(BASE).atoms("E")
     if target:
         trace.address(target)
-    arguments = write_full(data, trace.atoms("E").exception(BASE).take(), [instruction, NOP, branch(-2)])
+    arguments = write_full(
+        data, trace.atoms("E").exception(BASE).take(), [instruction, NOP, branch(-2)]
+    )
     assert counts(arguments)[1] == {(0, 8): 1, (8, 0): 1}
     reference = convert(*arguments, "-f", "llvm", "--binary=app", "--decoder=opencsd", status=None)
     assert "old-opencsd" in reference.codes or parse_counts(reference.stdout)[1].total() == 2
@@ -114,7 +131,9 @@ def test_two_programs_at_one_address_do_not_share_code(data, decoder):
         out.write(recorder.auxtrace_info([recorder.TraceUnit()]))
         for length in (1, 2, 3):
             code = [NOP] * length + [branch(-length)]
-            (data.parent / f"app{length}").write_bytes(code_as_elf(struct.pack(f"<{len(code)}I", *code)))
+            (data.parent / f"app{length}").write_bytes(
+                code_as_elf(struct.pack(f"<{len(code)}I", *code))
+            )
             who = recorder.Origin(length, length)
             out.write(event.mmap2(who, BASE, 0x1000, 0x1000, f"/app{length}"))
             out.write(event.sample(who, BASE, aux=window))
@@ -140,9 +159,13 @@ OLD_SYNC = bytes(5) + b"\x80" + b"\x08"
     ("id_register", "trace"),
     [
         # I-sync, then P-headers of three executed instructions each.
-        pytest.param(0x410CF250, OLD_SYNC + b"\x21" + struct.pack("<I", BASE) + b"\x8c" * 5, id="ETMv3"),
+        pytest.param(
+            0x410CF250, OLD_SYNC + b"\x21" + struct.pack("<I", BASE) + b"\x8c" * 5, id="ETMv3"
+        ),
         # I-sync, then one taken atom for each waypoint.
-        pytest.param(0x411CF301, OLD_SYNC + struct.pack("<I", BASE) + b"\x21" + b"\x80" * 5, id="PTM"),
+        pytest.param(
+            0x411CF301, OLD_SYNC + struct.pack("<I", BASE) + b"\x21" + b"\x80" * 5, id="PTM"
+        ),
     ],
 )
 def test_older_protocols(id_register, trace, data):

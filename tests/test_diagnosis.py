@@ -66,7 +66,10 @@ def test_a_sound_recording_passes_strict(data):
     result = convert(data, "--symfs", truth.root, "-f", "jsonl", "--strict")
     count = len(truth.samples)
     assert result.codes == set()
-    assert f"{count} samples; {count} windows: {count - count // 4} decoded, {count // 4} blank" in result.stderr
+    assert (
+        f"{count} samples; {count} windows: {count - count // 4} decoded, {count // 4} blank"
+        in result.stderr
+    )
     assert result.stats["branches"] == truth.traced().branches.total()
 
 
@@ -93,7 +96,9 @@ def test_windows_too_small_for_a_sync_point(data, tmp_path):
     share = rf"{small} of {len(truth.samples)} windows \(\d+\.\d%\)"
     assert_warns([data, "--symfs", truth.root], "no-sync-point", share, "--aux-sample=8192")
     arguments = write_samples(data, [loop_window()[-16:]])
-    assert_empty([*arguments, "-f", "llvm", "--binary=app"], "no window holds a sync point", tmp_path)
+    assert_empty(
+        [*arguments, "-f", "llvm", "--binary=app"], "no window holds a sync point", tmp_path
+    )
 
 
 def copy_root(truth, tmp_path):
@@ -108,23 +113,31 @@ def test_a_missing_binary(data, tmp_path):
     root = copy_root(recorder.record(calls(), data, period=20_011), tmp_path)
     (root / program.path[1:]).unlink()
     build_id = program.elf.build_id.hex()
-    result = assert_warns([data, "--symfs", root], "missing-binary", program.path, build_id, "%", "--symfs")
+    result = assert_warns(
+        [data, "--symfs", root], "missing-binary", program.path, build_id, "%", "--symfs"
+    )
     (missing,) = (binary for binary in result.stats["binaries"] if binary["state"] == "missing")
     assert (missing["name"], missing["build_id"]) == (program.path, build_id)
-    assert_empty([data, "-f", "bolt", "--binary=calls-pie"], f"missing binary {program.path}", tmp_path)
+    assert_empty(
+        [data, "-f", "bolt", "--binary=calls-pie"], f"missing binary {program.path}", tmp_path
+    )
 
 
 def test_a_wrong_build_id(data, tmp_path):
     root = copy_root(recorder.record(calls(), data, period=20_011), tmp_path)
     shutil.copyfile(tasks().program.file, root / calls().program.path[1:])
-    result = assert_warns([data, "--symfs", root], "wrong-build-id", calls().program.elf.build_id.hex(), "%")
+    result = assert_warns(
+        [data, "--symfs", root], "wrong-build-id", calls().program.elf.build_id.hex(), "%"
+    )
     assert result.stats["windows_damaged"] == 0
 
 
 @pytest.mark.parametrize("decoder", ["auto", "opencsd"])
 def test_a_rebuilt_binary_with_no_build_id(decoder, data, tmp_path):
     recorded, rebuilt = (recorder.build("calls", "static", [level]) for level in ("-O2", "-O1"))
-    truth = recorder.record(recorder.Command(recorded, ["300"]), data, period=40_009, container="pipe")
+    truth = recorder.record(
+        recorder.Command(recorded, ["300"]), data, period=40_009, container="pipe"
+    )
     root = copy_root(truth, tmp_path)
     shutil.copyfile(rebuilt.file, root / recorded.path[1:])
     arguments = [data, "--symfs", root, "--decoder", decoder]
@@ -137,7 +150,9 @@ def test_a_patched_kernel(data, tmp_path):
     truth = recorder.record(calls(), data, period=20_011, kernel=True, thread_id="contextid")
     vmlinux = bytearray(truth.vmlinux.read_bytes())
     (segment,) = recorder.Elf(truth.vmlinux).code_segments
-    hot = max((n, source) for (source, _), n in truth.traced().branches.items() if source.address >> 63)
+    hot = max(
+        (n, source) for (source, _), n in truth.traced().branches.items() if source.address >> 63
+    )
     offset = hot[1].address - segment.address + segment.offset
     vmlinux[offset : offset + 4] = struct.pack("<I", 0xD503201F)
     (tmp_path / "vmlinux").write_bytes(vmlinux)
@@ -152,7 +167,9 @@ def test_lost_records(data):
 
 def test_damaged_trace(data):
     arguments = write_samples(data, [loop_window(), loop_window()[:-3] + b"\x08\x08\x08"] * 50)
-    assert_warns(arguments, "damaged-trace", r"50 of 100 windows \(50.0%\)", f"{data}, in the record at byte")
+    assert_warns(
+        arguments, "damaged-trace", r"50 of 100 windows \(50.0%\)", f"{data}, in the record at byte"
+    )
 
 
 def test_code_outside_every_mapping(data):
@@ -166,23 +183,31 @@ def test_code_outside_every_mapping(data):
 )
 def test_trace_that_the_hardware_lost(options, code, data):
     truth = recorder.record(calls(), data, mode="full", **options)
-    assert_warns([data, "--symfs", truth.root], code, f" {truth.total.instructions // 50_021} times")
+    assert_warns(
+        [data, "--symfs", truth.root], code, f" {truth.total.instructions // 50_021} times"
+    )
 
 
 def test_bursts_with_no_time(data):
-    truth = recorder.record(calls(), data, mode="pause", period=10_007, resume_period=35_003, timestamps=True)
+    truth = recorder.record(
+        calls(), data, mode="pause", period=10_007, resume_period=35_003, timestamps=True
+    )
     assert_warns([data, "--symfs", truth.root, "--itrace=Z"], "untimed-bursts", "timestamp")
 
 
 @pytest.mark.parametrize("mode", ["samples", "full"])
-@pytest.mark.parametrize("choice", ["--pid=1", "--comm=x", "--cpu=9", "--event=faults", "--time=1,1.1"])
+@pytest.mark.parametrize(
+    "choice", ["--pid=1", "--comm=x", "--cpu=9", "--event=faults", "--time=1,1.1"]
+)
 def test_a_filter_that_matches_nothing(mode, choice, data, tmp_path):
     truth = recorder.record(calls(20), data, mode=mode)
     assert_empty([data, "--symfs", truth.root, choice], "filters matched nothing", tmp_path)
 
 
 def test_info(data):
-    truth = recorder.record(tasks("threads", 1), data, period=20_011, cpus=2, blank_every=3, thread_id="vmid")
+    truth = recorder.record(
+        tasks("threads", 1), data, period=20_011, cpus=2, blank_every=3, thread_id="vmid"
+    )
     report = json.loads(run("info", "--json", data, "--symfs", truth.root).stdout)
     (recording,) = report["recordings"]
     count = len(truth.samples)
@@ -195,11 +220,13 @@ def test_info(data):
     ]
     assert {t["tid"] for t in recording["threads"]} == {sample.tid for sample in truth.samples}
     program = tasks().program
-    assert [(b["build_id"], b["path"]) for b in report["binaries"] if b["name"] == program.path] == [
-        (program.elf.build_id.hex(), str(program.file))
-    ]
+    assert [
+        (b["build_id"], b["path"]) for b in report["binaries"] if b["name"] == program.path
+    ] == [(program.elf.build_id.hex(), str(program.file))]
     text = run("info", data, "--symfs", truth.root).stdout
-    assert all(part in text for part in ("AUX samples", "CPU 1: ETE", program.elf.build_id.hex(), "bolt"))
+    assert all(
+        part in text for part in ("AUX samples", "CPU 1: ETE", program.elf.build_id.hex(), "bolt")
+    )
 
 
 @pytest.mark.parametrize(
@@ -214,16 +241,23 @@ def test_info(data):
 )
 def test_info_names_the_mode_and_formats_that_work(mode, name, has_flow, data):
     truth = recorder.record(calls(20), data, mode=mode, period=1009)
-    (recording,) = json.loads(run("info", "--json", data, "--symfs", truth.root).stdout)["recordings"]
+    (recording,) = json.loads(run("info", "--json", data, "--symfs", truth.root).stdout)[
+        "recordings"
+    ]
     assert (recording["mode"], "bolt" in recording["formats"]) == (name, has_flow)
     for suited in recording["formats"]:
-        assert convert(data, "--symfs", truth.root, "-f", suited, *["--binary=calls-pie"] * has_flow).data
+        assert convert(
+            data, "--symfs", truth.root, "-f", suited, *["--binary=calls-pie"] * has_flow
+        ).data
     assert run("dump", data, "--symfs", truth.root).stdout.count("MMAP2") == len(truth.mappings)
 
 
 def test_dump(data):
     arguments = write_samples(data, [loop_window(1)])
-    lines = [re.sub(r"^\d+ |packet \d+: ", "", line.strip()) for line in run("dump", *arguments).stdout.splitlines()]
+    lines = [
+        re.sub(r"^\d+ |packet \d+: ", "", line.strip())
+        for line in run("dump", *arguments).stdout.splitlines()
+    ]
     start = lines.index("sync")
     assert lines[start:] == [
         "sync",

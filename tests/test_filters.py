@@ -7,7 +7,13 @@ from recorder import Field, Origin
 from support import convert, jsonl
 from truth_checks import calls, tasks
 
-SYSTEM = {"scope": "system", "cpus": 2, "quantum": 9001, "thread_id": "contextid", "timestamps": True}
+SYSTEM = {
+    "scope": "system",
+    "cpus": 2,
+    "quantum": 9001,
+    "thread_id": "contextid",
+    "timestamps": True,
+}
 
 
 def seconds(nanoseconds):
@@ -37,7 +43,9 @@ def test_samples(sampled):
     for arguments, passes in cases:
         expected = [(sample.time, sample.ip) for sample in truth.samples if passes(sample)]
         assert 0 < len(expected) < len(truth.samples)
-        assert [(s["time"], s["ip"]) for s in jsonl(data, "--symfs", truth.root, *arguments)] == expected
+        assert [
+            (s["time"], s["ip"]) for s in jsonl(data, "--symfs", truth.root, *arguments)
+        ] == expected
 
 
 def test_events_are_chosen_and_never_merged(data):
@@ -69,7 +77,9 @@ def test_time_in_full_trace(data):
     options = {"timestamps": True, "interrupt_period": 1009}
     middle = recorder.record(calls(), data, mode="plain", period=200_003, **options).samples[0].time
     truth = recorder.record(calls(), data, mode="full", **options)
-    before, after = (kept(data, truth, "--time", span) for span in (f",{seconds(middle)}", f"{seconds(middle)},"))
+    before, after = (
+        kept(data, truth, "--time", span) for span in (f",{seconds(middle)}", f"{seconds(middle)},")
+    )
     assert before == pytest.approx(200_003, abs=1100)
     assert after == pytest.approx(truth.total.instructions - 200_003, abs=1100)
     assert "one range" in convert(data, "--time", "1,2 3,4", status=1).stderr

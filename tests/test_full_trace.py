@@ -132,7 +132,9 @@ def test_ranges_run_on_across_interrupts_and_windows(options, decoder, data):
 def test_time_can_be_ignored(data):
     truth = recorder.record(threads(), data, mode="full", scope="cpu", **TWO_CPUS, **TIMED)
     assert_exact(data, truth, "--itrace=Z")
-    assert {sample["time"] for sample in jsonl(data, "--symfs", truth.root, "--itrace=Zi9000")} == {None}
+    assert {sample["time"] for sample in jsonl(data, "--symfs", truth.root, "--itrace=Zi9000")} == {
+        None
+    }
 
 
 def test_a_reused_address_is_dropped_when_nothing_tells_the_time(data):

@@ -86,7 +86,9 @@ def test_history_and_counts(variant, data):
 @pytest.mark.parametrize("kcore", [False, True])
 @pytest.mark.parametrize("thread_id", ["contextid", "vmid"])
 def test_the_handler_is_trimmed_from_a_user_sample(thread_id, kcore, data):
-    truth = recorder.record(calls(), data, period=20_011, kernel=True, thread_id=thread_id, kcore=kcore)
+    truth = recorder.record(
+        calls(), data, period=20_011, kernel=True, thread_id=thread_id, kcore=kcore
+    )
     arguments = [] if kcore else ["--vmlinux", truth.vmlinux]
     samples = assert_samples(data, truth, "--itrace=G16L9000", *arguments, branches=9000)
     assert any(source >> 63 for sample in samples for source, _ in sample["branches"])
@@ -115,19 +117,32 @@ def test_stitching_gives_whole_stacks(jobs, data):
     assert_samples(data, truth, *arguments, callers=127, field="true_callers")
 
 
-@pytest.mark.parametrize("options", [{"blank_every": 7}, {"period": 12_007, "window": 2048}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"blank_every": 7}, {"period": 12_007, "window": 2048}], ids=str
+)
 def test_stitching_never_bridges_missing_trace(options, data):
     truth = recorder.record(calls(400), data, **{"period": 3001, "sync_period": 512, **options})
     samples = jsonl(data, "--symfs", truth.root, "--stitch", "--itrace=G127")
     pairs = list(zip(samples, truth.samples))
-    assert all(found["callers"] == true.true_callers[: len(found["callers"])] for found, true in pairs)
+    assert all(
+        found["callers"] == true.true_callers[: len(found["callers"])] for found, true in pairs
+    )
     assert all(len(found["callers"]) >= len(true.callers) for found, true in pairs)
     assert any(len(found["callers"]) < len(true.true_callers) for found, true in pairs)
 
 
 def test_the_last_branches_are_counted_as_perf_would(data):
     truth = recorder.record(calls(), data, period=20_011)
-    result = convert(data, "--symfs", truth.root, "-f", "llvm", "--binary=calls-pie", "--counts=raw", "--itrace=L8")
+    result = convert(
+        data,
+        "--symfs",
+        truth.root,
+        "-f",
+        "llvm",
+        "--binary=calls-pie",
+        "--counts=raw",
+        "--itrace=L8",
+    )
     last = [
         tuple(truth.locate(address) for address in branch)
         for sample in truth.samples
@@ -138,12 +153,14 @@ def test_the_last_branches_are_counted_as_perf_would(data):
 
 @pytest.mark.parametrize("mode", ["samples", "full"])
 @pytest.mark.parametrize(
-    "name", ["bolt", "autofdo", "llvm", "pprof", "chrome", "jsonl", "folded", "counts", "perfscript"]
+    "name",
+    ["bolt", "autofdo", "llvm", "pprof", "chrome", "jsonl", "folded", "counts", "perfscript"],
 )
 def test_output_is_the_same_for_every_worker_count(name, mode, long_recordings):
     data, root = long_recordings[mode]
     one, four = (
-        convert(data, "--symfs", root, "-f", name, "--binary=calls-pie", "-j", jobs) for jobs in (1, 4)
+        convert(data, "--symfs", root, "-f", name, "--binary=calls-pie", "-j", jobs)
+        for jobs in (1, 4)
     )
     assert one.stats["windows"] > 8
     assert (one.data, one.stats) == (four.data, four.stats)
@@ -155,5 +172,5 @@ def long_recordings(tmp_path_factory):
     for mode in ("samples", "full"):
         data = tmp_path_factory.mktemp(mode) / "perf.data"
         options = {"mode": mode, "truth": "none", "period": 40_009, "aux_size": 1 << 20}
-        recordings[mode] = data, recorder.record(calls(3000), data, **options).root
+        recordings[mode] = data, recorder.record(calls(5000), data, **options).root
     return recordings

@@ -54,7 +54,9 @@ def assert_samples(recording, truth, *arguments, callers=16, branches=64, field=
     samples = jsonl(recording, "--symfs", truth.root, *arguments)
     assert len(samples) == len(truth.samples) > 0
     for found, true in zip(samples, truth.samples):
-        assert {key: found[key] for key in IDENTITY} == {key: getattr(true, key) for key in IDENTITY}
+        assert {key: found[key] for key in IDENTITY} == {
+            key: getattr(true, key) for key in IDENTITY
+        }
         assert found["callers"] == getattr(true, field)[:callers]
         assert found["branches"] == [tuple(branch) for branch in true.branches[:branches]]
     return samples

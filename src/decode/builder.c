@@ -118,6 +118,7 @@ static void end_piece(struct builder *builder, enum piece_end end, uint64_t addr
 static void end_in_gap(struct builder *builder, enum piece_end end, uint64_t address)
 {
 	struct flow *flow = builder->flow;
+
 	if (flow->pieces.count == builder->decoded->first_piece ||
 	    array_last(&flow->pieces)->end != end ||
 	    array_last(&flow->pieces)->task.tid != locator_task(&builder->locator)->tid)

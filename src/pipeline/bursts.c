@@ -37,6 +37,7 @@ bool bursts_add_sample(struct bursts *bursts, const struct perf_record *sample)
 	*copy = *sample;
 	memcpy(body, sample->body.at, sample->body.left);
 	perf_record_move(copy, body);
+	copy->body = reader_of(body, sample->body.left);
 	bursts->memory += sizeof(*sample) + sample->body.left;
 	return true;
 }

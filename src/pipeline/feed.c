@@ -438,7 +438,7 @@ bool feed_batch(struct pipeline *pipeline, struct batch *batch)
 		pipeline->finished_bytes += batch->input->stats.input_bytes;
 		pipeline->input = NULL;
 	}
-	if (batch->input->error.kind == ERROR_MEMORY || batch->input->error.kind == ERROR_CANCELLED)
+	if (batch->input->error.kind == ERROR_MEMORY)
 		pipeline_stop(pipeline, &batch->input->error);
 	report_progress(pipeline, pipeline->input);
 	return true;

@@ -63,7 +63,9 @@ class Benchmark:
     def peers(self) -> None:
         """One core, against the peers. They run on the smaller size, and are compared per byte."""
         formats = ["bolt", "pprof", "perfscript"]
-        table("Program", "MB", "`cat`", "Bare OpenCSD", "perf", *(f"`-f {name}`" for name in formats))
+        table(
+            "Program", "MB", "`cat`", "Bare OpenCSD", "perf", *(f"`-f {name}`" for name in formats)
+        )
         for name in inputs.PROGRAMS:
             small, large = inputs.recording(name, 1, twin=True), inputs.recording(name, 10)
             bare: Command = [inputs.bare_client(), small, inputs.root()]
@@ -71,11 +73,20 @@ class Benchmark:
             assert counted == self.stats(self.convert(small))["branches"], "the peers disagree"
             perf = ["perf", "script", "-i", small.with_name("twin.data"), "--symfs", inputs.root()]
             perf += ["--itrace=i1000il64", "-F", "ip,brstack"]
-            peers = [megabytes(small) / seconds for seconds in medians([bare, perf], self.peer_runs)]
+            peers = [
+                megabytes(small) / seconds for seconds in medians([bare, perf], self.peer_runs)
+            ]
             ours = [["cat", large], *(self.convert(large, name=name) for name in formats)]
-            cat, bolt, *others = (megabytes(large) / seconds for seconds in medians(ours, self.runs))
+            cat, bolt, *others = (
+                megabytes(large) / seconds for seconds in medians(ours, self.runs)
+            )
             row(
-                *(name, f"{megabytes(large):.0f}", f"{cat:.0f} MB/s", *(f"{r:.2f} MB/s" for r in peers)),
+                *(
+                    name,
+                    f"{megabytes(large):.0f}",
+                    f"{cat:.0f} MB/s",
+                    *(f"{r:.2f} MB/s" for r in peers),
+                ),
                 f"{bolt:.0f} MB/s: {bolt / peers[0]:.0f}× OpenCSD, {bolt / peers[1]:.0f}× perf",
                 *(f"{rate:.0f} MB/s: {rate / peers[1]:.0f}× perf" for rate in others),
             )
@@ -83,9 +94,18 @@ class Benchmark:
     def workers(self) -> None:
         table("Recording", "MB", "`-j1`", "`-j2`", "Speed-up")
         for name in inputs.PROGRAMS:
-            for label, path in (("AUX samples", inputs.recording(name, 10)), ("full trace", self.full(name))):
+            for label, path in (
+                ("AUX samples", inputs.recording(name, 10)),
+                ("full trace", self.full(name)),
+            ):
                 one, two = medians([self.convert(path, jobs=jobs) for jobs in (1, 2)], self.runs)
-                row(f"{name}, {label}", f"{megabytes(path):.0f}", f"{one:.3f} s", f"{two:.3f} s", f"{one / two:.2f}")
+                row(
+                    f"{name}, {label}",
+                    f"{megabytes(path):.0f}",
+                    f"{one:.3f} s",
+                    f"{two:.3f} s",
+                    f"{one / two:.2f}",
+                )
 
     def full(self, name: str) -> Path:
         return inputs.recording(name, 4, mode="full", aux_size=32 << 20)
@@ -95,19 +115,31 @@ class Benchmark:
         table("Smaller", "Larger", "Bytes", "Time", "Peak memory", "From a pipe")
         sqlite = inputs.recording("sqlite3", 10)
         pairs = {
-            (f"{name}, small", "large"): (inputs.recording(name, 1, twin=True), inputs.recording(name, 10))
+            (f"{name}, small", "large"): (
+                inputs.recording(name, 1, twin=True),
+                inputs.recording(name, 10),
+            )
             for name in inputs.PROGRAMS
         }
         pairs["sqlite3, large", "2 GB"] = sqlite, inputs.recording("sqlite3", 20, period=40_009)
-        pairs["1,000 processes", "10,000"] = inputs.short_lived(sqlite, 1000), inputs.short_lived(sqlite, 10_000)
+        pairs["1,000 processes", "10,000"] = inputs.short_lived(sqlite, 1000), inputs.short_lived(
+            sqlite, 10_000
+        )
         for labels, paths in pairs.items():
             commands = [self.convert(path, jobs=2) for path in paths]
             before, after = medians(commands, self.runs)
             memory = [self.peak_mib(command) for command in commands]
             piped = [self.peak_mib(self.convert("-", jobs=2), path) for path in paths]
             row(
-                *(*labels, f"{megabytes(paths[1]) / megabytes(paths[0]):.1f}×", f"{after / before:.1f}×"),
-                *(f"{low:.0f} to {high:.0f} MiB, {high / low:.2f}×" for low, high in (memory, piped)),
+                *(
+                    *labels,
+                    f"{megabytes(paths[1]) / megabytes(paths[0]):.1f}×",
+                    f"{after / before:.1f}×",
+                ),
+                *(
+                    f"{low:.0f} to {high:.0f} MiB, {high / low:.2f}×"
+                    for low, high in (memory, piped)
+                ),
             )
 
     def batches(self) -> None:
@@ -119,7 +151,12 @@ class Benchmark:
         rates = [megabytes(*paths) / s for paths, s in zip(batches, medians(commands, self.runs))]
         for paths, command, rate in zip(batches, commands, rates):
             row(
-                *(len(paths), f"{megabytes(*paths):.0f}", f"{rate:.0f} MB/s", f"{rate / rates[0]:.0%}"),
+                *(
+                    len(paths),
+                    f"{megabytes(*paths):.0f}",
+                    f"{rate:.0f} MB/s",
+                    f"{rate / rates[0]:.0%}",
+                ),
                 *(f"{self.peak_mib(command):.0f} MiB", self.open_files(command)),
             )
 
@@ -142,13 +179,23 @@ class Benchmark:
         Snapshot(folder).write_full(path)
         command = self.convert(path, "--symfs", self.scratch)
         reference, native = medians([[*command, "--decoder=opencsd"], command], self.runs)
-        row("A compiler on a Juno board", f"{megabytes(path):.1f}", f"{reference:.3f} s", f"{native:.3f} s", f"{reference / native:.0f}")
+        row(
+            "A compiler on a Juno board",
+            f"{megabytes(path):.1f}",
+            f"{reference:.3f} s",
+            f"{native:.3f} s",
+            f"{reference / native:.0f}",
+        )
 
     def verify(self) -> None:
         """Slow: OpenCSD decodes every input."""
         table("Recording", "Windows", "Verified")
         for name in inputs.PROGRAMS:
-            paths = inputs.recording(name, 1, twin=True), inputs.recording(name, 10), self.full(name)
+            paths = (
+                inputs.recording(name, 1, twin=True),
+                inputs.recording(name, 10),
+                self.full(name),
+            )
             for label, path in zip(("small", "large", "full trace"), paths):
                 stats = self.stats(self.convert(path, "--decoder=verify", "--strict", jobs=2))
                 row(f"{name}, {label}", stats["windows"], stats["windows_verified"])
@@ -165,7 +212,9 @@ def main() -> None:
     if not set(options.sections) <= set(sections):
         parser.error(f"the sections are {', '.join(sections)}")
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(options.auxprof.resolve(), Path(scratch), options.runs, options.peer_runs)
+        benchmark = Benchmark(
+            options.auxprof.resolve(), Path(scratch), options.runs, options.peer_runs
+        )
         for section in options.sections or sections:
             getattr(benchmark, section)()
 

@@ -117,7 +117,9 @@ def short_lived(source: Path, count: int) -> Path:
             yield exit_record.replace(old, new)
 
     name = f"processes-{count}-{source.parent.name}"
-    return _made(name, lambda folder: _rewrite(source, folder / "perf.data", records())) / "perf.data"
+    return (
+        _made(name, lambda folder: _rewrite(source, folder / "perf.data", records())) / "perf.data"
+    )
 
 
 def bare_client() -> Path:
