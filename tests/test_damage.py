@@ -60,6 +60,14 @@ def test_a_recording_cut_short_gives_all_that_came_before(container, data):
     convert(data, "-f", "jsonl", "--symfs", truth.root, "--strict", status=3)
 
 
+def test_a_directory_that_lacks_a_file_says_so(data):
+    truth = record(data, container="directory", cpus=3, scope="cpu", quantum=3001)
+    arguments = [data, "-f", "jsonl", "--symfs", truth.root]
+    convert(*arguments, "--strict")
+    (data / "data.1").unlink()
+    assert "data.1 is missing" in convert(*arguments, "--strict", status=3).stderr
+
+
 def test_full_trace_cut_short_gives_part_of_the_truth(data):
     truth = record(data, mode="full", aux_size=512)
     true = {(a.address, b.address): n for (a, b), n in truth.traced().branches.items()}
@@ -225,7 +233,9 @@ def test_a_mapped_path_that_is_no_file_is_not_read(kind, data, tmp_path):
     assert_samples(data, truth)
 
 
-@pytest.mark.parametrize("name", ["../../up", "/a/..", "/a/.", "/a/", "/-o", "/a\nb", "/" + "x" * 999])
+@pytest.mark.parametrize(
+    "name", ["../../up", "/a/..", "/a/.", "/a/", "/-o", "/a\nb", "/" + "x" * 999]
+)
 def test_a_recorded_name_places_no_output_outside(name, data, tmp_path):
     who, elf = recorder.Origin(7, 7), program().elf
     event = recorder.Event("../event", sample_type=0x803)

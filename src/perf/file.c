@@ -3,6 +3,8 @@
 #include "perf/queue.h"
 #include "perf/scan.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -72,6 +74,26 @@ static struct scan *add_part(struct perf_file *file, struct source *source)
 	return &array_last(&file->parts)->scan;
 }
 
+/* perf numbers its files without gaps, so any beyond the first `count` show that one is missing. */
+static bool check_for_gap(struct perf_file *file, const char *directory, unsigned count)
+{
+	DIR *listing = opendir(directory);
+
+	if (!listing)
+		return errno != ENOMEM || fail_memory(file->error);
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		char *end;
+
+		if (strncmp(entry->d_name, "data.", 5) == 0 &&
+		    strtoul(entry->d_name + 5, &end, 10) > count && !*end)
+			notes_add(file->notes, NOTE_LOSS, "truncated",
+				  "%s: data.%u is missing; the files after it are not used",
+				  directory, count);
+	}
+	closedir(listing);
+	return true;
+}
+
 static bool add_thread_files(struct perf_file *file, const char *directory)
 {
 	for (unsigned number = 0; file->error->kind == ERROR_NONE; number++) {
@@ -82,7 +104,7 @@ static bool add_thread_files(struct perf_file *file, const char *directory)
 			return fail_memory(file->error);
 		if (access(path, F_OK) != 0) {
 			free(path);
-			return true;
+			return check_for_gap(file, directory, number);
 		}
 		if (number == MAX_PARTS)
 			error_set(file->error, ERROR_INPUT,
