@@ -45,12 +45,26 @@ static bool is_due(const char *call, int cause)
 	return true;
 }
 
+/* libdw 0.188 does not check all of its own, so those are spared. */
+static bool allocation_is_due(const void *caller)
+{
+	int earlier = errno;
+	Dl_info library;
+
+	if (!is_due("allocate", ENOMEM))
+		return false;
+	if (!dladdr(caller, &library) || !strstr(library.dli_fname, "/libdw."))
+		return true;
+	errno = earlier;
+	return false;
+}
+
 void *malloc(size_t size)
 {
 	static void *(*next)(size_t);
 
 	next = next ? next : NEXT(malloc);
-	return is_due("allocate", ENOMEM) ? NULL : next(size);
+	return allocation_is_due(__builtin_return_address(0)) ? NULL : next(size);
 }
 
 void *calloc(size_t count, size_t size)
@@ -58,7 +72,7 @@ void *calloc(size_t count, size_t size)
 	static void *(*next)(size_t, size_t);
 
 	next = next ? next : NEXT(calloc);
-	return is_due("allocate", ENOMEM) ? NULL : next(count, size);
+	return allocation_is_due(__builtin_return_address(0)) ? NULL : next(count, size);
 }
 
 void *realloc(void *memory, size_t size)
@@ -66,12 +80,14 @@ void *realloc(void *memory, size_t size)
 	static void *(*next)(void *, size_t);
 
 	next = next ? next : NEXT(realloc);
-	return size && is_due("allocate", ENOMEM) ? NULL : next(memory, size);
+	return size && allocation_is_due(__builtin_return_address(0)) ? NULL : next(memory, size);
 }
 
 void *aligned_alloc(size_t alignment, size_t size)
 {
-	return is_due("allocate", ENOMEM) ? NULL : NEXT(aligned_alloc)(alignment, size);
+	return allocation_is_due(__builtin_return_address(0))
+		       ? NULL
+		       : NEXT(aligned_alloc)(alignment, size);
 }
 
 ssize_t write(int fd, const void *bytes, size_t size)

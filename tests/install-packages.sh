@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian 12 packages that are missing for any of: build, test, lint.
+# Installs the Debian 12 packages that are missing for any of: build, test, lint, robustness.
 set -eu
 
 wanted=
@@ -21,8 +21,11 @@ for purpose; do
 	lint)
 		wanted="$wanted clang-format clang-tidy shellcheck mypy groff-base"
 		;;
+	robustness)
+		wanted="$wanted clang libclang-rt-dev llvm valgrind gcovr"
+		;;
 	*)
-		echo "usage: $0 build|test|lint..." >&2
+		echo "usage: $0 build|test|lint|robustness..." >&2
 		exit 2
 		;;
 	esac

@@ -45,7 +45,15 @@ RECORDINGS: list[tuple[str, dict[str, Any]]] = [
 ]
 FORMATS = "pprof chrome bolt autofdo llvm perfscript perfdata folded jsonl counts".split()
 COUNTED_FORMATS = "pprof bolt autofdo llvm folded counts".split()
-EXTRAS = [[], [], [], ["--stitch"], ["--itrace=i700l8g8"], ["--itrace=L16"], ["--itrace=i1us"]]
+EXTRAS: list[list[str]] = [
+    [],
+    [],
+    [],
+    ["--stitch"],
+    ["--itrace=i700l8g8"],
+    ["--itrace=L16"],
+    ["--itrace=i1us"],
+]
 
 
 @dataclass(frozen=True)
@@ -125,7 +133,7 @@ def prepare(number: int, subjects: list[Subject], folder: Path) -> list[str]:
     arguments.append(f"--decoder={chance.choice(['auto', 'auto', 'opencsd'])}")
     if chance.random() < 0.1:
         return [chance.choice(["info", "dump"]), *arguments]
-    return ["convert", "-f", chance.choice(subject.formats), *arguments, *chance.choice(EXTRAS)]
+    return ["convert", "-f", chance.choice(subject.formats), *arguments] + chance.choice(EXTRAS)
 
 
 def run_capped(auxprof: Path, arguments: list[str], folder: Path) -> tuple[int, str]:

@@ -17,7 +17,11 @@ from support import SANITIZED, convert, jsonl, raw_counts
 
 WHO = recorder.Origin(7, 7)
 EVENT = recorder.Event("cycles")
-QUICK = {resource.RLIMIT_CPU: 60} if SANITIZED else {resource.RLIMIT_CPU: 10, resource.RLIMIT_AS: 1 << 30}
+QUICK = (
+    {resource.RLIMIT_CPU: 60}
+    if SANITIZED
+    else {resource.RLIMIT_CPU: 10, resource.RLIMIT_AS: 1 << 30}
+)
 
 
 def quickly(path, *arguments, status=0):

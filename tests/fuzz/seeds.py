@@ -57,8 +57,8 @@ class Seeds:
         (self.folder / target / name).write_bytes(data)
 
     def record(self, program: recorder.Program, **options: Any) -> bytes:
-        options = {"period": 1501, "sync_period": 128, "truth": "none"} | options
-        recorder.record(program, self.recording, **options)
+        defaults: dict[str, Any] = {"period": 1501, "sync_period": 128, "truth": "none"}
+        recorder.record(program, self.recording, **defaults | options)
         return self.recording.read_bytes()
 
     def add_process(self, programs: list[recorder.Program]) -> None:
@@ -86,7 +86,9 @@ class Seeds:
                 packed = subprocess.check_output([*command, str(self.recording)])
                 self.add("counts", name, bytes([ALREADY_GZIPPED]) + packed)
                 for choice in range(COUNTS_CHOICES):
-                    self.add("counts", f"{name}-{choice}", bytes([choice]) + gzip.decompress(packed))
+                    self.add(
+                        "counts", f"{name}-{choice}", bytes([choice]) + gzip.decompress(packed)
+                    )
 
     def add_traces(self, program: recorder.Program) -> None:
         for bits, options in TRACES.items():
