@@ -119,6 +119,7 @@ libcore_la_SOURCES = \
 	src/pipeline/recorded.c \
 	src/pipeline/report.c src/pipeline/report.h \
 	src/pipeline/samples.c \
+	src/pipeline/sorter.c src/pipeline/sorter.h \
 	src/pipeline/stats.h \
 	src/pipeline/summary.c \
 	src/pipeline/work.c

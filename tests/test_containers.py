@@ -132,6 +132,7 @@ def test_spe_agrees_with_perf_and_the_truth(scope, data):
     program = tasks("threads", 2) if scope == "system" else calls(40)
     truth = recorder.record(program, data, mode="spe", scope=scope, **options)
     samples = jsonl(data, "--symfs", truth.root)
+    assert [s["time"] for s in samples] == sorted(s["time"] for s in samples)
     every = sorted((s["time"], s["tid"], s["ip"]) for s in samples if s["event"] == "instructions")
     assert every == sorted((op.time, op.tid, op.ip) for op in truth.operations)
     lines = perf_script(data, truth.root, "--itrace=i1ifmtaMb", "-F", "tid,event,ip")

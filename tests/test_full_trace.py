@@ -198,3 +198,15 @@ def test_samples_at_a_time_interval(data):
     recorder.record(calls(), data, mode="full")
     result = convert(data, "--symfs", truth.root, "-f", "jsonl", "--itrace=i10us", status=1)
     assert "no usable timestamps" in result.stderr
+
+
+def test_samples_from_several_cpus_come_in_time_order(data):
+    options = {"scope": "system", "thread_id": "contextid", **TWO_CPUS, **TIMED}
+    truth = recorder.record(threads(), data, mode="full", **options)
+    samples = jsonl(data, "--symfs", truth.root, "--itrace=i500l4")
+    assert [s["time"] for s in samples] == sorted(s["time"] for s in samples)
+    assert Counter(sample["tid"] for sample in samples) == {
+        tid: thread.traced.instructions // 500 for tid, thread in truth.threads.items()
+    }
+    taken = {pair for sample in samples for pair in sample["branches"]}
+    assert all(tuple(map(truth.locate, pair)) in truth.total.branches for pair in taken)

@@ -113,7 +113,7 @@ static bool finish(void *writer)
 const struct format jsonl_format = {
 	.name = "jsonl",
 	.extension = ".jsonl",
-	.needs = NEEDS_CALLERS | NEEDS_BRANCHES | NEEDS_TRACE_SAMPLES,
+	.needs = NEEDS_CALLERS | NEEDS_BRANCHES | NEEDS_TRACE_SAMPLES | NEEDS_TIME_ORDER,
 	.open = open_writer,
 	.sample = write_sample,
 	.finish = finish,

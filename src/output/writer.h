@@ -13,6 +13,7 @@ enum format_needs {
 	NEEDS_DEEP_CALLERS = 1 << 3, /* 127 by default, not 16 */
 	NEEDS_BRANCHES = 1 << 4,     /* on samples */
 	NEEDS_TRACE_SAMPLES = 1 << 5, /* full trace is of use only as samples made from it */
+	NEEDS_TIME_ORDER = 1 << 6,    /* also among samples made from different CPUs' trace */
 };
 
 /* It outlives the writer. */

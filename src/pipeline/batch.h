@@ -28,6 +28,7 @@ struct job {
 struct batch {
 	struct input *input;
 	bool ends_input;
+	bool sorted;	 /* its samples pass through the sorter */
 	uint64_t ticket; /* its turn in the ordered stage */
 	ARRAY(struct job) jobs;
 	struct byte_stream bytes;

@@ -23,17 +23,25 @@ static bool write_passage(void *context, const struct passage *passage)
 		delivery, delivery->pipeline->format->passage(delivery->pipeline->writer, passage));
 }
 
-static bool write_sample(const struct delivery *delivery, const struct sample *sample)
+static bool write_in_order(void *context, const struct sample *sample)
 {
+	const struct delivery *delivery = context;
 	const struct pipeline *pipeline = delivery->pipeline;
 
 	return !pipeline->format->sample ||
 	       check_writer(delivery, pipeline->format->sample(pipeline->writer, sample));
 }
 
+static bool write_sample(struct delivery *delivery, const struct sample *sample)
+{
+	if (delivery->worker->batch.sorted)
+		return sorter_add(&delivery->input->sorter, sample, &delivery->worker->error);
+	return write_in_order(delivery, sample);
+}
+
 static bool write_made_sample(void *context, struct sample *sample)
 {
-	const struct delivery *delivery = context;
+	struct delivery *delivery = context;
 
 	delivery->input->stats.samples_made++;
 	if (delivery->pipeline->counts_history)
@@ -210,6 +218,8 @@ bool deliver_batch(struct worker *worker)
 			return fail_memory(&worker->error);
 	if (!worker->batch.ends_input)
 		return true;
+	if (!sorter_drain(&delivery.input->sorter, write_in_order, &delivery, &worker->error))
+		return false;
 	note_times(pipeline->profile, delivery.input);
 	if (!report_add_input(pipeline->report, delivery.input))
 		return fail_memory(&worker->error);

@@ -413,6 +413,15 @@ static void report_progress(struct pipeline *pipeline, const struct input *input
 		pipeline_stop(pipeline, &(struct error){ ERROR_CANCELLED, "interrupted" });
 }
 
+static bool needs_sorting(const struct pipeline *pipeline, const struct input *input)
+{
+	bool makes_samples = input->units.kind == TRACE_CORESIGHT && !input->has_aux_samples &&
+			     !input->has_pauses && pipeline_sample_interval(pipeline, input);
+
+	return pipeline->format->needs & NEEDS_TIME_ORDER && input->stretches.timed &&
+	       (makes_samples || input->units.kind == TRACE_SPE);
+}
+
 bool feed_batch(struct pipeline *pipeline, struct batch *batch)
 {
 	bool has_more = true;
@@ -433,6 +442,7 @@ bool feed_batch(struct pipeline *pipeline, struct batch *batch)
 	batch->input = pipeline->input;
 	batch->jobs.count = batch->bytes.count = 0;
 	batch->ends_input = !has_more || !fill(&(struct feed){ pipeline, batch, batch->input, 0 });
+	batch->sorted = needs_sorting(pipeline, batch->input);
 	if (batch->ends_input) {
 		input_end(batch->input);
 		pipeline->finished_bytes += batch->input->stats.input_bytes;

@@ -315,8 +315,7 @@ static bool describe(struct conversion *conversion, struct outfile *file)
 	described = conversion_read(conversion, 0, conversion->inputs.list.count, &profile, NULL,
 				    conversion->error);
 	text_add(info.text, info.json ? "],\n" : "binaries\n");
-	(info.json ? binaries_add_json : binaries_add_text)(info.text, conversion->report,
-							    conversion->images, true);
+	report_list_binaries(info.text, conversion->report, conversion->images, true, info.json);
 	text_add(info.text, info.json ? "}\n" : "");
 	profile_free(&profile);
 	table_free(&info.threads);

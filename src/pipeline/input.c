@@ -222,6 +222,7 @@ void input_free(struct input *input)
 		return;
 	bursts_free(&input->bursts);
 	join_free(&input->join);
+	sorter_free(&input->sorter);
 	table_free(&input->last_samples);
 	cutter_free(&input->cutter);
 	stretches_free(&input->stretches);

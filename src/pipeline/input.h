@@ -3,6 +3,7 @@
 
 #include "decode/spe.h"
 #include "pipeline/bursts.h"
+#include "pipeline/sorter.h"
 #include "pipeline/stats.h"
 #include "profile/join.h"
 #include "window/cutter.h"
@@ -37,7 +38,9 @@ struct input {
 
 	/* The reader and the ordered stage count in different members. */
 	struct stats stats;
-	struct join join; /* the ordered stage's */
+	/* The ordered stage's. */
+	struct join join;
+	struct sorter sorter;
 };
 
 /* NULL when memory runs out. */

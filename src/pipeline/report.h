@@ -65,8 +65,6 @@ const char *report_explain_empty(const struct stats *stats, bool has_trace_info,
 bool report_render(struct auxprof_report *report, struct images *images);
 void stats_add_json(struct text *text, const struct stats *stats);
 void stats_add_text(struct text *text, const struct stats *stats);
-/* These list the binaries that ran, or `all` that were mapped. */
-void binaries_add_json(struct text *text, const struct auxprof_report *report,
-		       struct images *images, bool all);
-void binaries_add_text(struct text *text, const struct auxprof_report *report,
-		       struct images *images, bool all);
+/* Lists the binaries that ran, or `all` that were mapped. */
+void report_list_binaries(struct text *text, const struct auxprof_report *report,
+			  struct images *images, bool all, bool json);

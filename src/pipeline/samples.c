@@ -28,7 +28,7 @@ enum auxprof_status auxprof_read_samples(const struct auxprof_options *options,
 {
 	static const struct format format = { .name = "samples",
 					      .needs = NEEDS_CALLERS | NEEDS_BRANCHES |
-						       NEEDS_TRACE_SAMPLES,
+						       NEEDS_TRACE_SAMPLES | NEEDS_TIME_ORDER,
 					      .sample = pass_sample };
 	struct listener listener = { .function = function, .context = context };
 	struct conversion conversion;

@@ -42,62 +42,60 @@ void stats_add_json(struct text *text, const struct stats *stats)
 	(void)separator;
 }
 
-void binaries_add_json(struct text *text, const struct auxprof_report *report,
-		       struct images *images, bool all)
+static void add_binary_json(struct text *text, const struct auxprof_report *report,
+			    struct image *image, const char *build_id)
+{
+	struct image_status status = image_status(image);
+	uint32_t id = image_id(image);
+
+	text_printf(text, "\n {\"state\":\"%s\"", state_names[status.state]);
+	text_add_member(text, "name", image_name(image));
+	text_add_member(text, "build_id", build_id);
+	text_add_member(text, "path", status.path);
+	text_add_member(text, "reason", status.reason);
+	text_add_member(text, "cure", status.state == IMAGE_FOUND ? NULL : status.cure);
+	text_printf(text,
+		    ",\"verified\":%s,\"used\":%s,\"samples\":%" PRIu64
+		    ",\"undecoded_bytes\":%" PRIu64 "}",
+		    status.verified ? "true" : "false", is_used(report, id) ? "true" : "false",
+		    report_image_use(report, id).samples, undecoded_bytes(report, id));
+}
+
+static void add_binary_line(struct text *text, const struct auxprof_report *report,
+			    struct image *image, const char *build_id)
+{
+	struct image_status status = image_status(image);
+
+	text_add(text, "  ");
+	text_add_name(text, image_name(image), "");
+	text_printf(text, " (%s%s): %s", build_id ? build_id : "no build ID",
+		    is_used(report, image_id(image)) ? "" : ", not needed",
+		    state_names[status.state]);
+	text_add(text, status.path ? " at " : "");
+	text_add_name(text, status.path ? status.path : "", "");
+	text_add(text, "\n");
+}
+
+void report_list_binaries(struct text *text, const struct auxprof_report *report,
+			  struct images *images, bool all, bool json)
 {
 	const char *separator = "";
 
-	text_add(text, "\"binaries\":[");
+	text_add(text, json ? "\"binaries\":[" : "");
 	for (uint32_t id = 1; images && id <= images_count(images); id++) {
 		struct image *image = images_at(images, id);
+		struct build_id build_id = image_build_id(image);
 		char id_text[BUILD_ID_TEXT];
-		struct image_status status;
-		struct build_id build_id;
 
 		if (!all && !is_used(report, id))
 			continue;
-		status = image_status(image);
-		build_id = image_build_id(image);
-		text_printf(text, "%s\n {\"state\":\"%s\"", separator, state_names[status.state]);
-		text_add_member(text, "name", image_name(image));
-		text_add_member(text, "build_id",
-				build_id.size ? build_id_format(&build_id, id_text) : NULL);
-		text_add_member(text, "path", status.path);
-		text_add_member(text, "reason", status.reason);
-		text_add_member(text, "cure", status.state == IMAGE_FOUND ? NULL : status.cure);
-		text_printf(text,
-			    ",\"verified\":%s,\"used\":%s,\"samples\":%" PRIu64
-			    ",\"undecoded_bytes\":%" PRIu64 "}",
-			    status.verified ? "true" : "false",
-			    is_used(report, id) ? "true" : "false",
-			    report_image_use(report, id).samples, undecoded_bytes(report, id));
-		separator = ",";
+		text_add(text, separator);
+		(json ? add_binary_json : add_binary_line)(
+			text, report, image,
+			build_id.size ? build_id_format(&build_id, id_text) : NULL);
+		separator = json ? "," : "";
 	}
-	text_add(text, "]");
-}
-
-void binaries_add_text(struct text *text, const struct auxprof_report *report,
-		       struct images *images, bool all)
-{
-	for (uint32_t id = 1; images && id <= images_count(images); id++) {
-		struct image *image = images_at(images, id);
-		char id_text[BUILD_ID_TEXT];
-		struct image_status status;
-		struct build_id build_id;
-
-		if (!all && !is_used(report, id))
-			continue;
-		status = image_status(image);
-		build_id = image_build_id(image);
-		text_add(text, "  ");
-		text_add_name(text, image_name(image), "");
-		text_printf(text, " (%s%s): %s",
-			    build_id.size ? build_id_format(&build_id, id_text) : "no build ID",
-			    is_used(report, id) ? "" : ", not needed", state_names[status.state]);
-		text_add(text, status.path ? " at " : "");
-		text_add_name(text, status.path ? status.path : "", "");
-		text_add(text, "\n");
-	}
+	text_add(text, json ? "]" : "");
 }
 
 static void add_json(struct auxprof_report *report, struct images *images)
@@ -114,7 +112,7 @@ static void add_json(struct auxprof_report *report, struct images *images)
 	text_add(text, ",\n");
 	stats_add_json(text, &report->totals);
 	text_add(text, ",\n");
-	binaries_add_json(text, report, images, false);
+	report_list_binaries(text, report, images, false, true);
 	text_add(text, ",\n\"notes\":[");
 	array_each(note, &report->notes.list) {
 		text_printf(text, "%s\n {\"level\":\"%s\",\"code\":\"%s\"",
@@ -197,7 +195,7 @@ static void add_summary(struct auxprof_report *report, struct images *images,
 	}
 	if (detail == AUXPROF_DETAIL_FULL && images) {
 		text_add(text, "auxprof: binaries:\n");
-		binaries_add_text(text, report, images, false);
+		report_list_binaries(text, report, images, false, false);
 	}
 	if (detail >= AUXPROF_DETAIL_NORMAL &&
 	    (report->totals.records || report->totals.inputs > 1 || report->totals.inputs_resumed))
