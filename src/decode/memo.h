@@ -25,7 +25,11 @@ struct memo_entry {
 	uint64_t input;	     /* a state above the bytes of the atom packets; 0 in a free slot */
 	uint32_t next_state; /* an index in `states` plus 1 */
 	uint32_t step;
-	uint32_t instructions, branches;
+	uint32_t instructions;
+	uint16_t branches;
+	/* With a return stack: how many atoms it uses, and whether the last one is a call. */
+	uint8_t atoms;
+	bool calls;
 };
 
 struct memo {

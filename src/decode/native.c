@@ -27,8 +27,7 @@ static bool find_address(struct native *native)
 			builder_disagree(native->builder);
 			return false;
 		}
-		native->return_count--;
-		native->address = native->return_stack[--native->return_top % RETURN_STACK_SIZE];
+		native->address = native_pop_return(native);
 		native->has_address = true;
 	}
 	if (!native->builder->has_context)
@@ -77,10 +76,8 @@ static void execute(struct native *native, const struct executed *executed)
 	if (!executed->taken || executed->kind == BRANCH_NONE ||
 	    executed->kind == WAYPOINT_BARRIER || executed->kind == WAYPOINT_WAIT)
 		return;
-	if (native->has_return_stack && branch_is_call(executed->kind)) {
-		native->return_stack[native->return_top++ % RETURN_STACK_SIZE] = native->address;
-		native->return_count = MIN(native->return_count + 1, RETURN_STACK_SIZE);
-	}
+	if (native->has_return_stack && branch_is_call(executed->kind))
+		native_push_return(native, native->address);
 	native->has_address = kind_is_direct(executed->kind);
 	native->awaits_target = !native->has_address;
 	native->address = executed->target;
@@ -292,7 +289,7 @@ bool native_decode(struct builder *builder, struct table *blocks, struct memo *m
 		native.has_trace_info |= packet.kind == PACKET_TRACE_INFO;
 		if (!native.has_trace_info && packet_needs_trace_info(&packet))
 			continue;
-		if (apply_annotation(&native, &packet))
+		if (apply_annotation(&native, &packet) || replay_packet(&native, &packet))
 			continue;
 		replay_leave(&native);
 		apply(&native, &packet);

@@ -44,5 +44,25 @@ void native_address(struct native *native, uint64_t address);
 void native_atoms(struct native *native, struct atoms atoms);
 /* Goes through address and atom packets by the memo, for as long as there are no others. */
 void replay(struct native *native);
+/* The same for one packet of trace with a return stack. It leaves the atoms that it cannot do. */
+bool replay_packet(struct native *native, struct packet *packet);
 /* Writes the memo's state back, before anything else touches the flow. */
 void replay_leave(struct native *native);
+
+/* Like the hardware's, it forgets its oldest entry when it is full. */
+static inline void native_push_return(struct native *native, uint64_t address)
+{
+	native->return_stack[native->return_top++ % RETURN_STACK_SIZE] = address;
+	native->return_count = MIN(native->return_count + 1, RETURN_STACK_SIZE);
+}
+
+static inline uint64_t native_peek_return(const struct native *native)
+{
+	return native->return_stack[(native->return_top - 1) % RETURN_STACK_SIZE];
+}
+
+static inline uint64_t native_pop_return(struct native *native)
+{
+	native->return_count--;
+	return native->return_stack[--native->return_top % RETURN_STACK_SIZE];
+}

@@ -20,6 +20,11 @@ static uint64_t load_word(const uint8_t *bytes)
 	return word;
 }
 
+static const struct memo_state *state_at(const struct native *native, uint32_t number)
+{
+	return table_at(&native->memo->states, number - 1);
+}
+
 /* The memo's number for the decoder's state, or 0 if it cannot hold that state. */
 static uint32_t capture(struct native *native)
 {
@@ -51,7 +56,7 @@ void replay_leave(struct native *native)
 
 	if (!native->memo_state)
 		return;
-	state = table_at(&native->memo->states, native->memo_state - 1);
+	state = state_at(native, native->memo_state);
 	builder->open = state->open;
 	native->has_address = state->next != 0;
 	native->awaits_target = !native->has_address;
@@ -60,44 +65,63 @@ void replay_leave(struct native *native)
 	native->memo_state = 0;
 }
 
-/* Decodes a group that the memo does not have, and adds it unless something unusual happened. */
+/* The flow before a group that the memo does not have. */
+struct lesson {
+	size_t steps, pieces, switches;
+	uint64_t instructions, branches;
+};
+
+static struct lesson begin_lesson(struct native *native, place_t target, uint64_t address)
+{
+	const struct builder *builder = native->builder;
+
+	replay_leave(native);
+	if (target)
+		native_address(native, address);
+	return (struct lesson){ builder->flow->steps.count, builder->flow->pieces.count,
+				builder->locator.switches, builder->piece.instructions,
+				builder->piece.branches };
+}
+
+/* Adds what has been decoded since, unless something unusual happened. */
+static void end_lesson(struct native *native, const struct lesson *before, struct memo_entry entry)
+{
+	struct builder *builder = native->builder;
+	const struct flow *flow = builder->flow;
+	uint64_t instructions = builder->piece.instructions - before->instructions;
+
+	native->memo_state = entry.next_state = capture(native);
+	if (!entry.next_state || flow->pieces.count != before->pieces ||
+	    builder->locator.switches != before->switches || instructions > UINT32_MAX)
+		return;
+	entry.instructions = (uint32_t)instructions;
+	entry.branches = (uint16_t)(builder->piece.branches - before->branches);
+	builder->failed |= !steps_join(builder->steps, flow->steps.items + before->steps,
+				       flow->steps.count - before->steps, &entry.step) ||
+			   !memo_add(native->memo, &entry);
+}
+
 static void learn(struct native *native, uint64_t address, struct memo_entry entry)
 {
 	struct builder *builder = native->builder;
-	struct flow *flow = builder->flow;
-	size_t steps = flow->steps.count, pieces = flow->pieces.count,
-	       switches = builder->locator.switches;
-	uint64_t instructions = builder->piece.instructions, branches = builder->piece.branches;
+	struct lesson lesson = begin_lesson(native, entry.target, address);
 
-	replay_leave(native);
-	if (entry.target)
-		native_address(native, address);
 	/* Offsets must not depend on where groups end, which differs from worker to worker. */
 	for (uint64_t atoms = (uint32_t)entry.input; atoms && !builder->needs_sync; atoms >>= 8) {
 		builder->offset = native->at - (size_t)(71 - __builtin_clzll(atoms)) / 8;
 		native_atoms(native, packet_atoms((uint8_t)atoms));
 	}
-	native->memo_state = entry.next_state = capture(native);
-	instructions = builder->piece.instructions - instructions;
-	if (!entry.next_state || flow->pieces.count != pieces ||
-	    builder->locator.switches != switches || instructions > UINT32_MAX)
-		return;
-	entry.instructions = (uint32_t)instructions;
-	entry.branches = (uint32_t)(builder->piece.branches - branches);
-	builder->failed |= !steps_join(builder->steps, flow->steps.items + steps,
-				       flow->steps.count - steps, &entry.step) ||
-			   !memo_add(native->memo, &entry);
+	end_lesson(native, &lesson, entry);
 }
 
 /* Switches to the view of an indirect branch's target. False if the memo cannot go there. */
 static bool follow(struct native *native, uint32_t state, uint64_t address)
 {
-	const struct memo_state *known = table_at(&native->memo->states, state - 1);
 	struct locator *locator = &native->builder->locator;
 	struct view before = locator->view;
 
 	/* A state that has an address is relative to the view in use. */
-	if (!known->next && locator_view(locator, address)->whole)
+	if (!state_at(native, state)->next && locator_view(locator, address)->whole)
 		return true;
 	locator->view = before;
 	return false;
@@ -189,7 +213,6 @@ void replay(struct native *native)
 {
 	struct builder *builder = native->builder;
 
-	/* The return stack is state that the memo does not hold. */
 	if (native->has_return_stack || native->size - native->at < USUAL_GROUP)
 		return;
 	if (!native->memo_state)
@@ -200,4 +223,78 @@ void replay(struct native *native)
 		if (builder->failed || !replay_known(native))
 			break;
 	}
+}
+
+/* The memo does not hold the return stack, so a group ends at the first atom that uses it. */
+static unsigned learn_until_call(struct native *native, uint64_t address, struct memo_entry entry,
+				 struct atoms atoms)
+{
+	struct lesson lesson = begin_lesson(native, entry.target, address);
+	unsigned top = native->return_top;
+
+	for (; entry.atoms < atoms.count && native->has_address && !entry.calls; entry.atoms++) {
+		native_atoms(native, (struct atoms){ atoms.taken >> entry.atoms, 1 });
+		entry.calls = native->return_top != top;
+	}
+	end_lesson(native, &lesson, entry);
+	return entry.atoms;
+}
+
+/* Goes on from `address`, unless that is 0, and returns how many of the atoms it has used. */
+static unsigned replay_until_call(struct native *native, uint64_t address, struct atoms atoms)
+{
+	struct builder *builder = native->builder;
+	uint64_t bias = builder->locator.view.bias;
+	/* Bit 31 sets these apart from groups of whole packets. */
+	struct memo_entry key = { .target = address ? address + bias : 0,
+				  .input = (uint64_t)native->memo_state << 32 | 1U << 31 |
+					   1U << atoms.count | atoms.taken };
+	const struct memo_entry *entry =
+		memo_slot(native->memo->slots, native->memo->shift, key.target, key.input);
+
+	if (!entry->input)
+		return learn_until_call(native, address, key, atoms);
+	native->memo_state = entry->next_state;
+	builder->failed |= !array_push(&builder->flow->steps, entry->step);
+	builder->piece.instructions += entry->instructions;
+	builder->piece.branches += entry->branches;
+	if (entry->calls)
+		native_push_return(native,
+				   run_next(&state_at(native, entry->next_state)->open) - bias);
+	return entry->atoms;
+}
+
+static bool can_go_to(struct native *native, uint64_t address)
+{
+	return address && (view_holds(&native->builder->locator.view, address) ||
+			   follow(native, native->memo_state, address));
+}
+
+bool replay_packet(struct native *native, struct packet *packet)
+{
+	struct atoms *atoms = &packet->atoms;
+
+	if (!native->has_return_stack || packet->has_context || native->parser.thumb ||
+	    (packet->kind != PACKET_ADDRESS && packet->kind != PACKET_ATOMS))
+		return false;
+	if (!native->memo_state)
+		native->memo_state = capture(native);
+	if (packet->kind == PACKET_ADDRESS && native->memo_state &&
+	    can_go_to(native, native->parser.addresses[0])) {
+		replay_until_call(native, native->parser.addresses[0], *atoms);
+		return true;
+	}
+	while (atoms->count && native->memo_state) {
+		uint64_t address = 0;
+		unsigned used;
+
+		if (!state_at(native, native->memo_state)->next) {
+			if (!native->return_count || !can_go_to(native, native_peek_return(native)))
+				return false;
+			address = native_pop_return(native);
+		}
+		used = replay_until_call(native, address, *atoms);
+		*atoms = (struct atoms){ atoms->taken >> used, atoms->count - used };
+	}
+	return packet->kind == PACKET_ATOMS && !atoms->count;
 }
