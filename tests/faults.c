@@ -21,17 +21,20 @@ static const char *kind;
 static long chosen;
 static atomic_long calls;
 
-__attribute__((destructor)) static void report(void)
+static void finish(void)
 {
 	if (kind && !chosen)
 		fprintf(stderr, "calls: %ld\n", (long)calls);
+	kind = NULL;
 }
 
-/* The command calls this as its work begins. Libraries that fail to load are not its concern. */
+/* The command calls this as its work begins. What runs before and after is not ours. */
 int isatty(int fd)
 {
 	const char *at = getenv("FAULT_AT");
 
+	if (!kind)
+		atexit(finish);
 	chosen = at ? strtol(at, NULL, 10) : 0;
 	kind = getenv("FAULT");
 	return NEXT(isatty)(fd);

@@ -131,12 +131,24 @@ def test_a_record_that_claims_more_than_it_holds(data):
 
 
 def test_stack_depth(data):
-    """Half a million calls deep, a sample still has its innermost callers."""
+    """Three times as deep as the limit, a sample still has its innermost callers."""
     program = assemble("nop\nbl _start")
-    layout.write_trace(data, program, recorder.Encoder().start(CODE).take() + b"\xd4" * 20_000)
-    assert quickly(data, "--binary", program.file).stats["branches"] == 24 * 20_000
-    samples = jsonl(data, "--binary", program.file, "--itrace=i100000g100", limits=QUICK)
+    layout.write_trace(data, program, recorder.Encoder().start(CODE).take() + b"\xd4" * 2000)
+    assert quickly(data, "--binary", program.file).stats["branches"] == 24 * 2000
+    samples = jsonl(data, "--binary", program.file, "--itrace=i10000g100", limits=QUICK)
     assert samples and all(sample["callers"] == [CODE + 8] * 100 for sample in samples)
+
+
+def test_trace_that_never_repeats(data):
+    """It outgrows what the native decoder keeps of the trace that it has seen."""
+    program = assemble("nop\nb.ne _start")
+    lengths = random.Random(1).choices(range(4, 25), k=1_600_000)
+    atoms = bytes(0xC0 + length - 4 for length in lengths)
+    start = recorder.Encoder().start(CODE).take()
+    parts = [start + atoms[at : at + 4000] for at in range(0, len(atoms), 4000)]
+    layout.write_trace(data, program, b"".join(parts))
+    _, branches = raw_counts(data, program.file, "-j1", limits=QUICK)
+    assert branches == {(CODE + 4, CODE): sum(lengths) - len(parts), (CODE + 4, 0): len(parts)}
 
 
 def test_work_per_byte(data):
