@@ -164,7 +164,8 @@ def test_a_failed_allocation_is_a_clean_error(case, data, tmp_path):
     options, arguments = MEMORY_CASES[case]
     record(data, **options)
     arguments = [data, "--binary", program().file, *arguments]
-    for message in each_fault("allocate", tmp_path / "output", *arguments):
+    most = 150 if case == "opencsd" else 20
+    for message in each_fault("allocate", tmp_path / "output", *arguments, most=most):
         assert "out of memory" in message
 
 

@@ -46,6 +46,12 @@ def test_a_packet_that_cannot_be_is_damage(packets, decoder, data):
     assert not branches and result.stats["windows_damaged"] == 1
 
 
+def test_a_reset_with_a_second_byte_is_not_followed(data):
+    trace = start().atoms("E").raw(b"\x06\xc1\x1d\x90").atoms("EE").take()
+    branches, result = decode(data, trace, "opencsd")
+    assert not branches and result.stats["windows_damaged"] == 1
+
+
 def test_a_source_address_that_is_no_branch_is_damage(data):
     branches, result = decode(data, start().atoms("E").raw(b"\xb0").atoms("EE").take(), "auto")
     assert not branches and "code-disagrees" in result.codes

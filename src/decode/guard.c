@@ -16,6 +16,7 @@ static struct sigaction earlier_actions[NSIG];
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
 	sigjmp_buf *volatile exit;
 	volatile sig_atomic_t armed;
+	int suspended_errno;
 } guard;
 
 static bool can_contain(int number, const siginfo_t *info)
@@ -78,9 +79,11 @@ bool guard_call(void (*function)(void *argument), void *argument)
 void guard_suspend(void)
 {
 	guard.armed = false;
+	guard.suspended_errno = errno;
 }
 
 void guard_resume(void)
 {
+	errno = guard.suspended_errno;
 	guard.armed = guard.exit != NULL;
 }

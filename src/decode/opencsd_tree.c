@@ -81,7 +81,7 @@ static void silence_logger(void)
 	ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
 }
 
-/* OpenCSD reports a failed allocation as bad trace, or crashes on it, so only errno tells. */
+/* OpenCSD reports a failed allocation as bad trace, skips it or crashes, so only errno tells. */
 static bool run(void (*function)(void *call), struct call call)
 {
 	struct opencsd_tree *tree = call.tree;
@@ -90,7 +90,7 @@ static bool run(void (*function)(void *call), struct call call)
 		return false;
 	errno = 0;
 	tree->crashed = !guard_call(function, &call);
-	tree->out_of_memory |= !call.succeeded && allocation_failed(0);
+	tree->out_of_memory |= allocation_failed(0);
 	return call.succeeded;
 }
 

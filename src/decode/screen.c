@@ -1,6 +1,7 @@
 #include "decode/screen.h"
 
 enum {
+	HEADER_EXCEPTION = 0x06,
 	HEADER_COMMIT = 0x2d,
 	HEADER_CANCEL = 0x2e,
 	FIRST_MISPREDICT = 0x30,
@@ -91,6 +92,9 @@ static bool admit(struct screen *screen, const struct packet *packet, struct rea
 {
 	uint8_t header = read_u8(&bytes);
 
+	/* ETE has no exception with a second byte, and the parsers would differ on its length. */
+	if (header == HEADER_EXCEPTION && screen->parser.ete && read_u8(&bytes) & 0x80)
+		return false;
 	switch (packet->kind) {
 	case PACKET_ADDRESS:
 		if (screen->in_exception)
