@@ -178,6 +178,8 @@ def test_an_interrupt_leaves_no_partial_output(number, batch, tmp_path):
         "-o",
         output,
     ]
+    # A shell makes its background jobs ignore SIGINT, and auxprof would respect that.
+    command = ["env", "--default-signal", *command]
     with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment()) as process:
         # Opening the pipe waits until the first input has been read.
         with open(tmp_path / "in" / "pipe", "wb"):
