@@ -89,6 +89,13 @@ def test_mappings_that_forks_inherit(data):
     assert "more mappings than the limit" in quickly(data, status=1).stderr
 
 
+def test_a_warning_for_each_of_many_missing_binaries(data):
+    pages = range(1, 60_001)
+    maps = [EVENT.mmap(WHO, page << 32, 0x1000, 0, f"/gone/{page}") for page in pages]
+    write(data, [b"".join(maps), b"".join(EVENT.sample(WHO, page << 32) for page in pages)])
+    assert quickly(data).stderr.count("missing binary") == len(pages)
+
+
 def test_files_in_a_directory(data):
     write(data, [], container="directory")
     for number in range(4097):

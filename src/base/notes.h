@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/names.h"
 
 enum note_level {
 	NOTE_HINT,    /* advice, such as the next command to run */
@@ -12,13 +13,14 @@ enum note_level {
 
 struct note {
 	enum note_level level;
-	const char *code; /* a stable identifier for scripts, such as "missing-binary" */
-	char *message;	  /* one line of valid text */
+	const char *code;    /* a stable identifier for scripts, such as "missing-binary" */
+	const char *message; /* one line of valid text */
 };
 
 /* A zeroed one is empty. */
 struct notes {
 	ARRAY(struct note) list;
+	struct names messages;
 	bool failed; /* a note was lost for lack of memory */
 };
 
