@@ -52,6 +52,23 @@ def test_a_reset_with_a_second_byte_is_not_followed(data):
     assert not branches and result.stats["windows_damaged"] == 1
 
 
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_code_that_ends_in_half_an_instruction(decoder, data):
+    program = assemble("nop\nnop\nnop")
+    cut = bytearray(program.file.read_bytes())
+    end = CODE + 10 - 0x40_0000
+    table, size, count = struct.unpack_from("<32xQ14xHH", cut)
+    for header in range(table, table + size * count, size):
+        kind, flags, offset = struct.unpack_from("<IIQ", cut, header)
+        if kind == 1 and flags & 1:  # an executable PT_LOAD
+            struct.pack_into("<QQ", cut, header + 32, end - offset, end - offset)
+    binary = data.with_name("cut")
+    binary.write_bytes(cut)
+    layout.write_trace(data, program, start().atoms("E").take())
+    result = convert(data, "-ffolded", "--binary", binary, "--decoder", decoder)
+    assert result.stats["instructions"] == 2
+
+
 def test_a_source_address_that_is_no_branch_is_damage(data):
     branches, result = decode(data, start().atoms("E").raw(b"\xb0").atoms("EE").take(), "auto")
     assert not branches and "code-disagrees" in result.codes

@@ -153,6 +153,19 @@ static bool check_a64(struct opencsd *opencsd, struct executed *executed)
 	return true;
 }
 
+/* The two zeros that copy_code() adds can complete an instruction that is not there. */
+static void drop_padded_instruction(struct builder *builder, struct executed *executed)
+{
+	const struct view *view = locator_view(&builder->locator, executed->start);
+
+	if (executed->last_size != 4 ||
+	    executed->start + executed->size != view->start + view->size + 2)
+		return;
+	executed->size -= 4;
+	executed->instructions--;
+	executed->kind = BRANCH_NONE;
+}
+
 static void add_range(struct opencsd *opencsd, const ocsd_generic_trace_elem *element)
 {
 	struct executed executed = {
@@ -170,6 +183,10 @@ static void add_range(struct opencsd *opencsd, const ocsd_generic_trace_elem *el
 	opencsd->awaits_target = element->last_i_type == OCSD_INSTR_BR_INDIRECT && executed.taken;
 	if (opencsd->lost || !opencsd->builder->has_context || !executed.instructions ||
 	    executed.size < executed.last_size)
+		return;
+	if (element->isa == ocsd_isa_aarch64)
+		drop_padded_instruction(opencsd->builder, &executed);
+	if (!executed.instructions)
 		return;
 	if ((element->isa == ocsd_isa_aarch64 && !check_a64(opencsd, &executed)) ||
 	    !builder_executed(opencsd->builder, &executed))
