@@ -69,6 +69,13 @@ def test_code_that_ends_in_half_an_instruction(decoder, data):
     assert result.stats["instructions"] == 2
 
 
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_a_payload_is_not_taken_for_trace_info(decoder, data):
+    hidden = start().atoms("E").overflow().raw(layout.SYNC + b"\xa6\x01\x00")
+    trace = hidden.address(CODE, recorder.context()).atoms("EEE").take()
+    assert decode(data, trace, decoder)[0] == {(CODE + 4, 0): 1}
+
+
 def test_a_source_address_that_is_no_branch_is_damage(data):
     branches, result = decode(data, start().atoms("E").raw(b"\xb0").atoms("EE").take(), "auto")
     assert not branches and "code-disagrees" in result.codes

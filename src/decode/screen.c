@@ -2,6 +2,7 @@
 
 enum {
 	HEADER_EXCEPTION = 0x06,
+	HEADER_INSTRUMENTATION = 0x09,
 	HEADER_COMMIT = 0x2d,
 	HEADER_CANCEL = 0x2e,
 	FIRST_MISPREDICT = 0x30,
@@ -94,6 +95,11 @@ static bool admit(struct screen *screen, const struct packet *packet, struct rea
 
 	/* ETE has no exception with a second byte, and the parsers would differ on its length. */
 	if (header == HEADER_EXCEPTION && screen->parser.ete && read_u8(&bytes) & 0x80)
+		return false;
+	/* Until Trace Info, OpenCSD skips one byte of a packet that it lacks, and parses the rest.
+	 */
+	if (!screen->has_trace_info &&
+	    (packet->kind == PACKET_Q || header == HEADER_INSTRUMENTATION))
 		return false;
 	switch (packet->kind) {
 	case PACKET_ADDRESS:

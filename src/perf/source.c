@@ -24,8 +24,7 @@ static bool copy_stream(struct source *source, int stream, struct error *error)
 		if (size == 0)
 			return true;
 		if (size < 0)
-			return fail(error, ERROR_INPUT, "%s: %m",
-				    source->name);
+			return fail(error, ERROR_INPUT, "%s: %m", source->name);
 		if (!write_all(source->fd, bytes, (size_t)size))
 			return fail(error, ERROR_INPUT,
 				    "%s: cannot copy the stream to a scratch file in $TMPDIR: %m",
