@@ -56,13 +56,16 @@ libcore_la_SOURCES = \
 	src/decode/builder.c src/decode/builder.h \
 	src/decode/decoder.c src/decode/decoder.h \
 	src/decode/flow.c src/decode/flow.h \
+	src/decode/guard.c src/decode/guard.h \
 	src/decode/locator.c src/decode/locator.h \
 	src/decode/memo.c src/decode/memo.h \
 	src/decode/native.c src/decode/native.h \
 	src/decode/opencsd.c src/decode/opencsd.h \
+	src/decode/opencsd_tree.c src/decode/opencsd_tree.h \
 	src/decode/packet.c src/decode/packet.h \
 	src/decode/replay.c \
 	src/decode/run.h \
+	src/decode/screen.c src/decode/screen.h \
 	src/decode/spe.c src/decode/spe.h \
 	src/decode/steps.c src/decode/steps.h \
 	src/decode/survey.c src/decode/survey.h \
@@ -166,4 +169,4 @@ check-local: auxprof$(EXEEXT)
 	AUXPROF=auxprof$(EXEEXT) $(PYTHON) -B -m pytest -q -p no:cacheprovider \
 		$(srcdir)/tests/test_command.py $(srcdir)/tests/test_decoding.py
 
-include robustness.mk
+include tests/fuzz/Makefile.inc

@@ -106,5 +106,5 @@ def build(seed: int, rounds: int = 2, address: int = 0x40_0000) -> recorder.Prog
 
 
 def assemble(text: str) -> recorder.Program:
-    """A given program instead, for trace written by hand. Its first instruction is at CODE."""
+    """A given program instead, for scripted trace. Its first instruction is at CODE."""
     return _link(f".globl _start\n_start:\n{text}", f"-Wl,-Ttext={CODE:#x}", "assembled")

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from handmade import loop_window, write_samples
+from scripted import loop_window, write_samples
 from support import AUXPROF, PROJECT, convert, environment, run
 
 

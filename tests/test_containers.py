@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import recorder
-from handmade import WHO, loop_window, write_samples
+from scripted import WHO, loop_window, write_samples
 from recorder import Field, Origin
 from recorder.peers import perf_script
 from recorder.records import record

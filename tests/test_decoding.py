@@ -5,7 +5,7 @@ import struct
 import pytest
 
 import recorder
-from handmade import BASE, NOP, RET, WHO, branch, loop_window, rounds, write_full, write_samples
+from scripted import BASE, NOP, RET, WHO, branch, loop_window, rounds, write_full, write_samples
 from recorder import Encoder
 from recorder.records import Type, record, words
 from snapshots import code_as_elf

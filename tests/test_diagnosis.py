@@ -9,7 +9,7 @@ import struct
 import pytest
 
 import recorder
-from handmade import BASE, loop_window, write_samples
+from scripted import BASE, loop_window, write_samples
 from recorder.records import Type, words
 from support import convert, run
 from truth_checks import calls, tasks

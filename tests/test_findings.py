@@ -76,6 +76,22 @@ def test_a_payload_is_not_taken_for_trace_info(decoder, data):
     assert decode(data, trace, decoder)[0] == {(CODE + 4, 0): 1}
 
 
+def test_a_source_address_past_the_code_is_damage(data):
+    program = assemble("nop\nb.ne _start\nnop")
+    sound = start().atoms("E").exception(CODE).take()
+    layout.write_trace(data, program, sound + start().atoms("E").raw(b"\xb4\x80\x40").take())
+    result = convert(data, "-ffolded", "--binary", program.file)
+    assert result.stats["instructions"] == 2 and "code-disagrees" in result.codes
+
+
+@pytest.mark.parametrize("decoder", ["auto", "opencsd"])
+def test_a_source_address_needs_an_address_before_it(decoder, data):
+    program = assemble("b _start")
+    layout.write_trace(data, program, start().atoms("E").exception(CODE).raw(b"\xb0").take())
+    result = convert(data, "-ffolded", "--binary", program.file, "--decoder", decoder)
+    assert result.stats["instructions"] == 1
+
+
 def test_a_source_address_that_is_no_branch_is_damage(data):
     branches, result = decode(data, start().atoms("E").raw(b"\xb0").atoms("EE").take(), "auto")
     assert not branches and "code-disagrees" in result.codes

@@ -9,8 +9,8 @@ shift 3
 mkdir -p "$folder"
 # A copy, since automake refuses a second build of sources that are configured in place.
 find . -path './build*' -prune -o -path './.*' -prune -o -type f \
-	\( -name '*.[ch]' -o -name '*.proto' -o -name '*.mk' -o -name '*.a[cm]' -o -name '*.in' \
-	-o -name '*.[1-8]' -o -path './src/*.m4' \) \
+	\( -name '*.[ch]' -o -name '*.proto' -o -name Makefile.inc -o -name '*.a[cm]' -o -name '*.in' \
+	-o -name '*.[1-8]' \) \
 	! -name '*.pb-c.[ch]' ! -name 'config.h*' ! -name Makefile.in \
 	-exec cp --parents --update -t "$folder" {} +
 cd "$folder"

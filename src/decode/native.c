@@ -130,10 +130,19 @@ static void run_until(struct native *native, uint64_t end, bool may_pass)
 
 static void take_branch_at(struct native *native, uint64_t address)
 {
+	struct locator *locator = &native->builder->locator;
 	struct executed executed;
 
+	/* Like an atom, it means nothing until there is an address to run from. */
 	if (!native->has_address && !native->awaits_target)
-		native_address(native, address);
+		return;
+	/* A straight line cannot leave its segment. */
+	if (find_address(native) && locator_view(locator, native->address)->has_code &&
+	    !view_holds(&locator->view, address)) {
+		builder_disagree(native->builder);
+		lose_address(native);
+		return;
+	}
 	run_until(native, address, true);
 	if (!find_address(native) || !fetch(native, &executed))
 		return;

@@ -333,6 +333,7 @@ static void add_element(struct opencsd *opencsd, const ocsd_generic_trace_elem *
 	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
 		if (!opencsd->lost)
 			builder_no_code(builder, element->st_addr);
+		opencsd->lost = opencsd->in_step;
 		break;
 	case OCSD_GEN_TRC_ELEM_TRACE_ON:
 		if (element->trace_on_reason == TRACE_ON_OVERFLOW && !unit_is_etm4(opencsd->unit))

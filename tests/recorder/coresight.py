@@ -28,7 +28,7 @@ class TraceUnit:
     cycle_counts: bool = False
     timestamps: bool = False
     thread_id: ThreadId | None = None
-    speculation: int = 0  # its greatest depth, for trace written by hand
+    speculation: int = 0  # its greatest depth, for scripted trace
 
     def _settings(self) -> list[tuple[bool, int, int]]:
         """Whether each option is on, its bits in TRCCONFIGR, and its bit in the event's config."""

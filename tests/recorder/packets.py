@@ -1,4 +1,4 @@
-"""Trace written by hand: ETE and ETMv4 packets, and formatter frames."""
+"""Scripted trace: ETE and ETMv4 packets, and formatter frames."""
 
 import weakref
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Small recordings written by hand, over a program whose every instruction is known."""
+"""Small scripted recordings, over a program whose every instruction is known."""
 
 import struct
 

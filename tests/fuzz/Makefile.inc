@@ -1,11 +1,3 @@
-libcore_la_SOURCES += \
-	src/decode/guard.c \
-	src/decode/guard.h \
-	src/decode/opencsd_tree.c \
-	src/decode/opencsd_tree.h \
-	src/decode/screen.c \
-	src/decode/screen.h
-
 # `make PROGRAM` does not make these first, as `make all` does.
 built-sources: $(BUILT_SOURCES)
 
