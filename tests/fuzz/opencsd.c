@@ -28,8 +28,8 @@ static void vary(struct trace_unit *unit, uint8_t choice)
 		return;
 	}
 	unit->idr8 = depths[choice & 3];
-	unit->idr0 ^= (choice & 4 ? IDR0_COMMITS_APART : 0U) | (choice & 8 ? IDR0_TRANSACTIONS : 0U) |
-		      (choice & 16 ? IDR0_Q_ELEMENTS : 0U);
+	unit->idr0 ^= (choice & 4 ? IDR0_COMMITS_APART : 0U) |
+		      (choice & 8 ? IDR0_TRANSACTIONS : 0U) | (choice & 16 ? IDR0_Q_ELEMENTS : 0U);
 	unit->config |= choice & 16 ? CONFIG_Q_ELEMENTS : 0U;
 }
 
