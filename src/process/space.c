@@ -104,14 +104,17 @@ bool space_map(struct space *space, struct image_mapping range, struct image *im
 {
 	struct mapping below = { 0 }, above = { 0 };
 	struct overlaps search = overlaps_of(space, range.start, range.end - 1);
+	uint64_t uncovered = range.end - range.start;
 
-	for (struct mapping *old; (old = next_overlap(&search));) {
+	/* Live mappings do not overlap, so only dead ones are left once they cover the range. */
+	for (struct mapping *old; uncovered && (old = next_overlap(&search));) {
 		if (!is_live(old))
 			continue;
 		if (old->image == image && memcmp(&old->range, &range, sizeof(range)) == 0)
 			return true;
 		old->died = now;
 		space->live--;
+		uncovered -= MIN(old->range.end, range.end) - MAX(old->range.start, range.start);
 		if (old->range.start < range.start)
 			below = *old;
 		if (old->range.end > range.end)
@@ -171,6 +174,15 @@ static uint64_t distance(const struct mapping *mapping, const struct moment *mom
 	return 0;
 }
 
+/* If so, any other that had the address lived wholly before the moment or after it. */
+static bool lasts_throughout(const struct mapping *mapping, const struct moment *moment)
+{
+	return mapping->born.sequence <= moment->horizon &&
+	       mapping->born.stamp <= MIN(moment->earliest, moment->latest) &&
+	       (mapping->died.sequence > moment->horizon ||
+		mapping->died.stamp > MAX(moment->earliest, moment->latest));
+}
+
 enum lookup space_find(const struct space *space, uint64_t address, const struct moment *moment,
 		       struct mapping *found)
 {
@@ -184,6 +196,10 @@ enum lookup space_find(const struct space *space, uint64_t address, const struct
 	for (const struct mapping *mapping; (mapping = next_overlap(&search));) {
 		uint64_t away = distance(mapping, moment);
 
+		if (lasts_throughout(mapping, moment)) {
+			*found = *mapping;
+			return LOOKUP_FOUND;
+		}
 		if (mapping->born.sequence > moment->horizon || (best && away > best_distance))
 			continue;
 		ambiguous =
