@@ -20,6 +20,11 @@ def start(address=CODE):
     return recorder.Encoder().start(address)
 
 
+def source_address(address):
+    """In its 64-bit form."""
+    return bytes([0xB8, address >> 2 & 0x7F, address >> 9 & 0x7F]) + struct.pack("<Q", address)[2:]
+
+
 def decode(data, trace, decoder, **unit):
     """A sound stretch comes first and last, so that the output is never empty."""
     program, sound = assemble(PROGRAM), start().atoms("E").exception(CODE).take()
@@ -52,9 +57,8 @@ def test_a_reset_with_a_second_byte_is_not_followed(data):
     assert not branches and result.stats["windows_damaged"] == 1
 
 
-@pytest.mark.parametrize("decoder", DECODERS)
-def test_code_that_ends_in_half_an_instruction(decoder, data):
-    program = assemble("nop\nnop\nnop")
+def ending_in_half_an_instruction(program, binary):
+    """A copy whose code ends two bytes into its third instruction."""
     cut = bytearray(program.file.read_bytes())
     end = CODE + 10 - 0x40_0000
     table, size, count = struct.unpack_from("<32xQ14xHH", cut)
@@ -62,11 +66,26 @@ def test_code_that_ends_in_half_an_instruction(decoder, data):
         kind, flags, offset = struct.unpack_from("<IIQ", cut, header)
         if kind == 1 and flags & 1:  # an executable PT_LOAD
             struct.pack_into("<QQ", cut, header + 32, end - offset, end - offset)
-    binary = data.with_name("cut")
     binary.write_bytes(cut)
+    return binary
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_code_that_ends_in_half_an_instruction(decoder, data):
+    program = assemble("nop\nnop\nnop")
+    binary = ending_in_half_an_instruction(program, data.with_name("cut"))
     layout.write_trace(data, program, start().atoms("E").take())
     result = convert(data, "-ffolded", "--binary", binary, "--decoder", decoder)
     assert result.stats["instructions"] == 2
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_a_return_to_half_an_instruction(decoder, data):
+    program = assemble("ret\nnop\nnop")
+    binary = ending_in_half_an_instruction(program, data.with_name("cut"))
+    layout.write_trace(data, program, start().atoms("E").address(CODE + 8).atoms("E").take())
+    result = convert(data, "-fllvm", "--binary", binary, "--decoder", decoder)
+    assert parse_counts(result.stdout)[1] == {(CODE, CODE + 8): 1}
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
@@ -90,6 +109,20 @@ def test_a_source_address_needs_an_address_before_it(decoder, data):
     layout.write_trace(data, program, start().atoms("E").exception(CODE).raw(b"\xb0").take())
     result = convert(data, "-ffolded", "--binary", program.file, "--decoder", decoder)
     assert result.stats["instructions"] == 1
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_a_source_address_behind_the_last_address_is_damage(decoder, data):
+    trace = start().atoms("E").address(CODE + 0x100_0000).raw(source_address(LOOP[0])).take()
+    branches, result = decode(data, trace, decoder)
+    assert not branches and "code-disagrees" in result.codes
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_a_source_address_is_not_the_target_of_a_branch_to_missing_code(decoder, data):
+    trace = start(FUNCTION).atoms("E").address(0x1000).raw(source_address(LOOP[0])).take()
+    branches, result = decode(data, trace, decoder)
+    assert branches == {(FUNCTION + 4, 0): 1} and "unmapped-code" in result.codes
 
 
 def test_a_source_address_that_is_no_branch_is_damage(data):

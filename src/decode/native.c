@@ -136,9 +136,10 @@ static void take_branch_at(struct native *native, uint64_t address)
 	/* Like an atom, it means nothing until there is an address to run from. */
 	if (!native->has_address && !native->awaits_target)
 		return;
-	/* A straight line cannot leave its segment. */
-	if (find_address(native) && locator_view(locator, native->address)->has_code &&
-	    !view_holds(&locator->view, address)) {
+	/* A straight line cannot go backward, or leave its segment. */
+	if (find_address(native) &&
+	    (address < native->address || (locator_view(locator, native->address)->has_code &&
+					   !view_holds(&locator->view, address)))) {
 		builder_disagree(native->builder);
 		lose_address(native);
 		return;

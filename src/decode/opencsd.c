@@ -25,7 +25,10 @@ struct opencsd {
 	bool has_trace_info;  /* OpenCSD skips all before it */
 	bool in_exception;    /* the next address is the exception's */
 	bool awaits_target;   /* after an indirect branch */
-	uint64_t code_bytes;  /* read for this window */
+	bool has_address;     /* from a packet, and no range has started there yet */
+	uint64_t address;
+	bool in_source_address; /* that is the packet at hand */
+	uint64_t code_bytes;	/* read for this window */
 	uint32_t context_id, vmid;
 	bool has_context_id, has_vmid;
 };
@@ -81,7 +84,7 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
 	if (!builder->needs_sync &&
 	    opencsd->code_bytes >
 		    FIRST_CODE_BYTES + (uint64_t)CODE_BYTES_PER_TRACE_BYTE * builder->offset) {
-		builder->decoded->doubt = "runs through more code than the limit of 256 KiB a byte";
+		builder->decoded->over_work_limit = true;
 		builder_fault(builder, LOSS_DAMAGE);
 	}
 	size = copy_code(builder, address, wanted, bytes);
@@ -154,16 +157,17 @@ static bool check_a64(struct opencsd *opencsd, struct executed *executed)
 }
 
 /* The two zeros that copy_code() adds can complete an instruction that is not there. */
-static void drop_padded_instruction(struct builder *builder, struct executed *executed)
+static bool drop_padded_instruction(struct builder *builder, struct executed *executed)
 {
 	const struct view *view = locator_view(&builder->locator, executed->start);
 
 	if (executed->last_size != 4 ||
 	    executed->start + executed->size != view->start + view->size + 2)
-		return;
+		return false;
 	executed->size -= 4;
 	executed->instructions--;
 	executed->kind = BRANCH_NONE;
+	return true;
 }
 
 static void add_range(struct opencsd *opencsd, const ocsd_generic_trace_elem *element)
@@ -178,19 +182,22 @@ static void add_range(struct opencsd *opencsd, const ocsd_generic_trace_elem *el
 		/* In T32, an IT block can make any branch conditional. */
 		.conditional = element->last_instr_cond || element->isa != ocsd_isa_aarch64,
 	};
+	bool is_a64 = element->isa == ocsd_isa_aarch64, code_ends;
 
 	opencsd->atoms_owed -= opencsd->atoms_owed > 0;
+	opencsd->has_address = false;
 	opencsd->awaits_target = element->last_i_type == OCSD_INSTR_BR_INDIRECT && executed.taken;
 	if (opencsd->lost || !opencsd->builder->has_context || !executed.instructions ||
 	    executed.size < executed.last_size)
 		return;
-	if (element->isa == ocsd_isa_aarch64)
-		drop_padded_instruction(opencsd->builder, &executed);
-	if (!executed.instructions)
-		return;
-	if ((element->isa == ocsd_isa_aarch64 && !check_a64(opencsd, &executed)) ||
-	    !builder_executed(opencsd->builder, &executed))
+	code_ends = is_a64 && drop_padded_instruction(opencsd->builder, &executed);
+	if (executed.instructions && ((is_a64 && !check_a64(opencsd, &executed)) ||
+				      !builder_executed(opencsd->builder, &executed))) {
 		opencsd->lost = opencsd->in_step;
+	} else if (code_ends) {
+		builder_no_code(opencsd->builder, executed.start + executed.size);
+		opencsd->lost = opencsd->in_step;
+	}
 }
 
 static void add_context(struct opencsd *opencsd, const ocsd_pe_context *context)
@@ -239,6 +246,18 @@ static bool misleads_return_stack(const struct opencsd *opencsd, const struct pa
 	       unit_has_return_stack(opencsd->unit);
 }
 
+/* Where the next range has to start, or 0 if only the return stack knows. */
+static uint64_t next_address(const struct opencsd *opencsd)
+{
+	return opencsd->has_address ? opencsd->address : opencsd->builder->expected;
+}
+
+/* For a source address on the far side of a gap in the code, OpenCSD names that, not the gap. */
+static uint64_t missing_address(const struct opencsd *opencsd, uint64_t reported)
+{
+	return opencsd->in_source_address ? next_address(opencsd) : reported;
+}
+
 static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 {
 	const struct packet_parser *parser = &opencsd->parser;
@@ -252,6 +271,7 @@ static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 					 parser->has_context_id ? &parser->context_id : NULL,
 					 parser->has_vmid ? &parser->vmid : NULL,
 					 parser->exception_level > 0));
+	opencsd->in_source_address = packet->kind == PACKET_SOURCE_ADDRESS;
 	switch (packet->kind) {
 	case PACKET_TRACE_ON:
 	case PACKET_RESET:
@@ -270,7 +290,17 @@ static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 	case PACKET_ADDRESS:
 		/* An exception's address is not where execution goes on. */
 		opencsd->lost = opencsd->in_exception;
+		opencsd->has_address = !opencsd->in_exception;
+		opencsd->address = parser->addresses[0];
 		opencsd->in_exception = opencsd->awaits_target = false;
+		break;
+	case PACKET_SOURCE_ADDRESS:
+		/* OpenCSD would start afresh at one that lies behind. */
+		if (!opencsd->lost && builder->has_context &&
+		    parser->addresses[0] < next_address(opencsd)) {
+			builder_disagree(builder);
+			opencsd->lost = true;
+		}
 		break;
 	case PACKET_EXCEPTION:
 		opencsd->in_exception = true;
@@ -309,6 +339,7 @@ static void watch_until(struct opencsd *opencsd, size_t end)
 		/* A failed transaction takes back ranges that OpenCSD holds, so atoms go
 		 * unanswered. */
 		opencsd->in_step &= packet.kind != PACKET_TRANSACTION;
+		opencsd->in_source_address = false;
 		opencsd->lost &= opencsd->in_step && packet.kind != PACKET_Q;
 		opencsd->has_trace_info |= packet.kind == PACKET_TRACE_INFO;
 		if (opencsd->in_step && (opencsd->has_trace_info || packet.kind == PACKET_OVERFLOW))
@@ -332,7 +363,7 @@ static void add_element(struct opencsd *opencsd, const ocsd_generic_trace_elem *
 		break;
 	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
 		if (!opencsd->lost)
-			builder_no_code(builder, element->st_addr);
+			builder_no_code(builder, missing_address(opencsd, element->st_addr));
 		opencsd->lost = opencsd->in_step;
 		break;
 	case OCSD_GEN_TRC_ELEM_TRACE_ON:
@@ -388,6 +419,7 @@ static bool restart(struct opencsd *opencsd)
 {
 	opencsd->has_context_id = opencsd->has_vmid = opencsd->awaits_target = false;
 	opencsd->has_trace_info = opencsd->in_exception = false;
+	opencsd->has_address = opencsd->in_source_address = false;
 	opencsd->atoms_owed = 0;
 	opencsd->watched = opencsd->builder->offset;
 	opencsd->lost = opencsd->in_step = unit_can_hand_over(opencsd->unit);

@@ -207,6 +207,12 @@ static void explain_recording(const struct diagnosis *diagnosis,
 			  "build auxprof with OpenCSD 1.8 or later",
 			  SHARE(totals->windows_doubtful, totals->windows, "windows"),
 			  opencsd_version(), diagnosis->report->doubt);
+	if (diagnosis->report->windows_over_work_limit)
+		notes_add(notes, NOTE_LOSS, "work-limit",
+			  "%s sent OpenCSD through more code than the limit of 256 KiB a byte, and "
+			  "count as damaged; check that the binaries are those that ran",
+			  SHARE(diagnosis->report->windows_over_work_limit, totals->windows,
+				"windows"));
 	if (options->decoder == DECODER_VERIFY && totals->windows_verified < totals->windows_native)
 		notes_add(notes, NOTE_LOSS, "unverified-windows",
 			  "%s were not compared, because one of the decoders rejects them; "

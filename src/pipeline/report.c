@@ -126,6 +126,7 @@ bool report_add_window(struct auxprof_report *report, struct stats *stats, const
 	stats->trace_bytes += window->handover ? window->handover : window->size;
 	stats->bytes_padding += decoded->padding;
 	stats->bytes_before_sync += decoded->unsynced;
+	report->windows_over_work_limit += decoded->over_work_limit;
 	if (decoded->doubt)
 		report->doubt = decoded->doubt;
 	return add_pieces(report, stats, flow, decoded);

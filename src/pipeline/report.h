@@ -35,7 +35,7 @@ struct auxprof_report {
 	struct names strings;
 	struct table losses;
 	ARRAY(struct image_use) images; /* by ID */
-	uint64_t windows;
+	uint64_t windows, windows_over_work_limit;
 	const char *doubt;
 	bool has_trace_info, has_untimed_pauses;
 	struct text safe_error, summaries[AUXPROF_DETAIL_FULL + 1], json;
