@@ -119,6 +119,7 @@ libcore_la_SOURCES = \
 	src/pipeline/options.c src/pipeline/options.h \
 	src/pipeline/paths.c src/pipeline/paths.h \
 	src/pipeline/pipeline.c src/pipeline/pipeline.h \
+	src/pipeline/schedule.c \
 	src/pipeline/recorded.c \
 	src/pipeline/report.c src/pipeline/report.h \
 	src/pipeline/samples.c \

@@ -83,6 +83,24 @@ def test_many_mappings_are_all_found(data):
     assert found == expected
 
 
+@pytest.mark.parametrize("order", ["up", "down"])
+def test_many_mappings_inside_one(order, data):
+    """As a JIT makes them. A trace buffer is open, so none that is replaced is forgotten."""
+    pages = sorted(range(2, 120_000, 2), reverse=order == "down")
+    whole = EVENT.mmap(WHO, 1 << 32, 120_001 << 12, 0, "/outer")
+    records = [EVENT.itrace_start(WHO), whole]
+    for page in pages:
+        address = (1 << 32) + (page << 12)
+        records.append(EVENT.mmap(WHO, address, 0x1000, 0, "/inner"))
+        records += [EVENT.sample(WHO, address), EVENT.sample(WHO, address + 0x1000)]
+    write(data, [b"".join(records)])
+    found = Counter()
+    for line in quickly(data).stdout.splitlines():
+        name = re.search("inner|outer", line)
+        found[name and name[0]] += int(line.split()[-1])
+    assert found == {"inner": len(pages), "outer": len(pages), None: 1}
+
+
 def test_mappings_that_forks_inherit(data):
     forks = [EVENT.fork(recorder.Origin(pid, pid), WHO) for pid in range(100, 3100)]
     write(data, [mappings(range(50_000)), *forks])
@@ -158,6 +176,17 @@ def test_trace_that_never_repeats(data):
     assert branches == {(CODE + 4, CODE): sum(lengths) - len(parts), (CODE + 4, 0): len(parts)}
 
 
+@pytest.mark.parametrize("jobs", ["-j1", "-j2"])
+def test_trace_that_outlasts_what_the_decoder_keeps(jobs, data):
+    """Each worker learns some 2,700 groups of packets, and forgets them after 11 MB."""
+    program = assemble("nop\nb.ne _start")
+    lengths = random.Random(1).choices(range(4, 18), k=40_000)
+    part = recorder.Encoder().start(CODE).take() + bytes(0xC0 + length - 4 for length in lengths)
+    layout.write_trace(data, program, part * 700)
+    _, branches = raw_counts(data, program.file, jobs)
+    assert branches == {(CODE + 4, CODE): 700 * (sum(lengths) - 1), (CODE + 4, 0): 700}
+
+
 def test_work_per_byte(data):
     """Each byte is 24 rounds of a loop of a million instructions."""
     program = assemble(".fill 1000000, 4, 0xd503201f\nb _start")
@@ -165,6 +194,7 @@ def test_work_per_byte(data):
     assert raw_counts(data, program.file, limits=QUICK)[1].total() == 24 * 4000
     result = quickly(data, "--binary", program.file, "--decoder=opencsd", status=1)
     assert "the limit of 256 KiB a byte" in result.stderr
+    assert "work-limit" in result.codes and "old-opencsd" not in result.codes
 
 
 def test_long_real_loops_are_within_that_limit(data):

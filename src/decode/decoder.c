@@ -17,16 +17,12 @@ bool decoder_init(struct decoder *decoder, enum decoder_choice choice, bool want
 				     .blocks = BLOCKS_INIT,
 				     .builder = { .steps = &decoder->steps,
 						  .want_times = want_times } };
-	/* A flow's steps are never NULL, so that an empty piece has a valid position. */
-	return steps_init(&decoder->steps) && memo_init(&decoder->memo) &&
-	       array_reserve(&decoder->flow.steps, 1) &&
-	       array_reserve(&decoder->reference.steps, 1);
+	return steps_init(&decoder->steps) && memo_init(&decoder->memo);
 }
 
 void decoder_free(struct decoder *decoder)
 {
 	builder_free(&decoder->builder);
-	flow_free(&decoder->flow);
 	flow_free(&decoder->reference);
 	steps_free(&decoder->steps);
 	table_free(&decoder->blocks);
@@ -37,8 +33,8 @@ void decoder_free(struct decoder *decoder)
 static bool memo_outgrows_code(const struct decoder *decoder)
 {
 	enum {
-		ENTRIES_PER_BLOCK = 6,
-		ENTRIES_FOR_ANY_CODE = 18000
+		ENTRIES_PER_BLOCK = 4,
+		ENTRIES_FOR_ANY_CODE = 15000 /* a little short of where the table doubles */
 	};
 
 	return decoder->memo.width > 1 &&
@@ -46,9 +42,25 @@ static bool memo_outgrows_code(const struct decoder *decoder)
 		       MAX(ENTRIES_PER_BLOCK * decoder->blocks.count, ENTRIES_FOR_ANY_CODE);
 }
 
-bool decoder_is_full(const struct decoder *decoder)
+/*
+ * Rare paths and finished phases pile up for as long as a recording lasts. Starting afresh keeps
+ * only what is in use, and is done when learning it all again costs a few percent of the time.
+ */
+static bool memo_has_paid_off(const struct decoder *decoder)
 {
-	return memo_outgrows_code(decoder) || decoder->memo.count > MAX_MEMO_ENTRIES ||
+	enum {
+		BYTES_PER_ENTRY = 4096,
+		ENTRIES_WORTH_FREEING = 2000
+	};
+
+	return decoder->memo.count > ENTRIES_WORTH_FREEING &&
+	       decoder->bytes_decoded > (uint64_t)BYTES_PER_ENTRY * decoder->memo.count;
+}
+
+bool decoder_should_forget(const struct decoder *decoder)
+{
+	return memo_has_paid_off(decoder) || memo_outgrows_code(decoder) ||
+	       decoder->memo.count > MAX_MEMO_ENTRIES ||
 	       decoder->steps.members.count > MAX_STEP_MEMBERS ||
 	       decoder->steps.runs.count > MAX_RUNS;
 }
@@ -58,6 +70,8 @@ void decoder_forget(struct decoder *decoder)
 	decoder->memo.width -= memo_outgrows_code(decoder);
 	memo_clear(&decoder->memo);
 	steps_clear(&decoder->steps);
+	table_clear(&decoder->blocks);
+	decoder->bytes_decoded = 0;
 }
 
 /* Uses OpenCSD if `decoded->by_opencsd` is set, or sets it if the native decoder gives up. */
@@ -70,6 +84,9 @@ static bool decode_into(struct decoder *decoder, struct flow *flow, const struct
 	struct flow before = *flow;
 	struct decoded blank = *decoded;
 
+	/* A flow's steps are never NULL, so that an empty piece has a valid position. */
+	if (!array_reserve(&flow->steps, 1))
+		return false;
 	builder->flow = flow;
 	builder_start(builder, window, decoded);
 	if (!decoded->by_opencsd &&
@@ -153,8 +170,8 @@ static bool is_sound(const struct flow *flow, const struct decoded *decoded)
 	return true;
 }
 
-static bool verify(struct decoder *decoder, const struct window *window, struct decoded *decoded,
-		   struct error *error)
+static bool verify(struct decoder *decoder, const struct window *window, const struct flow *flow,
+		   struct decoded *decoded, struct error *error)
 {
 	struct decoded second = { .padding = decoded->padding,
 				  .unsynced = decoded->unsynced,
@@ -163,10 +180,9 @@ static bool verify(struct decoder *decoder, const struct window *window, struct 
 	flow_clear(&decoder->reference);
 	if (!decode_into(decoder, &decoder->reference, window, &second))
 		return fail_memory(error);
-	decoded->verified =
-		is_sound(&decoder->flow, decoded) && is_sound(&decoder->reference, &second);
+	decoded->verified = is_sound(flow, decoded) && is_sound(&decoder->reference, &second);
 	return !decoded->verified ||
-	       compare(&(struct comparand){ .flow = &decoder->flow,
+	       compare(&(struct comparand){ .flow = flow,
 					    .steps = &decoder->steps,
 					    .next_piece = decoded->first_piece,
 					    .end_piece = decoded->end_piece },
@@ -176,8 +192,8 @@ static bool verify(struct decoder *decoder, const struct window *window, struct 
 		       window, error);
 }
 
-bool decoder_decode(struct decoder *decoder, const struct window *window, struct decoded *decoded,
-		    struct error *error)
+bool decoder_decode(struct decoder *decoder, const struct window *window, struct flow *flow,
+		    struct decoded *decoded, struct error *error)
 {
 	size_t padding = padding_size(window->bytes, window->size),
 	       size = window->handover ? window->handover : window->size;
@@ -191,8 +207,9 @@ bool decoder_decode(struct decoder *decoder, const struct window *window, struct
 	if (!decoded->synced)
 		return true;
 	decoded->by_opencsd = decoder->choice == DECODER_OPENCSD || !native_supports(window->unit);
-	if (!decode_into(decoder, &decoder->flow, window, decoded))
+	decoder->bytes_decoded += size - sync;
+	if (!decode_into(decoder, flow, window, decoded))
 		return fail_memory(error);
 	return decoder->choice != DECODER_VERIFY || decoded->by_opencsd ||
-	       verify(decoder, window, decoded, error);
+	       verify(decoder, window, flow, decoded, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/input.h"
+#include "profile/history.h"
 
 enum job_kind {
 	JOB_SAMPLE, /* a recorded sample, with or without a window */
@@ -20,7 +21,7 @@ struct job {
 	struct window window; /* no unit if there is none */
 	struct decoded decoded;
 	size_t body_offset, window_offset; /* in the batch's bytes */
-	size_t first_caller, first_branch; /* in the worker's history */
+	size_t first_caller, first_branch; /* in the batch's history */
 	bool counted;			   /* it adds to the counts */
 	bool after_skipped;		   /* samples before it were lost or filtered out */
 };
@@ -32,4 +33,8 @@ struct batch {
 	uint64_t ticket; /* its turn in the ordered stage */
 	ARRAY(struct job) jobs;
 	struct byte_stream bytes;
+	bool waiting; /* it is decoded, and not yet delivered */
+	struct flow flow;
+	struct history history;
+	struct error error;
 };

@@ -57,8 +57,10 @@ static bool write_output(struct conversion *conversion, size_t first, size_t cou
 
 	profile_init(&profile, conversion->images);
 	writer = format->open(&output);
-	written = writer && conversion_read(conversion, first, count, &profile, writer, error) &&
-		  check_not_empty(conversion, count, &profile, error) &&
+	written = writer && conversion_read(conversion, first, count, &profile, writer, error);
+	if (!options->each)
+		pipeline_free_workers(&conversion->pipeline);
+	written = written && check_not_empty(conversion, count, &profile, error) &&
 		  check_not_cancelled(conversion, error) && format->finish(writer);
 	if (writer)
 		format->close(writer);

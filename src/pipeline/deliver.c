@@ -11,7 +11,7 @@ struct delivery {
 static bool check_writer(const struct delivery *delivery, bool written)
 {
 	if (!written)
-		delivery->worker->error = *delivery->pipeline->writer_error;
+		delivery->worker->batch->error = *delivery->pipeline->writer_error;
 	return written;
 }
 
@@ -34,8 +34,9 @@ static bool write_in_order(void *context, const struct sample *sample)
 
 static bool write_sample(struct delivery *delivery, const struct sample *sample)
 {
-	if (delivery->worker->batch.sorted)
-		return sorter_add(&delivery->input->sorter, sample, &delivery->worker->error);
+	if (delivery->worker->batch->sorted)
+		return sorter_add(&delivery->input->sorter, sample,
+				  &delivery->worker->batch->error);
 	return write_in_order(delivery, sample);
 }
 
@@ -148,10 +149,12 @@ static bool deliver_sample(struct delivery *delivery, struct job *job)
 	if (job->window.unit && pipeline->uses_calls && pipeline->options->stitch &&
 	    !stitch(delivery, job))
 		return false;
-	sample->callers =
-		sample->caller_count ? worker->history.callers.items + job->first_caller : NULL;
-	sample->branches =
-		sample->branch_count ? worker->history.branches.items + job->first_branch : NULL;
+	sample->callers = sample->caller_count
+				  ? worker->batch->history.callers.items + job->first_caller
+				  : NULL;
+	sample->branches = sample->branch_count
+				   ? worker->batch->history.branches.items + job->first_branch
+				   : NULL;
 	stats->samples++;
 	stats->samples_with_history += end > job->decoded.first_piece;
 	stats->recorded_branches += sample->recorded_branches ? sample->branch_count : 0;
@@ -193,7 +196,7 @@ static bool deliver_job(struct delivery *delivery, struct job *job)
 	delivery->job = job;
 	if (job->window.unit &&
 	    !report_add_window(pipeline->report, &delivery->input->stats, delivery->input->name,
-			       &job->window, &delivery->worker->decoder.flow, &job->decoded))
+			       &job->window, &delivery->worker->batch->flow, &job->decoded))
 		return false;
 	if (job->kind == JOB_RECORD)
 		delivered = !pipeline->format->record ||
@@ -210,19 +213,20 @@ static bool deliver_job(struct delivery *delivery, struct job *job)
 bool deliver_batch(struct worker *worker)
 {
 	struct pipeline *pipeline = worker->pipeline;
-	struct delivery delivery = { worker, pipeline, worker->batch.input, NULL };
+	struct delivery delivery = { worker, pipeline, worker->batch->input, NULL };
 	const struct observer *observer = &pipeline->observer;
 
-	array_each(job, &worker->batch.jobs)
+	array_each(job, &worker->batch->jobs)
 		if (!deliver_job(&delivery, job))
-			return fail_memory(&worker->error);
-	if (!worker->batch.ends_input)
+			return fail_memory(&worker->batch->error);
+	if (!worker->batch->ends_input)
 		return true;
-	if (!sorter_drain(&delivery.input->sorter, write_in_order, &delivery, &worker->error))
+	if (!sorter_drain(&delivery.input->sorter, write_in_order, &delivery,
+			  &worker->batch->error))
 		return false;
 	note_times(pipeline->profile, delivery.input);
 	if (!report_add_input(pipeline->report, delivery.input))
-		return fail_memory(&worker->error);
+		return fail_memory(&worker->batch->error);
 	return !observer->input ||
 	       check_writer(&delivery, observer->input(observer->context, delivery.input));
 }

@@ -247,7 +247,7 @@ static bool dump_job(void *context, const struct worker *worker, const struct jo
 	struct dump *dump = context;
 
 	if (job->kind == JOB_RECORD)
-		add_record(dump, worker->batch.input->tasks, &job->record);
+		add_record(dump, worker->batch->input->tasks, &job->record);
 	else if (job->kind != JOB_TRACE)
 		add_sample(dump->text, job);
 	return (!job->window.unit || add_window(dump, worker, job)) && outfile_drain(dump->file);

@@ -48,7 +48,7 @@ static bool note_job(void *context, const struct worker *worker, const struct jo
 	struct event_samples *event;
 
 	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
-		const struct piece *piece = &worker->decoder.flow.pieces.items[i];
+		const struct piece *piece = &worker->batch->flow.pieces.items[i];
 
 		if (!piece->hidden &&
 		    !add_to_thread(info, thread_name_of(&piece->task), 0, piece->instructions))

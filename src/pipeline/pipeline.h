@@ -1,6 +1,6 @@
 /*
  * The stages and what they share. Every worker goes round the same loop: it fills a batch while it
- * holds the reader's lock, decodes it alone, and waits for the batch's turn in the ordered stage.
+ * is the one reader, decodes it alone, and delivers it when its turn in the ordered stage comes.
  * So a worker's tables are only ever touched by its own thread, and -j1 starts no thread.
  */
 #pragma once
@@ -16,19 +16,33 @@
 
 struct pipeline;
 
+enum {
+	WORKER_BATCHES = 3
+};
+
+enum worker_need {
+	NEED_TO_READ,
+	NEED_OWN_DELIVERED,
+	NEED_ALL_DELIVERED
+};
+
 struct worker {
 	struct pipeline *pipeline;
 	pthread_t thread;
-	bool ready;
-	struct batch batch;
+	/* Under the pipeline's lock. While it sleeps, others may look at its batches' tickets. */
+	enum worker_need need;
+	bool asleep;
+	pthread_cond_t woken;
+
+	bool ready, failed;
+	struct batch batches[WORKER_BATCHES];
+	struct batch *batch; /* the one that is being decoded or delivered */
 	struct decoder decoder;
 	struct calls calls;
 	struct tally tally;
 	struct counts counts;
 	struct join join; /* for one window at a time */
-	struct history history;
 	struct walk walk;
-	struct error error;
 };
 
 /* For `info` and `dump`, which look at the stages rather than at a profile. Both are optional. */
@@ -60,16 +74,16 @@ struct pipeline {
 	struct error *writer_error;
 
 	/* The reader's. */
-	pthread_mutex_t reader_lock;
 	struct names comms;
 	size_t next_path;
 	struct input *input;
-	uint64_t next_ticket, finished_bytes;
+	uint64_t finished_bytes;
 
-	pthread_mutex_t turn_lock;
-	pthread_cond_t turn_changed;
-	uint64_t turn;
-	struct error error; /* under `turn_lock` */
+	/* Under the lock. */
+	pthread_mutex_t lock;
+	struct worker *reader; /* or NULL */
+	uint64_t next_ticket, turn;
+	struct error error;
 	atomic_bool stopped;
 };
 
@@ -79,26 +93,31 @@ bool pipeline_init(struct pipeline *pipeline, const struct auxprof_options *opti
 		   struct auxprof_report *report);
 /* Takes the paths through every stage. What the workers have learnt is kept for the next run. */
 bool pipeline_run(struct pipeline *pipeline);
+/* After the last run, so that the writer has their memory to finish in. */
+void pipeline_free_workers(struct pipeline *pipeline);
 void pipeline_free(struct pipeline *pipeline);
-/* Waits until every batch before the one being filled has left the ordered stage. */
+/* In schedule.c. It runs the workers until all is delivered, or the pipeline is stopped. */
+void schedule_run(struct pipeline *pipeline);
+/* For the reader: waits until every batch before its own has left the ordered stage. */
 void pipeline_drain(struct pipeline *pipeline);
 /* Ends the conversion, and keeps the first cause. Returns false. */
 bool pipeline_stop(struct pipeline *pipeline, const struct error *cause);
 /* The interval of the samples that are made from an input's full trace, or 0. */
 uint64_t pipeline_sample_interval(const struct pipeline *pipeline, const struct input *input);
 
-/* The three stages. feed_batch() is false when all is read; the others set `worker->error`. */
+/* The three stages. feed_batch() is false when all is read; the others set the batch's error. */
 bool feed_batch(struct pipeline *pipeline, struct batch *batch);
-bool work_batch(struct worker *worker);
+void work_batch(struct worker *worker);
 bool deliver_batch(struct worker *worker);
 
 /* In work.c. It gives a sample its history: early, or with --stitch in the ordered stage. */
 bool work_history(struct worker *worker, struct job *job, struct join *join);
+/* In work.c. It moves what the worker has counted to the profile, which must be its to change. */
+void work_hand_in(struct worker *worker);
 /* In recorded.c. It adds the sample's place, and the callers and branches that were recorded. */
 bool recorded_add(struct worker *worker, struct job *job);
 
 static inline struct flow_source worker_flow(const struct worker *worker)
 {
-	return (struct flow_source){ &worker->decoder.flow, &worker->decoder.steps,
-				     &worker->calls };
+	return (struct flow_source){ &worker->batch->flow, &worker->decoder.steps, &worker->calls };
 }

@@ -90,7 +90,7 @@ static bool add_branch_stack(struct worker *worker, struct resolver *resolver, s
 		branch.mispredicted = branch.recorded_flags & 1;
 		branch.kind =
 			kind_of(worker->pipeline->images, branch.from.place, branch.recorded_flags);
-		if (!array_push(&worker->history.branches, branch))
+		if (!array_push(&worker->batch->history.branches, branch))
 			return false;
 		sample->branch_count++;
 		sample->recorded_branches = true;
@@ -129,7 +129,7 @@ static bool add_spe_branch(struct worker *worker, struct resolver *resolver, str
 	branch.recorded_flags = branch.mispredicted ? 1 : 2;
 	sample->branch_count = 1;
 	sample->recorded_branches = true;
-	return array_push(&worker->history.branches, branch) &&
+	return array_push(&worker->batch->history.branches, branch) &&
 	       (!job->counted ||
 		count_block(worker,
 			    (struct range_count){ .start = branch.to.place,
@@ -142,15 +142,16 @@ static bool add_spe_branch(struct worker *worker, struct resolver *resolver, str
 
 bool recorded_add(struct worker *worker, struct job *job)
 {
-	struct resolver resolver = { job, worker->batch.input->tasks, { 0 } };
+	struct resolver resolver = { job, worker->batch->input->tasks, { 0 } };
 	struct sample *sample = &job->sample;
 
-	job->first_caller = worker->history.callers.count;
-	job->first_branch = worker->history.branches.count;
+	job->first_caller = worker->batch->history.callers.count;
+	job->first_branch = worker->batch->history.branches.count;
 	sample->leaf = sample->ip = resolve(&resolver, sample->ip.runtime);
 	if (job->kind == JOB_SPE)
 		return !job->spe.is_branch || add_spe_branch(worker, &resolver, job);
 	return (!worker->pipeline->format->sample ||
-		add_callchain(&worker->history, &resolver, job->record.sample.callchain, sample)) &&
+		add_callchain(&worker->batch->history, &resolver, job->record.sample.callchain,
+			      sample)) &&
 	       add_branch_stack(worker, &resolver, job->record.sample.branches, sample);
 }

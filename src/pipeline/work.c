@@ -19,13 +19,13 @@ static bool time_passes(const struct filter *filter, const struct window *window
 static bool trim_to_time(struct worker *worker, const struct window *window, struct piece *piece)
 {
 	const struct filter *filter = &worker->pipeline->options->filter;
-	const struct flow *flow = &worker->decoder.flow;
+	const struct flow *flow = &worker->batch->flow;
 	size_t first = piece->first_time, end = piece->end_time;
 	struct run_cursor cursor;
 	const struct run *run;
 
 	if (!window->perf_clock || first == end)
-		return worker->batch.input->stretches.timed &&
+		return worker->batch->input->stretches.timed &&
 		       filter_passes_times(filter, window->moment.earliest, window->moment.latest);
 	while (first < end && !time_passes(filter, window, &flow->times.items[first]))
 		first++;
@@ -55,7 +55,7 @@ static void apply_filter(struct worker *worker, const struct job *job)
 
 	for (size_t i = job->decoded.first_piece;
 	     filter_is_set(filter) && i < job->decoded.end_piece; i++) {
-		struct piece *piece = &worker->decoder.flow.pieces.items[i];
+		struct piece *piece = &worker->batch->flow.pieces.items[i];
 		struct thread_name name = thread_name_of(&piece->task);
 
 		piece->hidden = !filter_passes_thread(filter, &name, job->window.cpu) ||
@@ -73,7 +73,7 @@ static uint64_t weight_of(const struct worker *worker, const struct job *job, ui
 	if (worker->pipeline->options->raw_counts)
 		return COUNT_ONE;
 	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++)
-		lost_bytes += worker->decoder.flow.losses.items[i].bytes;
+		lost_bytes += worker->batch->flow.losses.items[i].bytes;
 	return window_weight(&(struct window_measure){
 		.unit = job->sample.event->unit,
 		.period = job->sample.period,
@@ -100,7 +100,7 @@ static struct join *fresh_join(struct worker *worker)
 /* Ranges of full trace are mended later, in the ordered stage. */
 static bool count_window(struct worker *worker, const struct job *job)
 {
-	const struct flow *flow = &worker->decoder.flow;
+	const struct flow *flow = &worker->batch->flow;
 	const struct steps *steps = &worker->decoder.steps;
 	struct join *join = job->kind == JOB_SAMPLE ? fresh_join(worker) : NULL;
 	uint64_t weight = join ? weight_of(worker, job, job->decoded.instructions, 0) : COUNT_ONE;
@@ -129,7 +129,7 @@ bool work_history(struct worker *worker, struct job *job, struct join *join)
 {
 	const struct pipeline *pipeline = worker->pipeline;
 	struct flow_source source = worker_flow(worker);
-	struct history *history = &worker->history;
+	struct history *history = &worker->batch->history;
 	struct sample *sample = &job->sample;
 	size_t branch_limit = sample->recorded_branches ? 0 : pipeline->branch_limit;
 
@@ -159,7 +159,7 @@ static bool work_sample(struct worker *worker, struct job *job)
 		return !pipeline->uses_calls || pipeline->options->stitch ||
 		       work_history(worker, job, fresh_join(worker));
 	if (job->counted && sample->branch_count)
-		history_count(worker->history.branches.items + job->first_branch,
+		history_count(worker->batch->history.branches.items + job->first_branch,
 			      pipeline->counts_history
 				      ? MIN(sample->branch_count, pipeline->branch_limit)
 				      : sample->branch_count,
@@ -175,9 +175,10 @@ static bool work_window(struct worker *worker, struct job *job)
 								pipeline->options->itrace.interval;
 	struct error error = { 0 };
 
-	job->window.bytes = worker->batch.bytes.items + job->window_offset;
-	if (!decoder_decode(&worker->decoder, &job->window, &job->decoded, &error))
-		return fail(&worker->error, error.kind, "%s: %s", worker->batch.input->name,
+	job->window.bytes = worker->batch->bytes.items + job->window_offset;
+	if (!decoder_decode(&worker->decoder, &job->window, &worker->batch->flow, &job->decoded,
+			    &error))
+		return fail(&worker->batch->error, error.kind, "%s: %s", worker->batch->input->name,
 			    error.message);
 	apply_filter(worker, job);
 	if (pipeline->uses_calls && !calls_update(&worker->calls))
@@ -185,21 +186,51 @@ static bool work_window(struct worker *worker, struct job *job)
 	return !job->counted || counts_samples || count_window(worker, job);
 }
 
-bool work_batch(struct worker *worker)
+/* Not before its first batch: most workers of a large machine get none from a small input. */
+static bool prepare(struct worker *worker)
 {
-	flow_clear(&worker->decoder.flow);
-	worker->history.callers.count = worker->history.branches.count = 0;
-	if (decoder_is_full(&worker->decoder)) {
-		tally_flush(&worker->tally, &worker->decoder.steps, &worker->counts);
-		calls_clear(&worker->calls);
-		decoder_forget(&worker->decoder);
-	}
-	array_each(job, &worker->batch.jobs) {
-		perf_record_move(&job->record, worker->batch.bytes.items + job->body_offset);
-		if (job->window.unit && !work_window(worker, job))
-			return fail_memory(&worker->error);
-		if ((job->kind == JOB_SAMPLE || job->kind == JOB_SPE) && !work_sample(worker, job))
-			return fail_memory(&worker->error);
-	}
-	return true;
+	const struct pipeline *pipeline = worker->pipeline;
+	const struct auxprof_options *options = pipeline->options;
+	bool want_times = pipeline->format->passage || pipeline->observer.job ||
+			  options->filter.times.count || options->itrace.interval ||
+			  pipeline->format->needs & NEEDS_TRACE_SAMPLES;
+
+	if (worker->ready)
+		return true;
+	worker->calls =
+		(struct calls){ .steps = &worker->decoder.steps, .images = pipeline->images };
+	counts_init(&worker->counts);
+	join_init(&worker->join, false);
+	worker->ready = true;
+	return decoder_init(&worker->decoder, options->decoder, want_times);
+}
+
+static bool work_job(struct worker *worker, struct job *job)
+{
+	perf_record_move(&job->record, worker->batch->bytes.items + job->body_offset);
+	if (job->window.unit && !work_window(worker, job))
+		return false;
+	return (job->kind != JOB_SAMPLE && job->kind != JOB_SPE) || work_sample(worker, job);
+}
+
+void work_batch(struct worker *worker)
+{
+	struct batch *batch = worker->batch;
+	bool worked = prepare(worker);
+
+	flow_clear(&batch->flow);
+	batch->history.callers.count = batch->history.branches.count = 0;
+	for (size_t i = 0; worked && i < batch->jobs.count; i++)
+		worked = work_job(worker, &batch->jobs.items[i]);
+	worker->failed = !worked;
+	if (!worked)
+		(void)fail_memory(&batch->error);
+}
+
+void work_hand_in(struct worker *worker)
+{
+	struct counts *counts = &worker->pipeline->profile->counts;
+
+	tally_flush(&worker->tally, &worker->decoder.steps, counts);
+	counts_move(counts, &worker->counts);
 }

@@ -6,10 +6,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct reader input = reader_of(bytes, size);
 	struct trace_unit unit = trace_unit_of(&input);
 	struct window window = trace_window_of(&unit, size ? bytes[0] : 0, input);
+	struct flow flow = { 0 };
 	struct decoder decoder;
 
 	require(decoder_init(&decoder, DECODER_VERIFY, true));
-	trace_decode(&decoder, &window);
+	trace_decode(&decoder, &window, &flow);
 	decoder_free(&decoder);
+	flow_free(&flow);
 	return 0;
 }

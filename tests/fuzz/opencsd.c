@@ -37,6 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct reader input = reader_of(bytes, size);
 	struct trace_unit unit = trace_unit_of(&input);
+	struct flow flow = { 0 };
 	struct decoder decoder;
 	struct window window;
 
@@ -44,7 +45,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	vary(&unit, read_u8(&input));
 	window = trace_window_of(&unit, 0, input);
 	require(decoder_init(&decoder, DECODER_OPENCSD, true));
-	trace_decode(&decoder, &window);
+	trace_decode(&decoder, &window, &flow);
 	decoder_free(&decoder);
+	flow_free(&flow);
 	return 0;
 }

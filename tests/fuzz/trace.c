@@ -72,9 +72,10 @@ struct window trace_window_of(const struct trace_unit *unit, uint8_t options, st
 	return window;
 }
 
-static void check_piece(const struct decoder *decoder, const struct piece *piece)
+static void check_piece(const struct decoder *decoder, const struct flow *flow,
+			const struct piece *piece)
 {
-	struct run_cursor cursor = runs_of(&decoder->flow, &decoder->steps, piece, false);
+	struct run_cursor cursor = runs_of(flow, &decoder->steps, piece, false);
 	uint64_t instructions = 0, branches = 0;
 	place_t next = 0;
 
@@ -91,18 +92,18 @@ static void check_piece(const struct decoder *decoder, const struct piece *piece
 	require(piece->instructions == instructions && piece->branches == branches);
 }
 
-struct decoded trace_decode(struct decoder *decoder, const struct window *window)
+struct decoded trace_decode(struct decoder *decoder, const struct window *window, struct flow *flow)
 {
 	struct error error = { 0 };
 	struct decoded decoded;
 	size_t lost = 0;
 
-	if (!decoder_decode(decoder, window, &decoded, &error))
+	if (!decoder_decode(decoder, window, flow, &decoded, &error))
 		fuzz_fail(error.message);
 	for (size_t i = decoded.first_piece; i < decoded.end_piece; i++)
-		check_piece(decoder, &decoder->flow.pieces.items[i]);
+		check_piece(decoder, flow, &flow->pieces.items[i]);
 	for (size_t i = decoded.first_loss; i < decoded.end_loss; i++)
-		lost += decoder->flow.losses.items[i].bytes;
+		lost += flow->losses.items[i].bytes;
 	require(lost <= window->size);
 	return decoded;
 }

@@ -18,4 +18,5 @@ enum trace_option {
 struct trace_unit trace_unit_of(struct reader *input);
 struct window trace_window_of(const struct trace_unit *unit, uint8_t options, struct reader trace);
 /* Decodes a window, and checks its flow against the code. Ends the process on any failure. */
-struct decoded trace_decode(struct decoder *decoder, const struct window *window);
+struct decoded trace_decode(struct decoder *decoder, const struct window *window,
+			    struct flow *flow);
