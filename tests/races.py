@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import layout
 import recorder
+from random_program import CODE, assemble
 from recorder.records import Type
 
 # Each is several batches long, so that all the workers have some.
@@ -46,6 +47,12 @@ def run(command: list[str], stats: Path) -> str:
     return done.stderr
 
 
+def races_in_auxprof(command: list[str], stats: Path) -> list[str]:
+    # ThreadSanitizer cannot cope with the address randomization of newer kernels.
+    messages = run(["setarch", "-R", *command], stats)
+    return [messages] * ("ThreadSanitizer" in messages)
+
+
 def races_in_opencsd(log: Path) -> list[str]:
     """Helgrind takes our atomics for races, so it only judges the accesses that OpenCSD makes."""
     races = []
@@ -56,6 +63,16 @@ def races_in_opencsd(log: Path) -> list[str]:
         if owners and owners[0].startswith("libopencsd"):
             races.append(" < ".join(frame.findtext("fn", "?") for frame in frames[:4]))
     return races
+
+
+def write_unrepeating(path: Path) -> list[str]:
+    """Trace that makes workers forget, and so hand in their counts while others still work."""
+    program, chance = assemble("b.eq _start\n" * 200), random.Random(1)
+    start = recorder.Encoder().start(CODE).take()
+    atoms = range(0xC0, 0x100)
+    parts = [start + bytes(chance.choices(atoms, k=4000)) for _ in range(1000)]
+    layout.write_trace(path, program, b"".join(parts))
+    return [f"--binary={program.file}", str(path)]
 
 
 def main(sanitized: str, plain: str, folder: Path) -> int:
@@ -70,14 +87,25 @@ def main(sanitized: str, plain: str, folder: Path) -> int:
         for file, decoder, output in itertools.product(files, ["auto", "opencsd"], formats):
             arguments = ["convert", "-j4", f"--symfs={truth.root}", f"--decoder={decoder}"]
             arguments += ["-f", output, "-o", str(folder / output), str(file)]
-            # ThreadSanitizer cannot cope with the address randomization of newer kernels.
-            messages = run(["setarch", "-R", sanitized, *arguments], folder / "stats")
-            reports += [messages] * ("ThreadSanitizer" in messages)
+            reports += races_in_auxprof([sanitized, *arguments], folder / "stats")
             runs += 1
             if decoder == "opencsd" and output == formats[-1]:
                 run([*helgrind, plain, *arguments], folder / "stats")
                 reports += races_in_opencsd(log)
                 runs += 1
+    arguments = write_unrepeating(folder / "unrepeating.data")
+    for output in ("bolt", "counts"):
+        command = [
+            sanitized,
+            "convert",
+            "-j4",
+            "-f",
+            output,
+            "-o",
+            str(folder / f"unrepeating.{output}"),
+        ]
+        reports += races_in_auxprof([*command, *arguments], folder / "stats")
+        runs += 1
     print(*reports, f"{runs} runs, {len(reports)} reports", sep="\n")
     return bool(reports)
 

@@ -57,8 +57,15 @@ class Benchmark:
 
     def peak_mib(self, command: Command, piped: Path | None = None) -> float:
         timed = ["/usr/bin/time", "-f", "%M", "-o", self.scratch / "peak", *command]
-        run(["sh", "-c", 'f=$1; shift; cat "$f" | "$@"', "sh", piped, *timed] if piped else timed)
-        return int((self.scratch / "peak").read_text()) / 1024
+        peaks = []
+        for _ in range(self.runs):
+            run(
+                ["sh", "-c", 'f=$1; shift; cat "$f" | "$@"', "sh", piped, *timed]
+                if piped
+                else timed
+            )
+            peaks.append(int((self.scratch / "peak").read_text()))
+        return statistics.median(peaks) / 1024
 
     def peers(self) -> None:
         """One core, against the peers. They run on the smaller size, and are compared per byte."""
@@ -67,7 +74,7 @@ class Benchmark:
             "Program", "MB", "`cat`", "Bare OpenCSD", "perf", *(f"`-f {name}`" for name in formats)
         )
         for name in inputs.PROGRAMS:
-            small, large = inputs.recording(name, 1, twin=True), inputs.recording(name, 10)
+            small, large = inputs.small(name), inputs.large(name)
             bare: Command = [inputs.bare_client(), small, inputs.root()]
             counted = int(subprocess.check_output(list(map(str, bare))))
             assert counted == self.stats(self.convert(small))["branches"], "the peers disagree"
@@ -92,50 +99,43 @@ class Benchmark:
             )
 
     def workers(self) -> None:
-        table("Recording", "MB", "`-j1`", "`-j2`", "Speed-up")
+        """Two processes at once show what the host's second core is worth in that minute."""
+        table("Recording", "MB", "`-j1`", "`-j2`", "Speed-up", "Two processes")
         for name in inputs.PROGRAMS:
             for label, path in (
-                ("AUX samples", inputs.recording(name, 10)),
-                ("full trace", self.full(name)),
+                ("AUX samples", inputs.large(name)),
+                ("full trace", inputs.full(name)),
             ):
-                one, two = medians([self.convert(path, jobs=jobs) for jobs in (1, 2)], self.runs)
+                alone = self.convert(path)
+                pair = ["sh", "-c", 'o=$1; shift; "$@" -o "$o" & "$@" && wait $!', "sh"]
+                pair += [str(self.scratch / "other"), *map(str, alone)]
+                one, two, both = medians([alone, self.convert(path, jobs=2), pair], self.runs)
                 row(
                     f"{name}, {label}",
                     f"{megabytes(path):.0f}",
                     f"{one:.3f} s",
                     f"{two:.3f} s",
                     f"{one / two:.2f}",
+                    f"{2 * one / both:.2f}",
                 )
 
-    def full(self, name: str) -> Path:
-        return inputs.recording(name, 4, mode="full", aux_size=32 << 20)
-
     def growth(self) -> None:
-        """With the default number of workers."""
         table("Smaller", "Larger", "Bytes", "Time", "Peak memory", "From a pipe")
-        sqlite = inputs.recording("sqlite3", 10)
         pairs = {
-            (f"{name}, small", "large"): (
-                inputs.recording(name, 1, twin=True),
-                inputs.recording(name, 10),
-            )
+            (f"{name}, small", "large"): (inputs.small(name), inputs.large(name))
             for name in inputs.PROGRAMS
         }
-        pairs["sqlite3, large", "2 GB"] = sqlite, inputs.recording("sqlite3", 20, period=40_009)
-        pairs["1,000 processes", "10,000"] = inputs.short_lived(sqlite, 1000), inputs.short_lived(
-            sqlite, 10_000
-        )
+        pairs["sqlite3, 200 MB", "2 GB"] = inputs.dense(2), inputs.dense(20)
+        pairs["1,000 processes", "10,000"] = inputs.short_lived(1000), inputs.short_lived(10_000)
         for labels, paths in pairs.items():
             commands = [self.convert(path, jobs=2) for path in paths]
             before, after = medians(commands, self.runs)
             memory = [self.peak_mib(command) for command in commands]
             piped = [self.peak_mib(self.convert("-", jobs=2), path) for path in paths]
             row(
-                *(
-                    *labels,
-                    f"{megabytes(paths[1]) / megabytes(paths[0]):.1f}×",
-                    f"{after / before:.1f}×",
-                ),
+                *labels,
+                f"{megabytes(paths[1]) / megabytes(paths[0]):.1f}×",
+                f"{after / before:.1f}×",
                 *(
                     f"{low:.0f} to {high:.0f} MiB, {high / low:.2f}×"
                     for low, high in (memory, piped)
@@ -144,9 +144,8 @@ class Benchmark:
 
     def batches(self) -> None:
         table("Inputs", "MB", "Rate", "Share of one large", "Peak memory", "Open files needed")
-        large = inputs.recording("sqlite3", 10)
-        parts = inputs.split(large, 1000)
-        batches = [[large], parts[::10], parts]
+        parts = inputs.split(1000)
+        batches = [[inputs.large("sqlite3")], parts[::10], parts]
         commands = [self.convert(*paths, jobs=2) for paths in batches]
         rates = [megabytes(*paths) / s for paths, s in zip(batches, medians(commands, self.runs))]
         for paths, command, rate in zip(batches, commands, rates):
@@ -170,35 +169,52 @@ class Benchmark:
                 continue
         raise RuntimeError("it fails under every limit")
 
-    def hardware(self) -> None:
+    def real_trace(self) -> Command:
+        """The arguments that convert it, or none if it is not at hand."""
         folder = support.SHARED / "corpus/opencsd/etmv4/bugfix-exact-match"
         if not folder.exists():
+            return []
+        Snapshot(folder).write_full(self.scratch / "juno.data")
+        return [self.scratch / "juno.data", "--symfs", self.scratch]
+
+    def hardware(self) -> None:
+        if not (arguments := self.real_trace()):
             return
         table("Real trace", "MB", "`--decoder opencsd`", "Native", "Speed-up")
-        path = self.scratch / "juno.data"
-        Snapshot(folder).write_full(path)
-        command = self.convert(path, "--symfs", self.scratch)
+        command = self.convert(*arguments)
         reference, native = medians([[*command, "--decoder=opencsd"], command], self.runs)
         row(
             "A compiler on a Juno board",
-            f"{megabytes(path):.1f}",
+            f"{megabytes(self.scratch / 'juno.data'):.1f}",
             f"{reference:.3f} s",
             f"{native:.3f} s",
             f"{reference / native:.0f}",
         )
 
     def verify(self) -> None:
-        """Slow: OpenCSD decodes every input."""
-        table("Recording", "Windows", "Verified")
-        for name in inputs.PROGRAMS:
-            paths = (
-                inputs.recording(name, 1, twin=True),
-                inputs.recording(name, 10),
-                self.full(name),
+        """Slow: OpenCSD decodes every input. A window on which the two differ ends the run."""
+        table("Input", "Windows", "Verified")
+        cases = {
+            f"{name}, {label}": [recording(name)]
+            for name in inputs.PROGRAMS
+            for label, recording in (
+                ("small", inputs.small),
+                ("large", inputs.large),
+                ("full trace", inputs.full),
             )
-            for label, path in zip(("small", "large", "full trace"), paths):
-                stats = self.stats(self.convert(path, "--decoder=verify", "--strict", jobs=2))
-                row(f"{name}, {label}", stats["windows"], stats["windows_verified"])
+        }
+        cases["sqlite3, 200 MB"], cases["sqlite3, 2 GB"] = [inputs.dense(2)], [inputs.dense(20)]
+        cases["sqlite3, in 1,000 files"] = inputs.split(1000)
+        cases |= {f"{n:,} processes": [inputs.short_lived(n)] for n in (1000, 10_000)}
+        options: dict[str, Command] = {name: [*paths, "--strict"] for name, paths in cases.items()}
+        if real := self.real_trace():
+            options["A compiler on a Juno board"] = real
+        for label, arguments in options.items():
+            stats = self.stats(self.convert(*arguments, "--decoder=verify", jobs=2))
+            row(label, stats["windows"], stats["windows_verified"])
+            assert (
+                stats["windows_verified"] == stats["windows_native"] > 0
+            ), "some were not compared"
 
 
 def main() -> None:

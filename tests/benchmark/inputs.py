@@ -56,6 +56,24 @@ def recording(name: str, scale: float, twin: bool = False, **options: Any) -> Pa
     return _made(f"{name}-{scale}-{digest([repr(options)])}", make) / "perf.data"
 
 
+def small(name: str) -> Path:
+    return recording(name, 1, twin=True)
+
+
+def large(name: str) -> Path:
+    return recording(name, 10)
+
+
+def full(name: str) -> Path:
+    """At least 200 MB, as the large ones are."""
+    return recording(name, 11 if name == "xz" else 4, mode="full", aux_size=32 << 20)
+
+
+def dense(scale: int) -> Path:
+    """About 100 MB times `scale`: more samples save emulating a longer run."""
+    return recording("sqlite3", scale, period=40_009)
+
+
 def _records(path: Path) -> Iterator[tuple[int, bytes]]:
     """Each record with its header."""
     with path.open("rb") as file:
@@ -90,8 +108,9 @@ def _parts(source: Path) -> tuple[list[tuple[int, bytes]], list[bytes]]:
     return setup, [record for kind, record in records if kind == Type.SAMPLE]
 
 
-def split(source: Path, count: int) -> list[Path]:
-    """The same windows in `count` recordings."""
+def split(count: int) -> list[Path]:
+    """The windows of the large sqlite3 recording in `count` recordings."""
+    source = large("sqlite3")
 
     def make(folder: Path) -> None:
         setup, samples = _parts(source)
@@ -102,8 +121,9 @@ def split(source: Path, count: int) -> list[Path]:
     return sorted(_made(f"split-{count}-{source.parent.name}", make).iterdir())
 
 
-def short_lived(source: Path, count: int) -> Path:
-    """The first windows, three to a process, in `count` processes that each start and exit."""
+def short_lived(count: int) -> Path:
+    """Its first windows, three to a process, in `count` processes that each start and exit."""
+    source = large("sqlite3")
 
     def records() -> Iterator[bytes]:
         setup, samples = _parts(source)

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs the fuzz targets side by side under ASan and UBSan. Findings go to build-fuzz/findings.
+# Runs the fuzz targets under ASan and UBSan, each on a core of its own, as many at once as there
+# are cores. Findings go to build-fuzz/findings.
 # Usage: run.sh [SECONDS [TARGET]...]
 set -eu
 cd "$(dirname "$0")/../.."
@@ -29,7 +30,15 @@ fuzz() {
 	fi
 }
 
-for target; do
-	fuzz "$target" &
-done | tee summary
-! grep -q FAILED summary
+summary=$(mktemp)
+trap 'rm -f "$summary"' EXIT
+started=0
+{
+	for target; do
+		fuzz "$target" &
+		started=$((started + 1))
+		[ $((started % $(nproc))) -ne 0 ] || wait
+	done
+	wait
+} | tee "$summary"
+! grep -q FAILED "$summary"
