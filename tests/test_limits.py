@@ -197,8 +197,21 @@ def test_work_per_byte(data):
     assert "work-limit" in result.codes and "old-opencsd" not in result.codes
 
 
-def test_long_real_loops_are_within_that_limit(data):
+def test_many_ways_into_one_long_straight_line(data):
+    length = 1_000_000
+    program, encoder = assemble(f".fill {length}, 4, 0xd503201f\nret"), recorder.Encoder()
+    entries = random.Random(1).sample(range(length), 60_000)
+    encoder.start(CODE + 4 * length)
+    for entry in entries:
+        encoder.atoms("E").address(CODE + 4 * entry)
+    layout.write_trace(data, program, encoder.atoms("E").take())
+    ranges, _ = raw_counts(data, program.file, limits=QUICK)
+    assert ranges == {(CODE + 4 * entry, CODE + 4 * length): 1 for entry in [*entries, length]}
+
+
+@pytest.mark.parametrize("decoder", ["opencsd", "verify"])
+def test_long_real_loops_are_within_that_limit(decoder, data):
     program = assemble(".fill 2000, 4, 0xd503201f\nb _start")
     layout.write_trace(data, program, recorder.Encoder().start(CODE).take() + b"\xd4" * 100)
-    result = quickly(data, "--binary", program.file, "--decoder=opencsd", "--strict")
+    result = quickly(data, "--binary", program.file, "--decoder", decoder, "--strict")
     assert result.stats["instructions"] == 2001 * 24 * 100

@@ -2,10 +2,27 @@
 
 #include "base/reader.h"
 
+enum {
+	SHORTEST_CUT = 256, /* instructions */
+	COARSER = 32
+};
+
+/*
+ * A long straight line is cut at ever rounder offsets. Wherever trace enters it, it soon comes to
+ * blocks that are known, so a new address costs little and a pass through it takes few steps.
+ */
+static uint64_t cut_alignment(uint64_t offset)
+{
+	uint64_t rounded = (offset & ~UINT64_C(3)) | 4 * MAX_BLOCK_INSTRUCTIONS / COARSER;
+
+	return MAX((rounded & -rounded) * COARSER, 4 * SHORTEST_CUT);
+}
+
 const struct block *blocks_get(struct table *blocks, struct image *image, place_t start)
 {
 	struct block *block = table_intern(blocks, &start);
 	uint64_t offset = place_offset(start), segment_end = UINT64_MAX;
+	uint64_t cut_mask = cut_alignment(offset) - 4;
 
 	if (!block || block->instructions)
 		return block;
@@ -20,7 +37,8 @@ const struct block *blocks_get(struct table *blocks, struct image *image, place_
 			block->last_instruction = read_u32(&reader);
 			block->last = a64_classify(block->last_instruction);
 			if (++block->instructions == MAX_BLOCK_INSTRUCTIONS ||
-			    block->last.kind != BRANCH_NONE)
+			    block->last.kind != BRANCH_NONE ||
+			    (block->instructions >= SHORTEST_CUT && !((offset + 4) & cut_mask)))
 				return block;
 		}
 	}

@@ -12,7 +12,7 @@ enum {
 struct block {
 	place_t start;
 	uint32_t instructions;
-	struct a64_flow last; /* BRANCH_NONE if the code ends first */
+	struct a64_flow last; /* BRANCH_NONE if the code ends first, or a long one is cut */
 	uint32_t last_instruction;
 };
 

@@ -271,7 +271,6 @@ static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 					 parser->has_context_id ? &parser->context_id : NULL,
 					 parser->has_vmid ? &parser->vmid : NULL,
 					 parser->exception_level > 0));
-	opencsd->in_source_address = packet->kind == PACKET_SOURCE_ADDRESS;
 	switch (packet->kind) {
 	case PACKET_TRACE_ON:
 	case PACKET_RESET:
@@ -339,7 +338,8 @@ static void watch_until(struct opencsd *opencsd, size_t end)
 		/* A failed transaction takes back ranges that OpenCSD holds, so atoms go
 		 * unanswered. */
 		opencsd->in_step &= packet.kind != PACKET_TRANSACTION;
-		opencsd->in_source_address = false;
+		opencsd->in_source_address =
+			opencsd->in_step && packet.kind == PACKET_SOURCE_ADDRESS;
 		opencsd->lost &= opencsd->in_step && packet.kind != PACKET_Q;
 		opencsd->has_trace_info |= packet.kind == PACKET_TRACE_INFO;
 		if (opencsd->in_step && (opencsd->has_trace_info || packet.kind == PACKET_OVERFLOW))
