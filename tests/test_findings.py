@@ -143,6 +143,28 @@ def test_a_cancel_of_more_than_is_speculative(cancelled, data):
     )
 
 
+@pytest.mark.parametrize("timestamp", [b"", b"\x02\x06"])
+def test_a_misprediction_after_an_address(timestamp, data):
+    """With a timestamp between them, OpenCSD 1.3.3 would miss the atom or use freed memory."""
+    program, mispredict, commit = assemble(PROGRAM), b"\x30", b"\x2d\x01"
+    sound = start().atoms("E").exception(CODE).raw(b"\x2d\x02").take()
+    wrong = start().atoms("E").raw(commit).atoms("N").address(CODE + 8)
+    trace = wrong.raw(timestamp + mispredict + commit).take()
+    layout.write_trace(data, program, sound + trace, speculation=8)
+    stats = convert(data, "-ffolded", "--binary", program.file).stats
+    assert (stats["branches"], stats["windows_damaged"]) == ((1, 1) if timestamp else (3, 0))
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_half_an_address_needs_a_context(decoder, data):
+    """Only a context tells whether the upper half of the address before it still holds."""
+    high, unchanged = b"\x9d" + bytes(7) + b"\x01", b"\x80"
+    low = b"\x82" + source_address(CODE)[1:5] + b"\x30"
+    fresh = recorder.Encoder().overflow().take() + layout.SYNC + b"\x01\x00"
+    branches, result = decode(data, fresh + high + unchanged + low + b"\xf7", decoder)
+    assert not branches and result.stats["windows_damaged"] == 1
+
+
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_atoms_with_no_address_are_not_followed(decoder, data):
     after_trace_on = start().trace_on().atoms("EEE")

@@ -61,13 +61,17 @@ static void push_address(struct packet_parser *parser, uint64_t address)
 	parser->addresses[0] = address;
 }
 
-/* `size` is 2 for the short form. The bits that a packet leaves out are the last address's. */
-static void read_address(struct packet_parser *parser, struct reader *reader, size_t size,
+/*
+ * `size` is 2 for the short form. The bits that a packet leaves out are the last address's, but
+ * AArch32 has no upper half. False if that matters, and no context has said which it is.
+ */
+static bool read_address(struct packet_parser *parser, struct reader *reader, size_t size,
 			 bool thumb)
 {
 	unsigned shift = thumb ? 1 : 2;
 	uint64_t first = read_u8(reader), value = (first & 0x7f) << shift;
 	unsigned bits = 7 + shift;
+	bool known = size != 4 || parser->has_context || !(parser->addresses[0] >> 32);
 
 	if (size > 2) {
 		value |= (uint64_t)(read_u8(reader) & (thumb ? 0xff : 0x7f)) << bits;
@@ -79,13 +83,14 @@ static void read_address(struct packet_parser *parser, struct reader *reader, si
 	}
 	push_address(parser, bits < 64 ? value | parser->addresses[0] >> bits << bits : value);
 	parser->thumb = thumb;
+	return known;
 }
 
 static void read_context(struct packet_parser *parser, struct reader *reader, struct packet *packet)
 {
 	uint8_t info = read_u8(reader);
 
-	packet->has_context = true;
+	packet->has_context = parser->has_context = true;
 	parser->exception_level = info & 3;
 	parser->aarch64 = info >> 4 & 1;
 	if (info & 0x40) {
@@ -177,17 +182,15 @@ static void read_cycle_count(struct packet_parser *parser, struct reader *reader
 /* The low four bits of an address or Q packet's header give the form of its address. */
 static bool read_address_form(struct packet_parser *parser, struct reader *reader, unsigned form)
 {
+	if (form == 0x5 || form == 0x6)
+		return read_address(parser, reader, 2, form == 0x6);
+	if (form == 0xa || form == 0xb)
+		return read_address(parser, reader, 4, form == 0xb);
+	if (form == 0xd || form == 0xe)
+		return read_address(parser, reader, 8, form == 0xe);
 	if (form < 3)
 		push_address(parser, parser->addresses[form]);
-	else if (form == 0x5 || form == 0x6)
-		read_address(parser, reader, 2, form == 0x6);
-	else if (form == 0xa || form == 0xb)
-		read_address(parser, reader, 4, form == 0xb);
-	else if (form == 0xd || form == 0xe)
-		read_address(parser, reader, 8, form == 0xe);
-	else
-		return false;
-	return true;
+	return form < 3;
 }
 
 static void parse_high(struct packet_parser *parser, struct reader *reader, uint8_t header,
@@ -210,8 +213,9 @@ static void parse_high(struct packet_parser *parser, struct reader *reader, uint
 		if (read_address_form(parser, reader, low))
 			packet->kind = PACKET_ADDRESS;
 	} else if (low == 2 || low == 3 || low == 5 || low == 6) {
+		if (!read_address(parser, reader, low < 5 ? 4 : 8, low == 3 || low == 6))
+			return;
 		packet->kind = PACKET_ADDRESS;
-		read_address(parser, reader, low < 5 ? 4 : 8, low == 3 || low == 6);
 		read_context(parser, reader, packet);
 	} else if (low == 1) {
 		packet->kind = PACKET_CONTEXT;

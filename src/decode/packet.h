@@ -61,7 +61,7 @@ struct packet_parser {
 	uint32_t cycle_threshold;
 	uint32_t context_id, vmid;
 	uint8_t exception_level;
-	bool has_context_id, has_vmid, aarch64, thumb;
+	bool has_context, has_context_id, has_vmid, aarch64, thumb;
 	uint8_t context_id_size, vmid_size;
 	bool ete, counts_commits;
 };

@@ -7,7 +7,8 @@ enum {
 	HEADER_CANCEL = 0x2e,
 	FIRST_MISPREDICT = 0x30,
 	FIRST_SHORT_CANCEL = 0x34,
-	FIRST_COUNTED_CANCEL = 0x38
+	FIRST_COUNTED_CANCEL = 0x38,
+	HEADER_PADDING = 0x70
 };
 
 void screen_start(struct screen *screen, const struct trace_unit *unit, size_t at)
@@ -33,6 +34,8 @@ static void add_elements(struct screen *screen, unsigned count, bool atoms)
 {
 	screen->depth = MIN(screen->depth + count, screen->unit->idr8);
 	screen->others = screen->others << count | (atoms ? 0 : count);
+	screen->addressed <<= count;
+	screen->buried <<= count;
 }
 
 static void commit(struct screen *screen, uint64_t count)
@@ -55,6 +58,11 @@ static bool take_trace_info(struct screen *screen, struct reader fields)
 	return depth <= screen->unit->idr8;
 }
 
+static uint64_t without_newest(uint64_t elements, uint64_t count)
+{
+	return count < 64 ? elements >> count : 0;
+}
+
 static bool resolve(struct screen *screen, uint8_t header, struct reader fields)
 {
 	static const uint8_t atom_counts[] = { 0, 1, 2, 1 };
@@ -72,8 +80,10 @@ static bool resolve(struct screen *screen, uint8_t header, struct reader fields)
 	if (cancelled && cancelled + screen->unseen > screen->depth)
 		return false;
 	screen->depth -= cancelled;
-	screen->others = cancelled < 64 ? screen->others >> cancelled : 0;
-	return header == HEADER_CANCEL || !(screen->others & 1);
+	screen->others = without_newest(screen->others, cancelled);
+	screen->addressed = without_newest(screen->addressed, cancelled);
+	screen->buried = without_newest(screen->buried, cancelled);
+	return header == HEADER_CANCEL || !((screen->others | screen->buried) & 1);
 }
 
 static uint64_t commits_of_cycle_count(const struct screen *screen, uint8_t header,
@@ -89,6 +99,20 @@ static uint64_t commits_of_cycle_count(const struct screen *screen, uint8_t head
 	return header & 1 ? count + most - MIN(15, count + most) : count + 1;
 }
 
+/*
+ * On a misprediction OpenCSD erases the addresses after the atom, and loses its place if one is
+ * not the newest thing that it holds. A timestamp outlives a cancel, so it buries older ones too.
+ */
+static void watch_addresses(struct screen *screen, const struct packet *packet, uint8_t header)
+{
+	bool is_held = packet->kind != PACKET_ATOMS && packet->kind != PACKET_SPECULATION &&
+		       packet->kind != PACKET_SYNC && header != HEADER_PADDING;
+
+	if (packet->kind == PACKET_ADDRESS ? packet->has_context : is_held)
+		screen->buried |= screen->addressed;
+	screen->addressed |= packet->kind == PACKET_ADDRESS;
+}
+
 static bool admit(struct screen *screen, const struct packet *packet, struct reader bytes)
 {
 	uint8_t header = read_u8(&bytes);
@@ -101,6 +125,7 @@ static bool admit(struct screen *screen, const struct packet *packet, struct rea
 	if (!screen->has_trace_info &&
 	    (packet->kind == PACKET_Q || header == HEADER_INSTRUMENTATION))
 		return false;
+	watch_addresses(screen, packet, header);
 	switch (packet->kind) {
 	case PACKET_ADDRESS:
 		if (screen->in_exception)

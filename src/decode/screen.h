@@ -1,7 +1,7 @@
 /*
  * Reads ETMv4 and ETE packets ahead of OpenCSD, to keep it from damage that it does not survive.
  * Version 1.3.3 loops for ever on a cancel of more than it holds, and crashes on an exception
- * that has no address.
+ * that has no address, and uses freed memory on some mispredictions.
  */
 #pragma once
 
@@ -12,9 +12,11 @@ struct screen {
 	struct packet_parser parser;
 	size_t at;
 	bool has_trace_info, in_exception;
-	uint64_t depth;	 /* of speculation, or less */
-	uint64_t unseen; /* the part of it from before the first sync point */
-	uint64_t others; /* a bit for each element, newest first: it is not an atom */
+	uint64_t depth;	    /* of speculation, or less */
+	uint64_t unseen;    /* the part of it from before the first sync point */
+	uint64_t others;    /* a bit for each element, newest first: it is not an atom */
+	uint64_t addressed; /* the same: an address came after it */
+	uint64_t buried;    /* and then another packet that OpenCSD holds */
 };
 
 /* `at` is a sync point. */
