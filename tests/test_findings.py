@@ -155,6 +155,15 @@ def test_a_misprediction_after_an_address(timestamp, data):
     assert (stats["branches"], stats["windows_damaged"]) == ((1, 1) if timestamp else (3, 0))
 
 
+def test_a_misprediction_with_no_atom_costs_only_its_stretch(data):
+    """It crashed OpenCSD 1.3.3, which cost the rest of the window."""
+    program, sound = assemble(PROGRAM), start().atoms("E").exception(CODE).raw(b"\x2d\x02").take()
+    trace = start().atoms("E").raw(b"\x2d\x01").address(CODE).raw(b"\x30").take()
+    layout.write_trace(data, program, sound + trace + sound, speculation=8)
+    stats = convert(data, "-ffolded", "--binary", program.file).stats
+    assert (stats["branches"], stats["windows_damaged"]) == (2, 1)
+
+
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_half_an_address_needs_a_context(decoder, data):
     """Only a context tells whether the upper half of the address before it still holds."""

@@ -50,6 +50,16 @@ def test_cpus(data):
     assert "more CPUs than the limit of 8192" in quickly(data).stderr
 
 
+@pytest.mark.parametrize("depth", [65_535, 65_536, 0xC000_1088])
+def test_depth_of_speculation(depth, data):
+    program = assemble("nop\nb.ne _start")
+    trace = recorder.Encoder().start(CODE).atoms("E").exception(CODE).raw(b"\x2d\x02").take()
+    layout.write_trace(data, program, trace, speculation=depth)
+    result = quickly(data, "--binary", program.file, status=int(depth > 65_535))
+    assert ("speculation above the limit of 65535" in result.stderr) == (depth > 65_535)
+    assert result.stats["windows_opencsd"] == (depth == 65_535)
+
+
 def mappings(pages):
     model = EVENT.mmap(WHO, 0, 0x1000, 0, "/library")
     return b"".join(model[:16] + words(page << 13) + model[24:] for page in pages)

@@ -63,6 +63,17 @@ static uint64_t without_newest(uint64_t elements, uint64_t count)
 	return count < 64 ? elements >> count : 0;
 }
 
+/*
+ * OpenCSD erases the addresses that came after the atom. It loses its place if one of them is
+ * buried, or if there is no atom before them.
+ */
+static bool survives_misprediction(const struct screen *screen)
+{
+	bool holds_element = screen->depth > screen->unseen;
+
+	return !((screen->others | (holds_element ? screen->buried : screen->addressed)) & 1);
+}
+
 static bool resolve(struct screen *screen, uint8_t header, struct reader fields)
 {
 	static const uint8_t atom_counts[] = { 0, 1, 2, 1 };
@@ -80,10 +91,11 @@ static bool resolve(struct screen *screen, uint8_t header, struct reader fields)
 	if (cancelled && cancelled + screen->unseen > screen->depth)
 		return false;
 	screen->depth -= cancelled;
-	screen->others = without_newest(screen->others, cancelled);
+	/* What is too old for the mask counts as no atom. */
+	screen->others = ~without_newest(~screen->others, cancelled);
 	screen->addressed = without_newest(screen->addressed, cancelled);
 	screen->buried = without_newest(screen->buried, cancelled);
-	return header == HEADER_CANCEL || !((screen->others | screen->buried) & 1);
+	return header == HEADER_CANCEL || survives_misprediction(screen);
 }
 
 static uint64_t commits_of_cycle_count(const struct screen *screen, uint8_t header,
@@ -99,10 +111,7 @@ static uint64_t commits_of_cycle_count(const struct screen *screen, uint8_t head
 	return header & 1 ? count + most - MIN(15, count + most) : count + 1;
 }
 
-/*
- * On a misprediction OpenCSD erases the addresses after the atom, and loses its place if one is
- * not the newest thing that it holds. A timestamp outlives a cancel, so it buries older ones too.
- */
+/* A timestamp outlives a cancel, so it buries the addresses after older elements too. */
 static void watch_addresses(struct screen *screen, const struct packet *packet, uint8_t header)
 {
 	bool is_held = packet->kind != PACKET_ATOMS && packet->kind != PACKET_SPECULATION &&

@@ -9,6 +9,11 @@ enum {
 	INFO_SPE
 };
 
+/* OpenCSD crashes on a depth so large that it takes it for negative. */
+enum {
+	MAX_SPECULATION_DEPTH = 65535
+};
+
 #define MAGIC_ETMV3 UINT64_C(0x3030303030303030)
 #define MAGIC_ETMV4 UINT64_C(0x4040404040404040)
 #define MAGIC_ETE UINT64_C(0x5050505050505050)
@@ -50,6 +55,7 @@ static bool is_magic(uint64_t word)
 static const char *parse_coresight(struct trace_units *units, struct reader *body,
 				   bool *out_of_memory)
 {
+	const char *fault = NULL;
 	uint32_t count;
 
 	units->header_version = read_u64(body);
@@ -66,17 +72,19 @@ static const char *parse_coresight(struct trace_units *units, struct reader *bod
 								  : 7;
 		struct reader parameters = read_part(body, MIN(parameter_count, UINT32_MAX) * 8),
 			      next;
+		struct trace_unit unit = parse_unit(magic, cpu, parameters);
 
 		if (body->overrun)
 			return "is too short for its trace units";
-		if (is_magic(magic) &&
-		    !array_push(&units->list, parse_unit(magic, cpu, parameters)))
+		if (is_magic(magic) && unit.idr8 > MAX_SPECULATION_DEPTH)
+			fault = "gives a depth of speculation above the limit of 65535";
+		else if (is_magic(magic) && !array_push(&units->list, unit))
 			*out_of_memory = true;
 		/* Some versions of perf count one parameter fewer than they write. */
 		for (next = *body; next.left >= 8 && !is_magic(read_u64(&next));)
 			*body = next;
 	}
-	return units->list.count ? NULL : "lists no trace unit of a known kind";
+	return fault || units->list.count ? fault : "lists no trace unit of a known kind";
 }
 
 const char *trace_units_parse(struct trace_units *units, struct reader body, bool *out_of_memory)
