@@ -15,7 +15,7 @@ static uint64_t cut_alignment(uint64_t offset)
 {
 	uint64_t rounded = (offset & ~UINT64_C(3)) | 4 * MAX_BLOCK_INSTRUCTIONS / COARSER;
 
-	return MAX((rounded & -rounded) * COARSER, 4 * SHORTEST_CUT);
+	return MAX((rounded & -rounded) * COARSER, UINT64_C(4) * SHORTEST_CUT);
 }
 
 const struct block *blocks_get(struct table *blocks, struct image *image, place_t start)
