@@ -146,7 +146,7 @@ def test_each_skips_an_input_that_gives_nothing(batch, data, tmp_path):
 
 def test_open_files_do_not_grow_with_the_batch(batch):
     paths, options, edges = batch
-    result = convert(*[paths[0]] * 200, *options, "-j4", limits={resource.RLIMIT_NOFILE: 24})
+    result = convert(*[paths[0]] * 200, *options, "-j16", limits={resource.RLIMIT_NOFILE: 24})
     assert branches(result.stdout) == {edge: 200 * count for edge, count in edges[0].items()}
 
 

@@ -158,6 +158,14 @@ struct perf_file *perf_file_open(struct source *source, const char *directory, s
 	return NULL;
 }
 
+void perf_file_end_reading(struct perf_file *file)
+{
+	array_each(part, &file->parts) {
+		close(part->scan.source.fd);
+		part->scan.source.fd = -1;
+	}
+}
+
 void perf_file_close(struct perf_file *file)
 {
 	if (!file)

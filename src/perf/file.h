@@ -19,6 +19,8 @@ struct perf_totals {
  */
 struct perf_file *perf_file_open(struct source *source, const char *directory, struct notes *notes,
 				 struct error *error);
+/* Gives up its descriptors when no more is to be read. The header and totals stay. */
+void perf_file_end_reading(struct perf_file *file);
 void perf_file_close(struct perf_file *file);
 /*
  * False at the end, or on an error. The tool's own records come as soon as they are read, so they

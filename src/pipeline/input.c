@@ -200,6 +200,8 @@ void input_end(struct input *input)
 	bursts_free(&input->bursts);
 	if (!input->file)
 		return;
+	/* Its last batch may wait a while, and so may those of many other small inputs. */
+	perf_file_end_reading(input->file);
 	totals = perf_file_totals(input->file);
 	stats->input_bytes = totals->size;
 	stats->records = totals->records;
