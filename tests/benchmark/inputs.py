@@ -122,7 +122,10 @@ def split(count: int) -> list[Path]:
 
 
 def short_lived(count: int) -> Path:
-    """Its first windows, three to a process, in `count` processes that each start and exit."""
+    """Processes that each start, have three of its windows, and exit.
+
+    Any number of them spans the whole run, as the small and large recordings both do.
+    """
     source = large("sqlite3")
 
     def records() -> Iterator[bytes]:
@@ -133,10 +136,11 @@ def short_lived(count: int) -> Path:
         for n in range(count):
             new = struct.pack("<I", 5000 + n)
             yield from (r.replace(old, new) for kind, r in setup if kind != Type.AUXTRACE_INFO)
-            yield from (s[:40].replace(old, new) + s[40:] for s in samples[3 * n : 3 * n + 3])
+            first = n * len(samples) // count
+            yield from (s[:40].replace(old, new) + s[40:] for s in samples[first : first + 3])
             yield exit_record.replace(old, new)
 
-    name = f"processes-{count}-{source.parent.name}"
+    name = f"short-lived-{count}-{source.parent.name}"
     return (
         _made(name, lambda folder: _rewrite(source, folder / "perf.data", records())) / "perf.data"
     )
