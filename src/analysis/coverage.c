@@ -22,7 +22,7 @@ static bool sweep(struct coverage *coverage, const struct counts *counts,
 	uint64_t count = 0;
 
 	for (place_t at = 0; end < last_end;) {
-		struct span span = { at, end->place, count, 0 };
+		struct counted_span span = { at, end->place, count, 0 };
 
 		if (range < last_range)
 			span.end = MIN(span.end, range->start);
@@ -78,7 +78,7 @@ size_t coverage_search(const struct coverage *coverage, place_t place)
 	return low;
 }
 
-const struct span *coverage_span(const struct coverage *coverage, place_t place)
+const struct counted_span *coverage_span(const struct coverage *coverage, place_t place)
 {
 	size_t at = coverage_search(coverage, place);
 
@@ -89,7 +89,7 @@ const struct span *coverage_span(const struct coverage *coverage, place_t place)
 
 double coverage_sum(const struct coverage *coverage, size_t *at, place_t start, place_t end)
 {
-	const struct span *spans = coverage->spans.items;
+	const struct counted_span *spans = coverage->spans.items;
 	double sum = 0;
 
 	while (*at < coverage->spans.count && spans[*at].end <= start)

@@ -1,10 +1,10 @@
 /* How often each instruction ran: the ranges, which overlap, cut into spans that do not. */
 #pragma once
 
-#include "profile/counts.h"
+#include "profile/counts/counts.h"
 
 /* A span ends wherever a range starts or ends, so no branch was taken from or to its middle. */
-struct span {
+struct counted_span {
 	place_t start, end; /* the end is exclusive */
 	uint64_t count;
 	uint64_t ending; /* the part of the count whose ranges end with the span */
@@ -12,8 +12,8 @@ struct span {
 
 /* A zeroed one is empty. */
 struct coverage {
-	ARRAY(struct span) spans; /* in order */
-	bool of_samples;	  /* its ranges are the IPs of samples */
+	ARRAY(struct counted_span) spans; /* in order */
+	bool of_samples;		  /* its ranges are the IPs of samples */
 };
 
 /* False when memory runs out. */
@@ -22,7 +22,7 @@ bool coverage_build(struct coverage *coverage, const struct counts *counts, bool
 /* The index of the first span that ends after the place. */
 size_t coverage_search(const struct coverage *coverage, place_t place);
 /* NULL if the place did not run. */
-const struct span *coverage_span(const struct coverage *coverage, place_t place);
+const struct counted_span *coverage_span(const struct coverage *coverage, place_t place);
 /*
  * The instructions executed in [start, end). `at` is a span that is not beyond the start, and moves
  * along with it. Where instructions vary in size, four bytes are taken for one.

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/passage.h"
+#include "profile/join/passage.h"
 #include "profile/profile.h"
 
 /* What is counted of each instruction. */

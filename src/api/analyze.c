@@ -1,5 +1,5 @@
 /* auxprof_analyze() and auxprof_diff(): the commands `report` and `diff`. */
-#include "api/measuring.h"
+#include "conversion/measuring.h"
 #include "output/report/report.h"
 
 #include <sys/ioctl.h>

@@ -1,7 +1,7 @@
 /* auxprof_convert(): inputs to one output, or with --each to one output apiece. */
-#include "api/each.h"
-#include "api/writing.h"
 #include "base/path.h"
+#include "conversion/destination.h"
+#include "conversion/each.h"
 #include "output/stacks/trace_basis.h"
 
 #include <unistd.h>
@@ -22,11 +22,11 @@ static bool check_usage(const struct conversion *conversion, const struct format
 			    "-f jsonl, -f chrome or --stats");
 	if (options->by || options->top)
 		return fail(error, ERROR_USAGE, "--by and --top go with report and diff");
-	if (options->writing.trace_basis && !format_has_trace_basis(format))
+	if (options->writer_options.trace_basis && !format_has_trace_basis(format))
 		return fail(error, ERROR_USAGE, "--basis trace goes with -f pprof and -f folded");
-	if (options->writing.contexts && format != &clang_contexts_format)
+	if (options->writer_options.contexts && format != &clang_contexts_format)
 		return fail(error, ERROR_USAGE, "--contexts goes with -f clang");
-	if (options->writing.gcov_version && format != &gcc_format)
+	if (options->writer_options.gcov_version && format != &gcc_format)
 		return fail(error, ERROR_USAGE, "--gcov-version goes with -f gcc");
 	if (format->one_recording && conversion->inputs.list.count > 1 && !options->each)
 		return fail(error, ERROR_USAGE,
@@ -45,11 +45,11 @@ static bool check_usage(const struct conversion *conversion, const struct format
 }
 
 /* A counts file that is an input too may be replaced, but only by a result that holds all of it. */
-static bool check_output(struct writing *writing, const char *path)
+static bool check_output(struct destination *destination, const char *path)
 {
-	const struct conversion *conversion = writing->conversion;
+	const struct conversion *conversion = destination->conversion;
 	const struct auxprof_options *options = conversion->options;
-	const struct format *format = writing->format;
+	const struct format *format = destination->format;
 	bool directory = writes_directory(format, options);
 	bool is_total =
 		format->needs & NEEDS_STORE && strcmp(path, "-") != 0 && path_is_counts_file(path);
@@ -64,8 +64,8 @@ static bool check_output(struct writing *writing, const char *path)
 			    input, options->images.binary ? "--binary" : "the filter");
 	if (conversion->inputs.hold_output && !input && !is_total)
 		return fail(error, ERROR_USAGE, "%s is an input, and would be overwritten", path);
-	writing->target.total = is_total ? input : NULL;
-	writing->must_not_change = conversion->inputs.hold_output && !input;
+	destination->target.total = is_total ? input : NULL;
+	destination->must_not_change = conversion->inputs.hold_output && !input;
 	return overwrite_check_output(&conversion->overwrite, path,
 				      directory ? format->extension : NULL, is_total, error) &&
 	       check_writable(path, directory, error);
@@ -74,13 +74,14 @@ static bool check_output(struct writing *writing, const char *path)
 static void convert_all(struct conversion *conversion, const struct format *format)
 {
 	const char *path = conversion->options->output ? conversion->options->output : "-";
-	struct writing writing = { conversion, format, .target = conversion_target(conversion) };
+	struct destination destination = { conversion, format,
+					   .target = conversion_target(conversion) };
 
-	if (check_output(&writing, path) && writing_open(&writing, path) &&
-	    conversion_read(conversion, &writing.target) &&
+	if (check_output(&destination, path) && destination_open(&destination, path) &&
+	    conversion_read(conversion, &destination.target) &&
 	    conversion_check_not_cancelled(conversion, conversion->error))
-		writing_finish(&writing);
-	writing_close(&writing);
+		destination_finish(&destination);
+	destination_close(&destination);
 }
 
 /* Any other extension that is not ours means pprof, whose files have many names. */
@@ -123,9 +124,9 @@ enum auxprof_status auxprof_convert(const struct auxprof_options *options,
 	struct conversion conversion;
 
 	format = format ? format : &pprof_format;
-	if (format == &clang_format && options->writing.contexts)
+	if (format == &clang_format && options->writer_options.contexts)
 		format = &clang_contexts_format;
-	if (options->writing.trace_basis)
+	if (options->writer_options.trace_basis)
 		format = format_with_trace_basis(format);
 	if (conversion_begin(&conversion, options, sink_of_format(format)) &&
 	    check_usage(&conversion, format) && check_extension(&conversion)) {

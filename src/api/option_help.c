@@ -1,5 +1,5 @@
 /* The table of options, as the command and other front ends see it. */
-#include "api/option_table.h"
+#include "options/option_table.h"
 
 enum {
 	HELP_COLUMN = 23,

@@ -1,6 +1,6 @@
 /* auxprof_read_counts(): a profile's ranges and branches, one at a time. */
-#include "api/conversion.h"
 #include "api/location.h"
+#include "conversion/conversion.h"
 #include "summary/diagnosis.h"
 
 struct auxprof_count {
@@ -9,7 +9,7 @@ struct auxprof_count {
 	uint64_t count;
 };
 
-struct visit {
+struct count_visitor {
 	struct images *images;
 	auxprof_count_fn *function;
 	void *context;
@@ -41,8 +41,8 @@ static bool is_selected(const struct auxprof_location *location)
 	return location->image && image_selected(location->image);
 }
 
-static void pass(struct visit *visit, enum auxprof_count_kind kind, place_t from, place_t to,
-		 uint64_t count)
+static void pass(struct count_visitor *visit, enum auxprof_count_kind kind, place_t from,
+		 place_t to, uint64_t count)
 {
 	struct auxprof_count own = { kind, location_of(visit->images, from),
 				     location_of(visit->images, to), count };
@@ -53,7 +53,7 @@ static void pass(struct visit *visit, enum auxprof_count_kind kind, place_t from
 	visit->stopped = visit->function(visit->context, &own);
 }
 
-static void pass_all(struct visit *visit, const struct counts *counts)
+static void pass_all(struct count_visitor *visit, const struct counts *counts)
 {
 	for (size_t i = 0; i < counts->ranges.count;) {
 		const struct range_count *range = &counts->ranges.items[i];
@@ -70,7 +70,7 @@ static void pass_all(struct visit *visit, const struct counts *counts)
 		pass(visit, kind_of(branch->kind), branch->from, branch->to, branch->count);
 }
 
-static void read_and_pass(struct conversion *conversion, struct visit visit)
+static void read_and_pass(struct conversion *conversion, struct count_visitor visit)
 {
 	struct target target = conversion_target(conversion);
 	const char *cause;
@@ -97,8 +97,8 @@ enum auxprof_status auxprof_read_counts(const struct auxprof_options *options,
 
 	if (conversion_begin(&conversion, options,
 			     (struct sink){ .name = "ranges and branches", .needs = NEEDS_COUNTS }))
-		read_and_pass(&conversion,
-			      (struct visit){ conversion.images, function, .context = context });
+		read_and_pass(&conversion, (struct count_visitor){ conversion.images, function,
+								   .context = context });
 	return conversion_end(&conversion, report);
 }
 

@@ -1,5 +1,5 @@
 /* The entry points that make and set options. */
-#include "api/option_table.h"
+#include "options/option_table.h"
 
 const char *auxprof_version(void)
 {

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct tasks {
+struct task_queue {
 	void (*task)(void *context, size_t index);
 	void *context;
 	size_t count;
@@ -14,7 +14,7 @@ struct tasks {
 
 static void *take_tasks(void *argument)
 {
-	struct tasks *tasks = argument;
+	struct task_queue *tasks = argument;
 
 	for (size_t index; (index = tasks->next++) < tasks->count;)
 		tasks->task(tasks->context, index);
@@ -24,7 +24,7 @@ static void *take_tasks(void *argument)
 void parallel_for(size_t threads, size_t count, void (*task)(void *context, size_t index),
 		  void *context)
 {
-	struct tasks tasks = { task, context, count, 0 };
+	struct task_queue tasks = { task, context, count, 0 };
 	ARRAY(pthread_t) helpers = { 0 };
 
 	/* Fewer threads than were asked for give the same result. */

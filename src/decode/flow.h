@@ -106,8 +106,8 @@ struct decoded {
 	uint64_t cycles, timed_instructions;
 	bool blank, synced;
 	bool by_opencsd, verified;
-	bool over_work_limit; /* OpenCSD was stopped for reading too much code */
-	const char *doubt;    /* why the linked OpenCSD may have got it wrong, or NULL */
+	bool over_work_limit;	 /* OpenCSD was stopped for reading too much code */
+	const char *opencsd_bug; /* why the linked OpenCSD may have got it wrong, or NULL */
 };
 
 /* Whether a sample's window holds all the trace since its buffer was restarted. */

@@ -60,7 +60,7 @@ static int32_t thread_by_records(struct locator *locator)
 {
 	const struct window *window = locator->window;
 	struct moment moment;
-	enum lookup result;
+	enum mapping_lookup result;
 	int32_t tid = -1;
 
 	if (window->owner != OWNER_ANY)
@@ -95,14 +95,14 @@ const struct task *locator_task(struct locator *locator)
 	return &locator->task;
 }
 
-static enum lookup find_view(struct locator *locator, uint64_t address, struct view *view)
+static enum mapping_lookup find_view(struct locator *locator, uint64_t address, struct view *view)
 {
 	const struct window *window = locator->window;
 	const struct process *process = locator_task(locator)->process;
 	struct image_view found;
 	struct mapping mapping;
 	struct moment moment;
-	enum lookup result =
+	enum mapping_lookup result =
 		tasks_locate_traced(window->tasks, process, address, &window->moment, &mapping);
 
 	if (result == LOOKUP_AMBIGUOUS &&
@@ -161,7 +161,7 @@ void locator_switch_view(struct locator *locator, uint64_t address)
 	struct flow *flow = locator->flow;
 	size_t oldest = MAX(locator->first_view,
 			    flow->views.count - MIN(flow->views.count, MAX_VIEWS_SEARCHED));
-	enum lookup result;
+	enum mapping_lookup result;
 
 	locator->cause = LOSS_MISSING_CODE;
 	for (size_t i = oldest; i < flow->views.count; i++) {

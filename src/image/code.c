@@ -1,5 +1,5 @@
 /* From run-time addresses to offsets, and from offsets to instruction bytes. */
-#include "image/kernel.h"
+#include "image/kernel/kernel.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
  * addresses, but most tools that make one lose the file offsets, by which mappings are recorded.
  */
 #include "base/reader.h"
-#include "image/kernel.h"
-#include "image/lookup.h"
+#include "image/find/lookup.h"
+#include "image/kernel/kernel.h"
 
 /* Linkers put a segment at the first offset that agrees with its address, modulo its alignment. */
 static void restore_segments(struct image *image, const struct elf_file *file)

@@ -1,7 +1,7 @@
 /* Where an exception that passes through a call lands, by the binary's own tables. */
 #include "base/reader.h"
 #include "base/sort.h"
-#include "image/internal.h"
+#include "image/image_internal.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

@@ -1,9 +1,9 @@
 /* Chooses the file of an image and reads its layout. */
 #include "base/reader.h"
-#include "image/kernel.h"
-#include "image/lookup.h"
-#include "image/module.h"
-#include "image/unpack.h"
+#include "image/find/lookup.h"
+#include "image/find/unpack.h"
+#include "image/kernel/kernel.h"
+#include "image/kernel/module.h"
 
 #include <errno.h>
 

@@ -1,5 +1,5 @@
 /* What --binary names. */
-#include "image/internal.h"
+#include "image/image_internal.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* The set of images: which requests mean the same binary. */
 #include "base/text.h"
-#include "image/internal.h"
-#include "image/lookup.h"
-#include "image/unpack.h"
+#include "image/find/lookup.h"
+#include "image/find/unpack.h"
+#include "image/image_internal.h"
 
 #include <inttypes.h>
 

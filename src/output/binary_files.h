@@ -1,7 +1,7 @@
 /* One output per binary: which binaries get a file, what it is called, and what to do with it. */
 #pragma once
 
-#include "base/outfile.h"
+#include "base/io/outfile.h"
 #include "base/path.h"
 #include "output/writer.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/scratch.h"
+#include "base/io/scratch.h"
 #include "base/text.h"
 
 /* A zeroed one is empty. */

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "output/timeline/duration.h"
 #include "perf/record.h"
-#include "profile/passage.h"
+#include "profile/join/passage.h"
 #include "profile/profile.h"
 
 /* Which data the pipeline gathers for a format. */

@@ -23,7 +23,7 @@ enum {
 	STREAM_LOOKAHEAD = 16 << 20,
 };
 
-struct part {
+struct file_part {
 	struct scan scan;
 	uint64_t latest_time;
 	bool ended, comes_first;
@@ -31,7 +31,7 @@ struct part {
 
 struct perf_file {
 	struct perf_header header;
-	ARRAY(struct part) parts;
+	ARRAY(struct file_part) parts;
 	struct record_queue queue;
 	/* Records up to `safe_time` can go: no later round holds an earlier one. */
 	uint64_t safe_time, round_time, latest_time, delivered_time;
@@ -91,7 +91,7 @@ static bool read_header_records(struct perf_file *file, struct scan *scan)
 static struct scan *add_part(struct perf_file *file, struct source *source)
 {
 	if (!array_push(&file->parts,
-			(struct part){ .scan = { .source = *source, .end = source->size } })) {
+			(struct file_part){ .scan = { .source = *source, .end = source->size } })) {
 		source_close(source);
 		(void)fail_memory(file->error);
 		return NULL;
@@ -137,7 +137,7 @@ static bool add_thread_files(struct perf_file *file, const char *directory)
 			error_set(file->error, ERROR_INPUT,
 				  "%s: has more data files than the limit of %d", directory,
 				  MAX_PARTS);
-		else if (source_open(&source, path, (struct patience){ 0 }, file->error))
+		else if (source_open(&source, path, (struct wait_check){ 0 }, file->error))
 			add_part(file, &source);
 		source_close(&source);
 		free(path);
@@ -307,7 +307,7 @@ static bool deliver_queued(struct perf_file *file, struct perf_record *record)
 static void enqueue(struct perf_file *file, struct queued_record queued,
 		    const struct raw_record *raw)
 {
-	struct part *part = &file->parts.items[queued.part];
+	struct file_part *part = &file->parts.items[queued.part];
 	bool copy =
 		raw->compressed || raw->size <= SMALL_RECORD || file->queue.memory < COPY_BUDGET;
 	struct perf_record record;
@@ -328,9 +328,9 @@ static void enqueue(struct perf_file *file, struct queued_record queued,
 }
 
 /* Reads on in the file that is furthest behind, which keeps the queue short. */
-static struct part *choose_part(struct perf_file *file)
+static struct file_part *choose_part(struct perf_file *file)
 {
-	struct part *best = NULL;
+	struct file_part *best = NULL;
 
 	array_each(part, &file->parts)
 		if (!part->ended && (!best || part->comes_first ||
@@ -342,7 +342,7 @@ static struct part *choose_part(struct perf_file *file)
 /* Reads one record, and returns whether it is to be delivered at once. */
 static bool read_ahead(struct perf_file *file, struct perf_record *record)
 {
-	struct part *part = choose_part(file);
+	struct file_part *part = choose_part(file);
 	struct queued_record queued;
 	struct raw_record raw;
 	uint64_t before;

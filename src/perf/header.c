@@ -15,15 +15,15 @@ struct event_id {
 	size_t event;
 };
 
-struct section {
+struct file_section {
 	uint64_t offset, size;
 };
 
-static struct section read_section(struct reader *reader)
+static struct file_section read_section(struct reader *reader)
 {
 	uint64_t offset = read_u64(reader);
 
-	return (struct section){ offset, read_u64(reader) };
+	return (struct file_section){ offset, read_u64(reader) };
 }
 
 static enum branch_record branch_record_of(uint64_t type)
@@ -102,7 +102,7 @@ struct perf_event *perf_header_event(const struct perf_header *header, uint64_t 
 	return entry ? &header->events.items[entry->event] : NULL;
 }
 
-static bool view_section(struct source *source, struct section section, struct reader *reader,
+static bool view_section(struct source *source, struct file_section section, struct reader *reader,
 			 struct error *error)
 {
 	const uint8_t *bytes;
@@ -117,8 +117,8 @@ static bool view_section(struct source *source, struct section section, struct r
 	return bytes != NULL;
 }
 
-static bool read_events(struct perf_header *header, struct source *source, struct section attrs,
-			uint64_t entry_size, struct error *error)
+static bool read_events(struct perf_header *header, struct source *source,
+			struct file_section attrs, uint64_t entry_size, struct error *error)
 {
 	uint64_t id_bytes = 0;
 
@@ -129,11 +129,12 @@ static bool read_events(struct perf_header *header, struct source *source, struc
 	for (uint64_t i = 0; i < attrs.size / entry_size; i++) {
 		struct reader entry, ids;
 		struct perf_event event;
-		struct section id_section;
+		struct file_section id_section;
 
-		if (!view_section(source,
-				  (struct section){ attrs.offset + i * entry_size, entry_size },
-				  &entry, error))
+		if (!view_section(
+			    source,
+			    (struct file_section){ attrs.offset + i * entry_size, entry_size },
+			    &entry, error))
 			return false;
 		event = parse_attr(read_part(&entry, entry_size - SECTION_SIZE));
 		id_section = read_section(&entry);
@@ -171,7 +172,7 @@ static bool read_features(struct perf_header *header, struct source *source,
 
 	for (unsigned feature = 0; feature < 256; feature++) {
 		struct reader reader;
-		struct section section;
+		struct file_section section;
 
 		if (!(present[feature / 64] >> feature % 64 & 1))
 			continue;
@@ -182,7 +183,7 @@ static bool read_features(struct perf_header *header, struct source *source,
 				  source->name, source->size);
 			return true;
 		}
-		if (!view_section(source, (struct section){ position, SECTION_SIZE }, &reader,
+		if (!view_section(source, (struct file_section){ position, SECTION_SIZE }, &reader,
 				  error))
 			return false;
 		position += SECTION_SIZE;
@@ -226,7 +227,7 @@ static bool check_magic(struct reader *reader, const char *name, struct error *e
 bool perf_header_read(struct perf_header *header, struct source *source, struct notes *notes,
 		      struct error *error)
 {
-	struct section attrs, data;
+	struct file_section attrs, data;
 	uint64_t size, attr_size, features[4];
 	struct reader reader;
 
@@ -234,8 +235,8 @@ bool perf_header_read(struct perf_header *header, struct source *source, struct 
 	header->binaries = TABLE_OF(struct perf_binary, build_id);
 	header->jit_names = TABLE_OF(struct perf_jit_names, first_symbol);
 	if (!source_await(source, PIPE_HEADER_SIZE, error) ||
-	    !view_section(source, (struct section){ 0, MIN(source->size, HEADER_SIZE) }, &reader,
-			  error) ||
+	    !view_section(source, (struct file_section){ 0, MIN(source->size, HEADER_SIZE) },
+			  &reader, error) ||
 	    !check_magic(&reader, source->name, error))
 		return false;
 	size = read_u64(&reader);

@@ -3,8 +3,8 @@
 
 #include "base/names.h"
 #include "base/notes.h"
+#include "perf/input/source.h"
 #include "perf/record.h"
-#include "perf/source.h"
 
 enum {
 	MAX_EVENTS = 4096,

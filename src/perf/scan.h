@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "perf/source.h"
+#include "perf/input/source.h"
 
 #include <zstd.h>
 

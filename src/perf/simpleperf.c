@@ -15,7 +15,7 @@ enum file_type {
 
 #define UNKNOWN_OFFSET UINT64_MAX
 
-struct stored_file {
+struct file_feature {
 	const char *path;
 	uint32_t type;
 	uint64_t text_address, text_offset;
@@ -60,7 +60,7 @@ static bool add_symbol(struct perf_header *header, uint64_t address, uint32_t si
 	return name && array_push(&header->symbols, (struct perf_symbol){ address, size, name });
 }
 
-static bool add_jit_names(struct perf_header *header, const struct stored_file *file)
+static bool add_jit_names(struct perf_header *header, const struct file_feature *file)
 {
 	const char *number = strchrnul(file->path, '-');
 	int64_t pid = strtoll(number + (*number != 0), NULL, 10);
@@ -72,7 +72,7 @@ static bool add_jit_names(struct perf_header *header, const struct stored_file *
 }
 
 /* Its symbols are the header's last, and still have the addresses that are stored. */
-static bool add_file(struct perf_header *header, const struct stored_file *file)
+static bool add_file(struct perf_header *header, const struct file_feature *file)
 {
 	struct perf_binary *binary = perf_feature_binary(header, file->path);
 	bool has_offset = file->text_offset != UNKNOWN_OFFSET;
@@ -97,7 +97,7 @@ static bool add_file(struct perf_header *header, const struct stored_file *file)
 
 static bool parse_old_file(struct perf_header *header, struct reader *reader)
 {
-	struct stored_file file = { read_string(reader), .first_symbol = header->symbols.count };
+	struct file_feature file = { read_string(reader), .first_symbol = header->symbols.count };
 
 	file.type = read_u32(reader);
 	file.text_address = read_u64(reader);
@@ -127,11 +127,11 @@ bool simpleperf_parse_old_files(struct perf_header *header, struct reader *reade
 
 static bool add_message(struct perf_header *header, const Simpleperf__File *message)
 {
-	struct stored_file file = { message->path, message->type, message->text_address,
-				    message->elf	     ? message->elf->text_offset
-				    : message->kernel_module ? message->kernel_module->text_offset
-							     : UNKNOWN_OFFSET,
-				    header->symbols.count };
+	struct file_feature file = { message->path, message->type, message->text_address,
+				     message->elf	      ? message->elf->text_offset
+				     : message->kernel_module ? message->kernel_module->text_offset
+							      : UNKNOWN_OFFSET,
+				     header->symbols.count };
 
 	if (message->kernel_module)
 		file.type = FILE_MODULE;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "pipeline/input.h"
-#include "profile/history.h"
-#include "profile/subtrees.h"
+#include "profile/sample/history.h"
+#include "profile/stack/subtrees.h"
 
 enum job_kind {
 	JOB_SAMPLE, /* a recorded sample, with or without a window */

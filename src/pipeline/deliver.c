@@ -1,8 +1,8 @@
 #include "pipeline/deliver.h"
 
-#include "profile/migrations.h"
-#include "profile/strobing.h"
-#include "summary/doubts.h"
+#include "profile/counts/strobing.h"
+#include "profile/join/migrations.h"
+#include "summary/caveats.h"
 
 struct delivery {
 	const struct sink *sink;
@@ -88,7 +88,7 @@ static bool deliver_trace(struct delivery *delivery, struct job *job)
 	struct batch *batch = delivery->batch;
 	const struct plan *plan = &batch->plan;
 	struct beside_output output = beside_output_of(delivery);
-	struct joining joining = joining_of(delivery->worker, batch, job);
+	struct window_pass pass = pass_of(delivery->worker, batch, job);
 	struct walk_plan walk = { .passage = plan->passages && !(plan->samples.counted_runs &&
 								 plan->trace.interval)
 						     ? write_passage
@@ -105,26 +105,26 @@ static bool deliver_trace(struct delivery *delivery, struct job *job)
 						   &batch->flow, &job->decoded, &output)
 			       : beside_drain(&delivery->own->beside, &output)))
 		return false;
-	joining.join = &delivery->own->join;
-	joining.join->bridge_untraced = plan->trace.bridges_untraced;
-	joining.mends = plan->trace.counting == COUNT_ALL;
-	joining.subtrees = plan->trace.stacks ? &batch->subtrees : NULL;
-	joining.profile = &delivery->target->profile;
-	joining.walk_plan = walk.passage || walk.sample ? &walk : NULL;
+	pass.join = &delivery->own->join;
+	pass.join->bridge_untraced = plan->trace.bridges_untraced;
+	pass.mends = plan->trace.counting == COUNT_ALL;
+	pass.subtrees = plan->trace.stacks ? &batch->subtrees : NULL;
+	pass.profile = &delivery->target->profile;
+	pass.walk_plan = walk.passage || walk.sample ? &walk : NULL;
 	if (plan->timed && !plan->ignores_time && job->window.moment.latest != UINT64_MAX)
-		joining.closing_time = job->window.moment.latest;
-	return joining_run_trace(&joining, plan->trace.cpus_in_time_order, &batch->error);
+		pass.closing_time = job->window.moment.latest;
+	return window_pass_run_trace(&pass, plan->trace.cpus_in_time_order, &batch->error);
 }
 
 /* Only callers carry over: a range of one window has another weight than that of the next. */
 static bool stitch(struct delivery *delivery, struct job *job)
 {
-	struct joining joining = sample_joining_of(delivery->worker, delivery->batch, job);
-	struct join *join = joining.join = &delivery->own->join;
+	struct window_pass pass = sample_pass_of(delivery->worker, delivery->batch, job);
+	struct join *join = pass.join = &delivery->own->join;
 	struct joined_thread *thread;
 
 	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++)
-		if ((thread = join_thread(join, joining.flow->pieces.items[i].task.tid)))
+		if ((thread = join_thread(join, pass.flow->pieces.items[i].task.tid)))
 			thread->cuts[0].address = thread->cuts[1].address = 0;
 	if (!(thread = join_thread(join, job->sample.thread.tid)))
 		return fail_memory(&delivery->batch->error);
@@ -132,7 +132,7 @@ static bool stitch(struct delivery *delivery, struct job *job)
 		join_mark_gap(join);
 	/* In a loop, a window that lacks its start can still begin where the last one ended. */
 	thread->started &= decoded_is_whole(&job->decoded);
-	return joining_run(&joining, &delivery->batch->error);
+	return window_pass_run(&pass, &delivery->batch->error);
 }
 
 /* A passage's depths start afresh in each window, even where callers are stitched. */
@@ -140,21 +140,20 @@ static bool walk_sample_window(struct delivery *delivery, struct job *job)
 {
 	struct worker *worker = delivery->worker;
 	struct batch *batch = delivery->batch;
-	struct joining joining = batch->plan.samples.stitched
-					 ? joining_of(worker, batch, job)
-					 : sample_joining_of(worker, batch, job);
+	struct window_pass pass = batch->plan.samples.stitched ? pass_of(worker, batch, job)
+							       : sample_pass_of(worker, batch, job);
 
 	join_clear(&worker->join);
-	joining.join = &worker->join;
-	joining.walk_plan = &(struct walk_plan){ .passage = write_passage, .context = delivery };
-	joining.owned_by_sample = true;
-	joining.walks_whole = batch->plan.samples.counted_runs;
-	if (joining.walks_whole && batch->plan.samples.counting == COUNT_ALL)
+	pass.join = &worker->join;
+	pass.walk_plan = &(struct walk_plan){ .passage = write_passage, .context = delivery };
+	pass.owned_by_sample = true;
+	pass.walks_whole = batch->plan.samples.counted_runs;
+	if (pass.walks_whole && batch->plan.samples.counting == COUNT_ALL)
 		job->sample.weight = job->weight;
-	if (joining.walks_whole && batch->plan.samples.counting == COUNT_HISTORY)
-		joining.walk_plan = NULL;
+	if (pass.walks_whole && batch->plan.samples.counting == COUNT_HISTORY)
+		pass.walk_plan = NULL;
 	history_attach(&batch->history, &job->history, &job->sample);
-	return joining_run(&joining, &batch->error);
+	return window_pass_run(&pass, &batch->error);
 }
 
 static bool deliver_sample(struct delivery *delivery, struct job *job)
@@ -298,8 +297,8 @@ static bool end_input(struct delivery *delivery)
 		return false;
 	note_times(&delivery->target->profile, reading);
 	stats_add(stats, &reading->stats);
-	summary_add_doubts(summary, input->name, &delivery->own->join, input->tasks, stats,
-			   &reading->notes);
+	summary_add_caveats(summary, input->name, &delivery->own->join, input->tasks, stats,
+			    &reading->notes);
 	summary->has_trace_info |=
 		reading->units.kind == TRACE_CORESIGHT || reading->units.kind == TRACE_SPE;
 	summary->has_untimed_pauses |= reading->plan.bursts && reading->plan.samples.history &&

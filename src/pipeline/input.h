@@ -5,9 +5,9 @@
 #include "pipeline/feed/bursts.h"
 #include "pipeline/feed/deferred.h"
 #include "pipeline/plan.h"
-#include "profile/beside.h"
-#include "profile/join.h"
-#include "profile/sorter.h"
+#include "profile/join/join.h"
+#include "profile/sample/beside.h"
+#include "profile/sample/sorter.h"
 #include "window/cutter.h"
 
 /* The reader's, until it hands the input's last batch on. */

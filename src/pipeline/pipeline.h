@@ -7,7 +7,7 @@
 
 #include "pipeline/batch.h"
 #include "pipeline/feed/members.h"
-#include "profile/joining.h"
+#include "profile/join/window_pass.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -67,30 +67,31 @@ static inline struct tally_user worker_tallies(struct worker *worker, const stru
 }
 
 /* What every window of the batch is joined with. The caller adds the join. */
-static inline struct joining joining_of(struct worker *worker, struct batch *batch, struct job *job)
+static inline struct window_pass pass_of(struct worker *worker, struct batch *batch,
+					 struct job *job)
 {
-	return (struct joining){ .window = &job->window,
-				 .flow = &batch->flow,
-				 .decoded = &job->decoded,
-				 .sample = &job->sample,
-				 .caller_limit = batch->plan.caller_limit,
-				 .branch_limit = batch->plan.branch_limit,
-				 .counts = worker_tallies(worker, batch),
-				 .weight = job->weight,
-				 .slice = &job->history,
-				 .walk = &worker->walk };
+	return (struct window_pass){ .window = &job->window,
+				     .flow = &batch->flow,
+				     .decoded = &job->decoded,
+				     .sample = &job->sample,
+				     .caller_limit = batch->plan.caller_limit,
+				     .branch_limit = batch->plan.branch_limit,
+				     .counts = worker_tallies(worker, batch),
+				     .weight = job->weight,
+				     .slice = &job->history,
+				     .walk = &worker->walk };
 }
 
 /* The same for a sample's window, with all that the plan asks of it but its passages. */
-static inline struct joining sample_joining_of(struct worker *worker, struct batch *batch,
-					       struct job *job)
+static inline struct window_pass sample_pass_of(struct worker *worker, struct batch *batch,
+						struct job *job)
 {
 	const struct sample_plan *plan = &batch->plan.samples;
-	struct joining joining = joining_of(worker, batch, job);
+	struct window_pass pass = pass_of(worker, batch, job);
 
-	joining.mends = plan->counting == COUNT_ALL;
-	joining.history = plan->history ? &batch->history : NULL;
-	joining.weighs_history = plan->weighted;
-	joining.counts_history = plan->counting == COUNT_HISTORY;
-	return joining;
+	pass.mends = plan->counting == COUNT_ALL;
+	pass.history = plan->history ? &batch->history : NULL;
+	pass.weighs_history = plan->weighted;
+	pass.counts_history = plan->counting == COUNT_HISTORY;
+	return pass;
 }

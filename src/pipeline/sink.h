@@ -1,8 +1,8 @@
 /* Where the pipeline's results go: a format's writer, or a function of the library's caller. */
 #pragma once
 
+#include "countsfile/counts_file.h"
 #include "output/writer.h"
-#include "profile/stored/counts_file.h"
 #include "summary/summary.h"
 
 struct batch;

@@ -100,7 +100,7 @@ static void add_dead(struct space *space, struct interval *node, struct change n
 }
 
 /* A search through what the ancestors of a space had when they forked. */
-struct legacy {
+struct inheritance {
 	uint64_t sequence;
 	bool (*visit)(void *context, const struct mapping *mapping);
 	void *context;
@@ -108,22 +108,23 @@ struct legacy {
 
 static bool visit_if_live(void *context, const struct mapping *mapping)
 {
-	const struct legacy *legacy = context;
+	const struct inheritance *inheritance = context;
 
-	return mapping->born.sequence < legacy->sequence &&
-	       mapping->died.sequence > legacy->sequence && legacy->visit(legacy->context, mapping);
+	return mapping->born.sequence < inheritance->sequence &&
+	       mapping->died.sequence > inheritance->sequence &&
+	       inheritance->visit(inheritance->context, mapping);
 }
 
 /* The nearest ancestor's come first, and hide those that they overlap. */
 static bool any_inherited(const struct space *space, uint64_t first, uint64_t last,
-			  struct legacy legacy)
+			  struct inheritance inheritance)
 {
 	for (; space->parent; space = space->parent) {
-		legacy.sequence = space->forked.sequence;
-		if (intervals_any(space->parent->live, first, last, visit_if_live, &legacy) ||
-		    intervals_any(space->parent->dead, first, last, visit_if_live, &legacy))
+		inheritance.sequence = space->forked.sequence;
+		if (intervals_any(space->parent->live, first, last, visit_if_live, &inheritance) ||
+		    intervals_any(space->parent->dead, first, last, visit_if_live, &inheritance))
 			return true;
-		if (space->parent->cleared.sequence < legacy.sequence)
+		if (space->parent->cleared.sequence < inheritance.sequence)
 			break;
 	}
 	return false;
@@ -154,7 +155,7 @@ bool space_own(struct space *space, uint64_t start, uint64_t end)
 		uint64_t gap_end = own ? own->range.start : end;
 
 		if (gap_end > start && any_inherited(space, start, gap_end - 1,
-						     (struct legacy){ 0, copy_fails, space }))
+						     (struct inheritance){ 0, copy_fails, space }))
 			return false;
 		start = own ? own->range.end : end;
 	}
@@ -281,7 +282,7 @@ static bool lasts_throughout(const struct mapping *mapping, const struct moment 
 		mapping->died.stamp > MAX(moment->earliest, moment->latest));
 }
 
-struct search {
+struct mapping_search {
 	const struct space *space;
 	const struct moment *moment;
 	struct mapping *best; /* no image until one is found */
@@ -293,7 +294,7 @@ struct search {
 /* The nearest will do when none overlaps: records from different CPUs can be out of order. */
 static bool consider(void *context, const struct mapping *mapping)
 {
-	struct search *search = context;
+	struct mapping_search *search = context;
 	struct mapping *best = search->best;
 	uint64_t away = distance(mapping, search->moment);
 	bool tied = best->image && away == search->best_distance;
@@ -321,7 +322,7 @@ static bool consider(void *context, const struct mapping *mapping)
 
 static bool consider_inherited(void *context, const struct mapping *mapping)
 {
-	struct search *search = context;
+	struct mapping_search *search = context;
 	struct mapping inherited = *mapping;
 
 	inherited.born = search->space->forked;
@@ -330,17 +331,17 @@ static bool consider_inherited(void *context, const struct mapping *mapping)
 	return true;
 }
 
-enum lookup space_find(const struct space *space, uint64_t address, const struct moment *moment,
-		       struct mapping *found)
+enum mapping_lookup space_find(const struct space *space, uint64_t address,
+			       const struct moment *moment, struct mapping *found)
 {
-	struct search search = { .space = space, .moment = moment, .best = found };
+	struct mapping_search search = { .space = space, .moment = moment, .best = found };
 
 	found->image = NULL;
 	if (!intervals_any(space->live, address, address, consider, &search) &&
 	    !intervals_any(space->dead, address, address, consider, &search) &&
 	    !search.hides_inherited)
 		any_inherited(space, address, address,
-			      (struct legacy){ 0, consider_inherited, &search });
+			      (struct inheritance){ 0, consider_inherited, &search });
 	if (!found->image)
 		return LOOKUP_UNMAPPED;
 	return search.ambiguous ? LOOKUP_AMBIGUOUS : LOOKUP_FOUND;

@@ -16,7 +16,7 @@ struct moment {
 	uint64_t horizon;
 };
 
-enum lookup {
+enum mapping_lookup {
 	LOOKUP_FOUND,
 	LOOKUP_UNMAPPED,
 	LOOKUP_AMBIGUOUS, /* different code had the address within the moment */
@@ -39,8 +39,8 @@ const struct mapping *space_first_live(const struct space *space, uint64_t start
 void space_clear(struct space *space, struct change now);
 /* Drops the mappings that were gone before `stamp`. */
 void space_forget(struct space *space, uint64_t stamp);
-enum lookup space_find(const struct space *space, uint64_t address, const struct moment *moment,
-		       struct mapping *found);
+enum mapping_lookup space_find(const struct space *space, uint64_t address,
+			       const struct moment *moment, struct mapping *found);
 /* How many mappings it holds, live or replaced, and how many parts of them are replaced. */
 size_t space_size(const struct space *space);
 size_t space_replaced(const struct space *space);

@@ -428,11 +428,11 @@ struct task tasks_find(struct tasks *tasks, int32_t pid, int32_t tid, const stru
 	return task;
 }
 
-enum lookup tasks_locate_traced(struct tasks *tasks, const struct process *process,
-				uint64_t address, const struct moment *moment,
-				struct mapping *found)
+enum mapping_lookup tasks_locate_traced(struct tasks *tasks, const struct process *process,
+					uint64_t address, const struct moment *moment,
+					struct mapping *found)
 {
-	enum lookup result;
+	enum mapping_lookup result;
 
 	pthread_mutex_lock(&tasks->lock);
 	result = process ? space_find(process->space, address, moment, found) : LOOKUP_UNMAPPED;
@@ -442,10 +442,11 @@ enum lookup tasks_locate_traced(struct tasks *tasks, const struct process *proce
 	return result;
 }
 
-enum lookup tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address,
-			 const struct moment *moment, struct mapping *found)
+enum mapping_lookup tasks_locate(struct tasks *tasks, const struct process *process,
+				 uint64_t address, const struct moment *moment,
+				 struct mapping *found)
 {
-	enum lookup result = tasks_locate_traced(tasks, process, address, moment, found);
+	enum mapping_lookup result = tasks_locate_traced(tasks, process, address, moment, found);
 
 	if (result != LOOKUP_UNMAPPED && found->needs_trace)
 		found->image = found->memory;
@@ -474,10 +475,10 @@ static size_t switches_by(const struct cpu *cpu, uint64_t stamp, uint64_t horizo
 	return low;
 }
 
-enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment,
-			  int32_t *tid)
+enum mapping_lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment,
+				  int32_t *tid)
 {
-	enum lookup result = LOOKUP_UNMAPPED;
+	enum mapping_lookup result = LOOKUP_UNMAPPED;
 
 	pthread_mutex_lock(&tasks->lock);
 	if (cpu >= 0 && (size_t)cpu < tasks->cpus.count) {

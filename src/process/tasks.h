@@ -39,15 +39,16 @@ bool tasks_apply(struct tasks *tasks, const struct perf_record *record, const ch
 /* `pid` may be -1. */
 struct task tasks_find(struct tasks *tasks, int32_t pid, int32_t tid, const struct moment *moment);
 /* Looks in the process, which may be NULL, and then in the kernel. */
-enum lookup tasks_locate(struct tasks *tasks, const struct process *process, uint64_t address,
-			 const struct moment *moment, struct mapping *found);
+enum mapping_lookup tasks_locate(struct tasks *tasks, const struct process *process,
+				 uint64_t address, const struct moment *moment,
+				 struct mapping *found);
 /* The same for an address that trace leads to, and so can show to hold code that was moved. */
-enum lookup tasks_locate_traced(struct tasks *tasks, const struct process *process,
-				uint64_t address, const struct moment *moment,
-				struct mapping *found);
+enum mapping_lookup tasks_locate_traced(struct tasks *tasks, const struct process *process,
+					uint64_t address, const struct moment *moment,
+					struct mapping *found);
 /* Who had the CPU, by the switch records: LOOKUP_UNMAPPED if there are none. */
-enum lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment,
-			  int32_t *tid);
+enum mapping_lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment,
+				  int32_t *tid);
 
 /* Once all records are applied. */
 const struct mapped_files *tasks_mapped_files(const struct tasks *tasks);

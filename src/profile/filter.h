@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/names.h"
-#include "profile/sample.h"
+#include "profile/sample/sample.h"
 
 struct id_range {
 	uint64_t first, last;

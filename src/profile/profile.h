@@ -1,9 +1,9 @@
 /* What a conversion has gathered from all its inputs. */
 #pragma once
 
-#include "profile/events.h"
-#include "profile/stacks.h"
-#include "profile/tally.h"
+#include "profile/counts/tally.h"
+#include "profile/sample/events.h"
+#include "profile/stack/stacks.h"
 
 /* Counts of different bases have different units, and never merge. */
 enum count_basis {

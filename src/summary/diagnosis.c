@@ -5,7 +5,7 @@
 
 #include "decode/opencsd/opencsd.h"
 #include "output/writer.h"
-#include "summary/doubts.h"
+#include "summary/caveats.h"
 
 #include <inttypes.h>
 
@@ -210,7 +210,7 @@ static void explain_recording(const struct diagnosis *diagnosis, const struct se
 			  "%s went to OpenCSD %s, and their counts may be wrong: the trace %s; "
 			  "build auxprof with OpenCSD 1.8 or later",
 			  SHARE(totals->windows_doubtful, totals->windows, "windows"),
-			  opencsd_version(), diagnosis->summary->doubt);
+			  opencsd_version(), diagnosis->summary->opencsd_bug);
 	if (diagnosis->summary->windows_over_work_limit)
 		notes_add(notes, NOTE_LOSS, "work-limit",
 			  "%s sent OpenCSD through more code than the limit of 256 KiB a byte, and "
@@ -292,7 +292,7 @@ void summary_diagnose(struct summary *summary, const struct settings *settings,
 	explain_binaries(&diagnosis);
 	images_warn_of_debug_faults(images, &summary->notes);
 	explain_recording(&diagnosis, settings);
-	summary_explain_doubts(summary, images);
+	summary_explain_caveats(summary, images);
 }
 
 static const char *explain_no_flow(const struct stats *stats, bool has_trace_info)

@@ -117,15 +117,15 @@ bool summary_add_window(struct summary *summary, struct stats *stats, const char
 	stats->windows_native += decoded->synced && !decoded->by_opencsd;
 	stats->windows_opencsd += decoded->by_opencsd;
 	stats->windows_verified += decoded->verified;
-	stats->windows_doubtful += decoded->doubt != NULL;
+	stats->windows_doubtful += decoded->opencsd_bug != NULL;
 	stats->instructions += decoded->instructions;
 	stats->branches += decoded->branches;
 	stats->trace_bytes += window->handover ? window->handover : window->size;
 	stats->bytes_padding += decoded->padding;
 	stats->bytes_before_sync += decoded->unsynced;
 	summary->windows_over_work_limit += decoded->over_work_limit;
-	if (decoded->doubt)
-		summary->doubt = decoded->doubt;
+	if (decoded->opencsd_bug)
+		summary->opencsd_bug = decoded->opencsd_bug;
 	return add_pieces(summary, stats, flow, decoded);
 }
 
@@ -217,7 +217,7 @@ bool summary_merge(struct summary *summary, const struct summary *part, bool hin
 	summary->notes.failed |= part->notes.failed;
 	summary->windows += part->windows;
 	summary->windows_over_work_limit += part->windows_over_work_limit;
-	summary->doubt = part->doubt ? part->doubt : summary->doubt;
+	summary->opencsd_bug = part->opencsd_bug ? part->opencsd_bug : summary->opencsd_bug;
 	summary->has_trace_info |= part->has_trace_info;
 	summary->has_untimed_pauses |= part->has_untimed_pauses;
 	summary->has_untimed_samples |= part->has_untimed_samples;

@@ -37,7 +37,7 @@ struct summary {
 	struct table losses;
 	ARRAY(struct image_use) images; /* by ID */
 	uint64_t windows, windows_over_work_limit;
-	const char *doubt;
+	const char *opencsd_bug;
 	bool has_trace_info, has_untimed_pauses, has_untimed_samples;
 };
 

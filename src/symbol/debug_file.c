@@ -1,6 +1,6 @@
 /* Finds the file that holds a stripped binary's symbols and lines. */
-#include "image/lookup.h"
-#include "symbol/debug_elf.h"
+#include "image/find/lookup.h"
+#include "symbol/dwarf/debug_elf.h"
 
 #include <elfutils/libdwelf.h>
 #include <unistd.h>

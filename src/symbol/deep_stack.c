@@ -7,7 +7,7 @@
 /* For the thread's own data, which is cut from its stack, and for signal handlers. */
 #define STACK_MARGIN ((size_t)1 << 20)
 
-struct call {
+struct deep_call {
 	void (*task)(void *context);
 	void *context;
 };
@@ -32,7 +32,7 @@ static size_t stack_left(void)
 
 static void *make_call(void *argument)
 {
-	const struct call *call = argument;
+	const struct deep_call *call = argument;
 
 	call->task(call->context);
 	return NULL;
@@ -40,7 +40,7 @@ static void *make_call(void *argument)
 
 bool call_with_stack(size_t size, void (*task)(void *context), void *context)
 {
-	struct call call = { task, context };
+	struct deep_call call = { task, context };
 	pthread_attr_t attributes;
 	pthread_t thread;
 	bool started;

@@ -1,6 +1,6 @@
 /* What is kept of an image's debug information: its source, the frames made from it, its faults. */
-#include "symbol/internal.h"
-#include "symbol/source.h"
+#include "symbol/dwarf/debug_info.h"
+#include "symbol/symbol_internal.h"
 #include "symbol/symbols.h"
 
 #include <stdarg.h>
@@ -19,7 +19,7 @@ struct demangled {
 
 struct lines {
 	bool sought;
-	struct source *source;
+	struct debug_info *source;
 	struct table resolved, demangled;
 	pthread_mutex_t fault_lock;
 	uint64_t fault_rank;
@@ -106,9 +106,9 @@ void images_warn_of_debug_faults(struct images *images, struct notes *notes)
 	array_free(&faulty);
 }
 
-struct source *image_source(struct image *image)
+struct debug_info *image_source(struct image *image)
 {
-	struct source *source = NULL;
+	struct debug_info *source = NULL;
 	struct lines *lines;
 
 	image_load(image);
@@ -173,7 +173,7 @@ static void resolve(struct image *image, const struct source_unit *unit, struct 
 size_t image_frames(struct image *image, uint64_t offset, const struct source_frame **frames)
 {
 	struct resolved key = { .function = image_function(image, offset) }, *resolved = NULL;
-	struct source *source = image_source(image);
+	struct debug_info *source = image_source(image);
 	const struct source_unit *unit = NULL;
 	uint64_t address;
 	size_t count;

@@ -1,6 +1,6 @@
 #include "symbol/stored.h"
 
-#include "image/internal.h"
+#include "image/image_internal.h"
 #include "symbol/named_function.h"
 
 /* Each recording stores those that it has samples in, so more can come after the first lookup. */

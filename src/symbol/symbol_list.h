@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "symbol/internal.h"
+#include "symbol/symbol_internal.h"
 
 /* Of several symbols at one offset, the highest rank gives the name. */
 enum symbol_rank {

@@ -1,10 +1,10 @@
 /* The functions of an image: one for each start, whatever the source of its name. */
 #include "symbol/symbols.h"
 
-#include "image/kernel.h"
-#include "image/listing.h"
-#include "symbol/debug_elf.h"
+#include "image/kernel/address_list.h"
+#include "image/kernel/kernel.h"
 #include "symbol/deep_stack.h"
+#include "symbol/dwarf/debug_elf.h"
 #include "symbol/named_function.h"
 #include "symbol/spans.h"
 #include "symbol/stored.h"
@@ -141,7 +141,7 @@ static bool is_better(const struct symbol_list *list, const struct listed_symbol
 }
 
 /* Keeps one symbol for each start, and ends those without a size at the next. */
-static void settle(struct symbol_list *list)
+static void keep_one_per_start(struct symbol_list *list)
 {
 	struct listed_symbol *symbols = list->symbols.items;
 	uint64_t covered = 0; /* the end of the named functions so far */
@@ -188,7 +188,7 @@ static struct symbols *index_symbols(struct symbol_list *list)
 
 	if (!symbols)
 		return NULL;
-	settle(list);
+	keep_one_per_start(list);
 	if (!array_reserve(&symbols->functions, list->symbols.count) ||
 	    !array_reserve(&symbols->spans, list->symbols.count)) {
 		symbols_free(symbols);

@@ -1,6 +1,6 @@
 #include "symbol/traits.h"
 
-#include "symbol/debug_elf.h"
+#include "symbol/dwarf/debug_elf.h"
 
 #include <elfutils/libdwelf.h>
 

@@ -82,7 +82,7 @@ static bool add_stretch(struct stretches *stretches, const struct perf_record *r
 	stretches->totals.stretches += aux->size > 0;
 	stretches->totals.truncated += aux->flags & AUX_TRUNCATED;
 	if (stretches->first_waiting == stretches->waiting.count)
-		stretches->first_waiting = stretches->settled = stretches->waiting.count = 0;
+		stretches->first_waiting = stretches->past_round = stretches->waiting.count = 0;
 	return array_push(&stretches->waiting, stretch);
 }
 
@@ -108,7 +108,7 @@ bool stretches_add(struct stretches *stretches, const struct perf_record *record
 		stretches->cpu_wide = true;
 		return true;
 	case RECORD_FINISHED_ROUND:
-		stretches->settled = stretches->waiting.count;
+		stretches->past_round = stretches->waiting.count;
 		return true;
 	default:
 		return true;
@@ -161,14 +161,14 @@ bool stretches_next(struct stretches *stretches, struct stretch *stretch)
 	/* With no time to sort by, the rest of its round can hold mappings that it needs. */
 	if (!stretches->ended && waiting < MAX_WAITING &&
 	    (!has_arrived(stretch) ||
-	     (!stretches->timed && stretches->first_waiting >= stretches->settled)))
+	     (!stretches->timed && stretches->first_waiting >= stretches->past_round)))
 		return false;
 	stretches->first_waiting++;
 	if (stretches->first_waiting > MAX(waiting, 1024)) {
 		memmove(stretches->waiting.items,
 			stretches->waiting.items + stretches->first_waiting,
 			(waiting - 1) * sizeof(*stretch));
-		stretches->settled -= MIN(stretches->settled, stretches->first_waiting);
+		stretches->past_round -= MIN(stretches->past_round, stretches->first_waiting);
 		stretches->waiting.count = waiting - 1;
 		stretches->first_waiting = 0;
 	}

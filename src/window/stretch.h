@@ -47,7 +47,8 @@ struct aux_totals {
 struct stretches {
 	struct table buffers;
 	ARRAY(struct stretch) waiting; /* from `first_waiting` on */
-	size_t first_waiting, settled; /* those before `settled` have seen the end of their round */
+	size_t first_waiting,
+		past_round; /* those before `past_round` have seen the end of their round */
 	bool timed, cpu_wide, per_thread, ended;
 	struct aux_totals totals;
 };

@@ -116,7 +116,7 @@ def complete(*words):
 
 
 def test_help_manual_and_completion_name_every_option():
-    source = (PROJECT / "src/api/option_table.c").read_text()
+    source = (PROJECT / "src/options/option_table.c").read_text()
     options = {f"--{name}" for name in re.findall(r'^\t\{ "([a-z-]+)"', source, re.M)[:-1]}
     manual = (PROJECT / "docs/auxprof.1").read_text().replace("\\-", "-")
     assert len(options) > 25

@@ -4,7 +4,7 @@
  * would pass gzip's check.
  */
 #include "base/array.h"
-#include "base/gzip.h"
+#include "base/io/gzip.h"
 #include "fuzz.h"
 
 enum {

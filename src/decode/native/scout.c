@@ -36,7 +36,7 @@ enum wait {
 	WAITS
 };
 
-struct round {
+struct lane_round {
 	struct lane *lanes[WAITS][LANES];
 	size_t count[WAITS];
 };
@@ -79,14 +79,14 @@ static size_t read_legs(const struct native *native, size_t *offset, struct leg 
 	return count - (count > 0);
 }
 
-IN_LOOP void enqueue(struct round *next, enum wait wait, struct lane *lane, const void *wanted)
+IN_LOOP void enqueue(struct lane_round *next, enum wait wait, struct lane *lane, const void *wanted)
 {
 	__builtin_prefetch(wanted);
 	next->lanes[wait][next->count[wait]++] = lane;
 }
 
 /* Looks for a row by its address alone. */
-IN_LOOP void seek_row(const struct graph *graph, struct round *next, struct lane *lane,
+IN_LOOP void seek_row(const struct graph *graph, struct lane_round *next, struct lane *lane,
 		      place_t start, bool after_return)
 {
 	struct run run = { .start = start, .after_return = after_return };
@@ -96,14 +96,15 @@ IN_LOOP void seek_row(const struct graph *graph, struct round *next, struct lane
 }
 
 /* With nothing known of what led there. Most indirect branches are returns. */
-IN_LOOP void start_leg(const struct graph *graph, struct round *next, struct lane *lane)
+IN_LOOP void start_leg(const struct graph *graph, struct lane_round *next, struct lane *lane)
 {
 	lane->taken = lane->leg->taken;
 	seek_row(graph, next, lane, lane->leg->start, true);
 }
 
 /* To the next taken branch, or to the next leg if the graph does not know the way yet. */
-IN_LOOP void advance(const struct graph *graph, struct round *next, struct lane *lane, row_t row)
+IN_LOOP void advance(const struct graph *graph, struct lane_round *next, struct lane *lane,
+		     row_t row)
 {
 	uint32_t index = (uint32_t)__builtin_ctzll(lane->taken | UINT64_C(1) << MAX_ROW_LENGTH);
 
@@ -116,7 +117,7 @@ IN_LOOP void advance(const struct graph *graph, struct round *next, struct lane 
 	}
 }
 
-IN_LOOP void follow_link(const struct graph *graph, struct round *next, struct lane *lane)
+IN_LOOP void follow_link(const struct graph *graph, struct lane_round *next, struct lane *lane)
 {
 	row_t row = atomic_load_explicit(&graph->links[lane->run].next, memory_order_acquire);
 
@@ -139,7 +140,7 @@ IN_LOOP uint64_t read_slot(const struct graph *graph, struct lane *lane)
 	return held;
 }
 
-IN_LOOP void follow_edge(const struct graph *graph, struct round *next, struct lane *lane)
+IN_LOOP void follow_edge(const struct graph *graph, struct lane_round *next, struct lane *lane)
 {
 	uint64_t held = read_slot(graph, lane);
 
@@ -155,18 +156,19 @@ IN_LOOP void follow_edge(const struct graph *graph, struct round *next, struct l
 		 graph->links[lane->run].exit == BRANCH_RETURN);
 }
 
-IN_LOOP void follow_row(const struct graph *graph, struct round *next, struct lane *lane)
+IN_LOOP void follow_row(const struct graph *graph, struct lane_round *next, struct lane *lane)
 {
 	advance(graph, next, lane, (row_t)read_slot(graph, lane));
 }
 
-IN_LOOP void follow_target(const struct graph *graph, struct round *next, struct lane *lane)
+IN_LOOP void follow_target(const struct graph *graph, struct lane_round *next, struct lane *lane)
 {
 	seek_row(graph, next, lane, graph->places[lane->run].target, false);
 }
 
 /* False if no lane was waiting. */
-static bool take_turns(const struct graph *graph, const struct round *now, struct round *next)
+static bool take_turns(const struct graph *graph, const struct lane_round *now,
+		       struct lane_round *next)
 {
 	memset(next->count, 0, sizeof(next->count));
 	for (size_t i = 0; i < now->count[FOR_LINK]; i++)
@@ -184,7 +186,7 @@ static bool take_turns(const struct graph *graph, const struct round *now, struc
 static void walk_legs(const struct graph *graph, const struct leg *legs, size_t count)
 {
 	size_t share = count / LANES + 1;
-	struct round rounds[2] = { 0 };
+	struct lane_round rounds[2] = { 0 };
 	struct lane lanes[LANES];
 
 	for (size_t i = 0; i * share < count; i++) {

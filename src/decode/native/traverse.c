@@ -33,7 +33,7 @@ enum {
 #define NO_ATOMS ((struct atoms){ 0 })
 
 /* What changes at every step. The loops work on a copy, which stays in registers. */
-struct progress {
+struct position {
 	const uint8_t *at; /* the next packet */
 	uint32_t *step;	   /* the next to write */
 	/* The last taken branch. An indirect one is written only when its target is known. */
@@ -43,12 +43,12 @@ struct progress {
 	uint64_t instructions, branches;
 };
 
-struct walk {
+struct traversal {
 	struct native *native;
 	struct builder *builder;
 	struct graph *graph;
 	const uint8_t *end;
-	struct progress done;
+	struct position done;
 	struct atoms unused; /* of the packet at which it stopped */
 	/* What happened since a path began. */
 	unsigned top;
@@ -56,13 +56,13 @@ struct walk {
 	bool left_view;
 };
 
-static row_t row_after(const struct walk *walk)
+static row_t row_after(const struct traversal *walk)
 {
 	return atomic_load_explicit(&walk->graph->links[walk->done.run].next, memory_order_acquire);
 }
 
 /* Switches to the view of an indirect branch's target. False if the graph cannot go there. */
-static bool switch_view(struct walk *walk, uint32_t run, uint64_t address)
+static bool switch_view(struct traversal *walk, uint32_t run, uint64_t address)
 {
 	struct locator *locator = &walk->builder->locator;
 	struct view before = locator->view;
@@ -96,7 +96,7 @@ IN_LOOP row_t guessed_row(struct habits *habits, uint64_t address, row_t actual)
 }
 
 /* Completes an indirect branch. */
-IN_LOOP bool take_edge(struct walk *walk, struct progress *done, uint64_t address)
+IN_LOOP bool take_edge(struct traversal *walk, struct position *done, uint64_t address)
 {
 	struct builder *builder = walk->builder;
 	const struct view *view = &builder->locator.view;
@@ -116,7 +116,7 @@ IN_LOOP bool take_edge(struct walk *walk, struct progress *done, uint64_t addres
 }
 
 /* An atom lies beyond the row. That is in order if the row was only not known yet. */
-IN_LOOP bool find_row(struct walk *walk, struct progress *done, uint32_t index, bool has_stack)
+IN_LOOP bool find_row(struct traversal *walk, struct position *done, uint32_t index, bool has_stack)
 {
 	struct native *native = walk->native;
 
@@ -133,7 +133,7 @@ IN_LOOP bool find_row(struct walk *walk, struct progress *done, uint32_t index, 
 }
 
 /* Without a branch, which would be mispredicted at every other step. */
-IN_LOOP void push_if_call(struct walk *walk, const struct run_link *link, uint32_t run)
+IN_LOOP void push_if_call(struct traversal *walk, const struct run_link *link, uint32_t run)
 {
 	struct native *native = walk->native;
 	unsigned calls = branch_is_call(link->exit);
@@ -147,7 +147,7 @@ IN_LOOP void push_if_call(struct walk *walk, const struct run_link *link, uint32
 }
 
 /* False if it stops short, at the atoms that it leaves in `unused`. */
-IN_LOOP bool take_atoms(struct walk *walk, struct progress *done, struct atoms atoms,
+IN_LOOP bool take_atoms(struct traversal *walk, struct position *done, struct atoms atoms,
 			bool has_stack)
 {
 	int32_t first = -(int32_t)done->passed; /* the atom at which the row starts */
@@ -184,13 +184,14 @@ stop:
 }
 
 /* With branch broadcast, an address repeats what the code has said. */
-IN_LOOP bool repeats_target(const struct walk *walk, const struct progress *done, uint64_t address)
+IN_LOOP bool repeats_target(const struct traversal *walk, const struct position *done,
+			    uint64_t address)
 {
 	return !done->passed && done->row != ROW_OUTSIDE &&
 	       walk->graph->places[done->run].target == address + walk->builder->locator.view.bias;
 }
 
-IN_LOOP bool take_address(struct walk *walk, struct progress *done)
+IN_LOOP bool take_address(struct traversal *walk, struct position *done)
 {
 	uint64_t *history = walk->native->parser.addresses, address;
 	size_t size = read_address(done->at, history[0], history[1], history[2], &address);
@@ -206,9 +207,9 @@ IN_LOOP bool take_address(struct walk *walk, struct progress *done)
 }
 
 /* To the builder, a run stays open until an atom follows it. */
-static void show_builder(const struct walk *walk, bool last_is_open)
+static void show_builder(const struct traversal *walk, bool last_is_open)
 {
-	const struct progress *done = &walk->done;
+	const struct position *done = &walk->done;
 	struct flow *flow = walk->builder->flow;
 	struct piece *piece = &walk->builder->piece;
 
@@ -220,7 +221,7 @@ static void show_builder(const struct walk *walk, bool last_is_open)
 }
 
 /* The size of the packet, or 0 if it says something about the flow. */
-static size_t take_annotation(struct walk *walk)
+static size_t take_annotation(struct traversal *walk)
 {
 	const uint8_t *at = walk->done.at;
 	struct native *native = walk->native;
@@ -234,17 +235,17 @@ static size_t take_annotation(struct walk *walk)
 }
 
 /* In the loop, an indirect branch is written at once, and its edge then takes its place. */
-IN_LOOP void store_progress(struct walk *walk, const struct progress *done)
+IN_LOOP void store_progress(struct traversal *walk, const struct position *done)
 {
 	walk->done = *done;
 	walk->done.step -= done->row == ROW_INDIRECT;
 }
 
-IN_LOOP bool take_packets_with(struct walk *walk, struct atoms atoms, const uint8_t *end,
+IN_LOOP bool take_packets_with(struct traversal *walk, struct atoms atoms, const uint8_t *end,
 			       bool has_stack)
 {
 	const uint8_t *last = walk->end - LONGEST_PACKET;
-	struct progress done = walk->done;
+	struct position done = walk->done;
 	bool going;
 
 	done.row = row_after(walk);
@@ -273,13 +274,13 @@ IN_LOOP bool take_packets_with(struct walk *walk, struct atoms atoms, const uint
 
 /* Goes through the graph by `atoms`, and the packets that begin before `end`. False if one stops
  * it. */
-static bool take_packets(struct walk *walk, struct atoms atoms, const uint8_t *end)
+static bool take_packets(struct traversal *walk, struct atoms atoms, const uint8_t *end)
 {
 	return walk->native->has_return_stack ? take_packets_with(walk, atoms, end, true)
 					      : take_packets_with(walk, atoms, end, false);
 }
 
-static uint32_t position_of(const struct walk *walk)
+static uint32_t position_of(const struct traversal *walk)
 {
 	return walk->done.run << ROW_LENGTH_BITS | walk->done.passed;
 }
@@ -301,8 +302,8 @@ IN_LOOP struct path_line *stack_line(const struct graph *graph, struct path_key 
 }
 
 /* Where a new path would go, or NULL. */
-static struct path *free_path(const struct walk *walk, struct path_key key, const place_t *returns,
-			      struct path_line **line)
+static struct path *free_path(const struct traversal *walk, struct path_key key,
+			      const place_t *returns, struct path_line **line)
 {
 	for (unsigned tries = 0; walk->native->has_return_stack; tries++) {
 		*line = stack_line(walk->graph, key, returns, tries);
@@ -316,11 +317,11 @@ static struct path *free_path(const struct walk *walk, struct path_key key, cons
 }
 
 /* Takes a group through the graph, and keeps the way that it went. */
-static bool learn_path(struct walk *walk, struct path_key key, const uint8_t *end)
+static bool learn_path(struct traversal *walk, struct path_key key, const uint8_t *end)
 {
 	struct native *native = walk->native;
 	uint64_t bias = walk->builder->locator.view.bias;
-	struct progress before = walk->done;
+	struct position before = walk->done;
 	struct path_returns returns;
 	struct path_result result;
 	struct path_line *line;
@@ -438,7 +439,7 @@ IN_LOOP const struct path_result *find_stack_path(struct native *native, const s
 
 /* Goes by known paths, up to a group that is not one. Returns that group's end, and its key if it
  * has one. */
-IN_LOOP const uint8_t *follow_paths(struct walk *walk, struct path_key *missed, bool has_stack,
+IN_LOOP const uint8_t *follow_paths(struct traversal *walk, struct path_key *missed, bool has_stack,
 				    bool has_timestamps)
 {
 	const struct view *view = &walk->builder->locator.view;
@@ -499,7 +500,7 @@ IN_LOOP const uint8_t *follow_paths(struct walk *walk, struct path_key *missed, 
 }
 
 /* Each kind of trace gets a loop of its own, for the sake of its registers. */
-static __attribute__((noinline)) const uint8_t *follow_any(struct walk *walk,
+static __attribute__((noinline)) const uint8_t *follow_any(struct traversal *walk,
 							   struct path_key *missed)
 {
 	if (walk->native->has_return_stack)
@@ -509,7 +510,7 @@ static __attribute__((noinline)) const uint8_t *follow_any(struct walk *walk,
 					    : follow_paths(walk, missed, false, false);
 }
 
-static void take_groups(struct walk *walk)
+static void take_groups(struct traversal *walk)
 {
 	struct habits *habits = walk->native->habits;
 	const uint8_t *start = walk->done.at;
@@ -531,7 +532,7 @@ static void take_groups(struct walk *walk)
 		    -MOST_CREDIT);
 }
 
-static void follow_scout(struct walk *walk, struct atoms atoms)
+static void follow_scout(struct traversal *walk, struct atoms atoms)
 {
 	struct native *native = walk->native;
 
@@ -546,7 +547,7 @@ static void follow_scout(struct walk *walk, struct atoms atoms)
  * Many wrong guesses show that the code at work is too large for the caches. With a return stack,
  * there are too few addresses for the scout to start from.
  */
-static void take_without_paths(struct walk *walk, struct atoms atoms)
+static void take_without_paths(struct traversal *walk, struct atoms atoms)
 {
 	struct habits *habits = walk->native->habits;
 	const uint8_t *start = walk->done.at;
@@ -564,7 +565,7 @@ static void take_without_paths(struct walk *walk, struct atoms atoms)
 }
 
 /* Takes back the last run, and leaves the decoder as it was just after that branch. */
-static void reopen(struct walk *walk)
+static void reopen(struct traversal *walk)
 {
 	struct builder *builder = walk->builder;
 	struct native *native = walk->native;
@@ -593,19 +594,19 @@ uint32_t native_traverse(struct native *native, struct atoms *atoms)
 	size_t size = MIN(native->size - native->at, LONGEST_WALK);
 	struct flow *flow = builder->flow;
 	struct run last = builder->open;
-	struct walk walk;
+	struct traversal walk;
 
 	if (last.exit == BRANCH_NONE || builder->checkpoint_due || builder->losing ||
 	    (builder->expected && builder->expected != native->address) ||
 	    !locator_view(&builder->locator, native->address)->whole)
 		return 0;
 	last.target = native->address + builder->locator.view.bias;
-	walk = (struct walk){ native, builder, flow->graph, native->bytes + native->at + size,
-			      .done = { .at = native->bytes + native->at,
-					.run = graph_add_run(&builder->learner, &last),
-					.instructions =
-						builder->piece.instructions + last.instructions,
-					.branches = builder->piece.branches + 1 } };
+	walk = (struct traversal){ native, builder, flow->graph, native->bytes + native->at + size,
+				   .done = { .at = native->bytes + native->at,
+					     .run = graph_add_run(&builder->learner, &last),
+					     .instructions = builder->piece.instructions +
+							     last.instructions,
+					     .branches = builder->piece.branches + 1 } };
 	builder->failed |=
 		!walk.done.run || !array_reserve(&flow->steps, (size + 2) * MAX_PACKET_ATOMS);
 	if (builder->failed)

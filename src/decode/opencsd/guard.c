@@ -1,4 +1,5 @@
-#include "decode/opencsd/guard.h"
+/* Lets a thread outlive a crash inside OpenCSD, once auxprof_contain_faults() has been called. */
+#include "decode/opencsd/opencsd_internal.h"
 
 #include "auxprof.h"
 #include "base/array.h"

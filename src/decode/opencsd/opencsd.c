@@ -1,9 +1,7 @@
 #include "decode/opencsd/opencsd.h"
 
 #include "code/blocks.h"
-#include "decode/opencsd/guard.h"
-#include "decode/opencsd/precheck.h"
-#include "decode/opencsd/tree.h"
+#include "decode/opencsd/opencsd_internal.h"
 #include "decode/stops.h"
 
 /* OpenCSD reads each instruction every time it runs, and damage can send it through any code. */
@@ -39,10 +37,10 @@ const char *opencsd_version(void)
 	return ocsd_get_version_str();
 }
 
-static void doubt(struct opencsd *opencsd, uint32_t fixed_in, const char *reason)
+static void note_bug(struct opencsd *opencsd, uint32_t fixed_in, const char *reason)
 {
 	if (ocsd_get_version() < fixed_in)
-		opencsd->builder->decoded->doubt = reason;
+		opencsd->builder->decoded->opencsd_bug = reason;
 }
 
 static uint32_t copy_code(struct builder *builder, uint64_t address, uint32_t wanted,
@@ -136,7 +134,7 @@ static bool check_a64(struct opencsd *opencsd, struct executed *executed)
 		if (at > end)
 			break;
 		if (a64_is_unknown_to_opencsd(block.last_instruction, ocsd_get_version())) {
-			builder->decoded->doubt =
+			builder->decoded->opencsd_bug =
 				"has branch instructions that are newer than OpenCSD";
 			builder_fault(builder, LOSS_UNSUPPORTED);
 			return false;
@@ -231,7 +229,7 @@ static void add_exception(struct opencsd *opencsd, const ocsd_generic_trace_elem
 }
 
 /* OpenCSD skips atoms without a word while it waits for an address. */
-static void settle_atoms(struct opencsd *opencsd)
+static void check_owed_atoms(struct opencsd *opencsd)
 {
 	if (opencsd->atoms_owed && opencsd->parser.aarch64 && opencsd->builder->in_piece &&
 	    !opencsd->builder->needs_sync)
@@ -321,7 +319,7 @@ static void watch_until(struct opencsd *opencsd, size_t end)
 	struct packet packet;
 
 	while (unit_is_etm4(opencsd->unit) && opencsd->watched < MIN(end, opencsd->size)) {
-		settle_atoms(opencsd);
+		check_owed_atoms(opencsd);
 		if (builder->needs_sync)
 			return;
 		builder->offset = MAX(builder->offset, opencsd->watched);
@@ -329,8 +327,8 @@ static void watch_until(struct opencsd *opencsd, size_t end)
 			     opencsd->size - opencsd->watched, &packet);
 		opencsd->watched += packet.size;
 		if (packet.kind == PACKET_Q)
-			doubt(opencsd, OPENCSD_VERSION(1, 8, 0),
-			      "has Q elements, which OpenCSD miscounts");
+			note_bug(opencsd, OPENCSD_VERSION(1, 8, 0),
+				 "has Q elements, which OpenCSD miscounts");
 		/* A failed transaction takes back ranges that OpenCSD holds, so atoms go
 		 * unanswered. */
 		opencsd->in_step &= packet.kind != PACKET_TRANSACTION;
@@ -438,7 +436,7 @@ static void feed(struct opencsd *opencsd, size_t from, size_t to)
 		watch_until(opencsd, end);
 	if ((!fed || end < to) && !builder->needs_sync)
 		builder_fault(builder, LOSS_DAMAGE);
-	settle_atoms(opencsd);
+	check_owed_atoms(opencsd);
 }
 
 static void decode_range(struct builder *builder, size_t from, size_t to)
@@ -453,8 +451,8 @@ static void decode_range(struct builder *builder, size_t from, size_t to)
 	size_t zeros = 0;
 
 	if (unit_is_etm4(unit) && unit->idr8 && !(unit->idr0 >> 29 & 1))
-		doubt(opencsd, OPENCSD_VERSION(1, 6, 1),
-		      "has speculation that cycle counts commit, which OpenCSD miscounts");
+		note_bug(opencsd, OPENCSD_VERSION(1, 6, 1),
+			 "has speculation that cycle counts commit, which OpenCSD miscounts");
 	/* A long row of zeros at the end is padding, which OpenCSD would take for a bad sync point.
 	 */
 	while (zeros < to - from && !window->bytes[to - 1 - zeros])

@@ -1,4 +1,9 @@
-#include "decode/opencsd/precheck.h"
+/*
+ * Reads ETMv4 and ETE packets ahead of OpenCSD, to keep it from damage that it does not survive.
+ * Version 1.3.3 loops for ever on a cancel of more than it holds, and crashes on an exception
+ * that has no address, and uses freed memory on some mispredictions.
+ */
+#include "decode/opencsd/opencsd_internal.h"
 
 enum {
 	HEADER_EXCEPTION = 0x06,

@@ -1,6 +1,6 @@
 /* AutoFDO's text profile, for create_gcov. */
 #include "output/counts/count_lines.h"
-#include "symbol/source.h"
+#include "symbol/dwarf/debug_info.h"
 #include "symbol/symbols.h"
 
 static bool write_lines(struct outfile *file, const struct line_section sections[LINE_KINDS])
@@ -60,7 +60,7 @@ static const struct obstacle dwarf_5 = {
 
 static const char *command(struct image *image)
 {
-	const struct source *source = image_source(image);
+	const struct debug_info *source = image_source(image);
 
 	return source && source_gcc_version(source) >= 12 ? CREATE_GCOV
 		       " && " UPGRADE "  # -f gcc needs none of this"

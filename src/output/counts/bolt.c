@@ -10,13 +10,13 @@
 
 #include <inttypes.h>
 
-struct sampled_place {
+struct place_samples {
 	place_t place;
 	uint64_t samples;
 };
 
 struct sampled_places {
-	ARRAY(struct sampled_place) list; /* sorted, with no place twice */
+	ARRAY(struct place_samples) list; /* sorted, with no place twice */
 	size_t *firsts;			  /* by image ID */
 	const struct event *event;
 };
@@ -145,7 +145,7 @@ static bool gather_places(const struct output *output, struct sampled_places *pl
 {
 	const struct table *entries = &output->profile->stacks.entries;
 	struct images *images = output->profile->images;
-	struct sampled_place *all;
+	struct place_samples *all;
 	size_t kept = 0;
 
 	places->firsts = calloc((size_t)images_count(images) + 1, sizeof(*places->firsts));
@@ -157,7 +157,7 @@ static bool gather_places(const struct output *output, struct sampled_places *pl
 
 		if (entry->leaf)
 			all[places->list.count++] =
-				(struct sampled_place){ entry->leaf, entry->samples };
+				(struct place_samples){ entry->leaf, entry->samples };
 	}
 	array_sort_by_key(&places->list, samples);
 	for (size_t i = 0; i < places->list.count; i++) {

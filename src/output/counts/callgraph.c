@@ -1,6 +1,6 @@
 /* A line "CALLER CALLEE COUNT" for each pair of functions, from which lld orders their sections. */
-#include "analysis/source/coverage.h"
-#include "analysis/source/function_calls.h"
+#include "analysis/compiler/address_counts.h"
+#include "analysis/compiler/function_calls.h"
 #include "base/sort.h"
 #include "output/counts/count_lines.h"
 #include "output/counts/made_files.h"

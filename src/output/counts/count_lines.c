@@ -1,6 +1,6 @@
 #include "output/counts/count_lines.h"
 
-#include "analysis/source/binary_counts.h"
+#include "analysis/compiler/binary_counts.h"
 #include "base/parallel.h"
 #include "base/sort.h"
 
@@ -10,7 +10,7 @@ enum {
 	LINES_WORTH_A_THREAD = 10000
 };
 
-struct lines {
+struct line_writer {
 	const struct output *output;
 	const struct line_format *format;
 	struct counts_index index;
@@ -19,7 +19,7 @@ struct lines {
 
 /* One section in the making. Each has a thread to itself, and so a cache line. */
 struct section_task {
-	_Alignas(64) const struct lines *lines;
+	_Alignas(64) const struct line_writer *lines;
 	struct image *image;
 	const char *prefix;
 	enum line_kind kind;
@@ -85,7 +85,7 @@ bool offer_counted_binaries(struct binary_files *files)
 	return offered;
 }
 
-static bool has_line(const struct lines *lines, const struct branch_count *branch)
+static bool has_line(const struct line_writer *lines, const struct branch_count *branch)
 {
 	return !lines->format->implicit_returns ||
 	       (branch->kind != BRANCH_RETURN && branch->kind != BRANCH_EXCEPTION_RETURN);
@@ -126,7 +126,7 @@ static bool add_branch(struct section_task *task, uint32_t id, const struct bran
 
 static void gather(struct section_task *task)
 {
-	const struct lines *lines = task->lines;
+	const struct line_writer *lines = task->lines;
 	struct binary_counts own = counts_index_find(&lines->index, task->image);
 	uint32_t id = image_id(task->image);
 	bool going = true;
@@ -177,7 +177,7 @@ static void make_section(void *tasks, size_t index)
 	array_free(&task->list);
 }
 
-static bool has_any_line(struct lines *lines, struct image *image)
+static bool has_any_line(struct line_writer *lines, struct image *image)
 {
 	struct section_task task = { .lines = lines, .image = image, .one_is_enough = true };
 	bool found;
@@ -190,7 +190,7 @@ static bool has_any_line(struct lines *lines, struct image *image)
 	return found;
 }
 
-static bool keep_binaries_with_lines(struct lines *lines, struct binary_files *files)
+static bool keep_binaries_with_lines(struct line_writer *lines, struct binary_files *files)
 {
 	size_t kept = 0;
 
@@ -206,7 +206,7 @@ static bool keep_binaries_with_lines(struct lines *lines, struct binary_files *f
 
 static bool write_binary(void *context, struct image *image, struct outfile *file)
 {
-	struct lines *lines = context;
+	struct line_writer *lines = context;
 	char prefix[PREFIX_SIZE] = "";
 	struct counts *counts = &lines->output->profile->counts;
 	struct section_task tasks[LINE_KINDS];
@@ -238,7 +238,7 @@ static bool write_binary(void *context, struct image *image, struct outfile *fil
 bool count_lines_finish(const struct output *output, const struct line_format *format)
 {
 	struct binary_files files = { .output = output, .format = format->format };
-	struct lines lines = { .output = output, .format = format };
+	struct line_writer lines = { .output = output, .format = format };
 	bool written = counts_are_sound(output) && offer_counted_binaries(&files) &&
 		       binary_files_choose(&files, format->base != BASE_FILE_OFFSET) &&
 		       (counts_index_build(&lines.index, &output->profile->counts) ||

@@ -1,7 +1,7 @@
 #include "output/counts/made_files.h"
 
 #include "output/counts/count_lines.h"
-#include "symbol/source.h"
+#include "symbol/dwarf/debug_info.h"
 #include "symbol/traits.h"
 
 enum {

@@ -1,9 +1,9 @@
 /* A file for each binary, made in memory, since only then is it known to hold anything. */
 #pragma once
 
-#include "analysis/source/binary_counts.h"
-#include "analysis/source/listing.h"
-#include "analysis/source/summary.h"
+#include "analysis/compiler/binary_counts.h"
+#include "analysis/compiler/count_summary.h"
+#include "analysis/compiler/listing.h"
 #include "output/advice.h"
 
 struct made_format {

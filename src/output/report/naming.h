@@ -1,7 +1,7 @@
 /* What the rows of a report are called, and what its counts mean. */
 #pragma once
 
-#include "analysis/hot.h"
+#include "analysis/report/hot.h"
 #include "output/report/numbers.h"
 
 struct naming {

@@ -1,9 +1,9 @@
 /* What `report` and `diff` write, as text or JSON. */
 #pragma once
 
-#include "analysis/difference.h"
-#include "analysis/hot.h"
-#include "base/outfile.h"
+#include "analysis/report/difference.h"
+#include "analysis/report/hot.h"
+#include "base/io/outfile.h"
 #include "output/report/columns.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "analysis/overlap.h"
+#include "analysis/report/overlap.h"
 #include "base/path.h"
 #include "output/report/naming.h"
 #include "output/report/report.h"

@@ -1,6 +1,6 @@
 /* One JSON object per sample, with run-time addresses. */
-#include "base/outfile.h"
-#include "output/samples/jsonl_names.h"
+#include "base/io/outfile.h"
+#include "output/samples/samples_internal.h"
 #include "output/writer.h"
 
 #include <inttypes.h>

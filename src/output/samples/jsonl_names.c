@@ -1,4 +1,5 @@
-#include "output/samples/jsonl_names.h"
+/* The member that --names adds to a sample: the binary, function and line of each address. */
+#include "output/samples/samples_internal.h"
 
 #include "symbol/symbols.h"
 
@@ -8,14 +9,14 @@ enum {
 	OBJECTS_SIZE_LIMIT = 32 << 20 /* beyond which they are forgotten */
 };
 
-struct named_place {
+struct printed_place {
 	place_t place;
 	size_t start, end;
 };
 
 void jsonl_names_init(struct jsonl_names *names, struct images *images)
 {
-	*names = (struct jsonl_names){ images, TABLE_OF(struct named_place, start), { 0 } };
+	*names = (struct jsonl_names){ images, TABLE_OF(struct printed_place, start), { 0 } };
 }
 
 void jsonl_names_free(struct jsonl_names *names)
@@ -54,7 +55,7 @@ static void add_object(struct text *text, struct image *image, uint64_t offset)
 static void add_place(struct jsonl_names *names, const char *before, place_t place,
 		      struct text *text)
 {
-	struct named_place *named = place ? table_intern(&names->places, &place) : NULL;
+	struct printed_place *named = place ? table_intern(&names->places, &place) : NULL;
 
 	text_add(text, before);
 	if (!named) {

@@ -3,7 +3,7 @@
  * Records are spooled with every field. Those that no sample used are left out at the end, since
  * readers go by what the events declare.
  */
-#include "output/samples/perfdata_header.h"
+#include "output/samples/samples_internal.h"
 #include "output/spool.h"
 #include "output/writer.h"
 

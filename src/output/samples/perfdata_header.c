@@ -1,4 +1,5 @@
-#include "output/samples/perfdata_header.h"
+/* All of a perf.data file but its records: the header, the events and the features. */
+#include "output/samples/samples_internal.h"
 
 #include <elf.h>
 #include <linux/perf_event.h>

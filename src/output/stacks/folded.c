@@ -1,6 +1,6 @@
 /* Folded stacks for flame graph tools: "comm;main;work;leaf 1200", sorted. */
-#include "base/outfile.h"
-#include "output/stacks/partial_stacks.h"
+#include "base/io/outfile.h"
+#include "output/stacks/stacks_internal.h"
 #include "output/writer.h"
 #include "symbol/symbols.h"
 

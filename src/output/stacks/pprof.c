@@ -6,8 +6,7 @@
 #include "base/parallel.h"
 #include "base/reader.h"
 #include "output/spool.h"
-#include "output/stacks/partial_stacks.h"
-#include "output/stacks/pprof_stacks.h"
+#include "output/stacks/stacks_internal.h"
 #include "output/writer.h"
 #include "symbol/symbols.h"
 
@@ -25,7 +24,7 @@ struct row {
 	uint32_t depth;
 };
 
-struct labels {
+struct sample_labels {
 	Pprof__Label list[LABEL_LIMIT];
 	size_t count;
 };
@@ -140,11 +139,11 @@ static bool spool_sample(void *writer, const struct sample *sample)
 	return has_memory(pprof) && spool_drain(&pprof->spool, &pprof->rows, pprof->output->error);
 }
 
-static struct labels labels_of(struct pprof *pprof, const struct row *row)
+static struct sample_labels labels_of(struct pprof *pprof, const struct row *row)
 {
 	static const char *const keys[] = { "pid", "tid", "cpu" };
 	const int32_t numbers[] = { row->pid, row->tid, row->cpu };
-	struct labels labels = { .count = 0 };
+	struct sample_labels labels = { .count = 0 };
 
 	for (size_t i = 0; i < LABEL_LIMIT; i++)
 		labels.list[i] = (Pprof__Label)PPROF__LABEL__INIT;
@@ -167,7 +166,7 @@ static struct labels labels_of(struct pprof *pprof, const struct row *row)
 
 /* Adds to the packer's text a sample with the packer's stack. */
 static void pack_sample(const struct pprof *pprof, struct packer *packer, const struct row *row,
-			struct labels *labels)
+			struct sample_labels *labels)
 {
 	/* Finding the exact size first would take as long as the packing. */
 	enum {
@@ -224,7 +223,7 @@ static bool write_spooled(void *writer, const char *bytes, size_t size)
 	struct pprof *pprof = writer;
 	struct packer packer = { 0 };
 	const uint8_t *stored;
-	struct labels labels;
+	struct sample_labels labels;
 	struct row row;
 	bool written;
 
@@ -250,7 +249,7 @@ struct rounds {
 	struct packer packers[2][PARTS_PER_ROUND];
 	const struct pprof *pprof;
 	const struct pprof_stacks *stacks;
-	struct labels *labels; /* by thread; those not yet met have no descriptor */
+	struct sample_labels *labels; /* by thread; those not yet met have no descriptor */
 	size_t number;
 	bool written;
 };
@@ -289,7 +288,8 @@ static bool write_totals(struct pprof *pprof, struct pprof_stacks *stacks)
 	const struct table *threads = &pprof->output->profile->stacks.threads;
 	struct rounds rounds = { .pprof = pprof,
 				 .stacks = stacks,
-				 .labels = calloc(threads->count + 1, sizeof(struct labels)) };
+				 .labels =
+					 calloc(threads->count + 1, sizeof(struct sample_labels)) };
 	size_t count = stacks->totals.count;
 
 	pprof->tables.failed |= !rounds.labels;

@@ -1,4 +1,6 @@
-#include "output/stacks/pprof_stacks.h"
+/* A profile's stacks as pprof wants them: a value for each address, under its callers' locations.
+ */
+#include "output/stacks/stacks_internal.h"
 
 #include "symbol/symbols.h"
 

@@ -16,7 +16,7 @@ struct function_key {
 	uint32_t name, symbol, file, start_line;
 };
 
-struct mapping {
+struct listed_mapping {
 	uint32_t image;
 	int32_t segment;
 	bool has_functions, has_lines;
@@ -41,11 +41,12 @@ static uint32_t copy_string(struct pprof_tables *tables, const char *name)
 
 void pprof_tables_init(struct pprof_tables *tables, struct images *images)
 {
-	*tables = (struct pprof_tables){ .images = images,
-					 .string_cache = TABLE_OF(struct cached_string, index),
-					 .locations = SET_OF(place_t),
-					 .functions = SET_OF(struct function_key),
-					 .mappings = TABLE_OF(struct mapping, has_functions) };
+	*tables =
+		(struct pprof_tables){ .images = images,
+				       .string_cache = TABLE_OF(struct cached_string, index),
+				       .locations = SET_OF(place_t),
+				       .functions = SET_OF(struct function_key),
+				       .mappings = TABLE_OF(struct listed_mapping, has_functions) };
 	copy_string(tables, "");
 }
 
@@ -103,10 +104,10 @@ bool pprof_write_piece(struct outfile *file, const Pprof__Profile *piece)
  * Addresses are the ELF file's, and a mapping is one of its segments, so that both are the same in
  * every recording and pprof can merge them. Without the file, addresses are offsets.
  */
-static struct mapping *locate(struct pprof_tables *tables, struct image *image, uint64_t offset,
-			      Pprof__Location *location)
+static struct listed_mapping *locate(struct pprof_tables *tables, struct image *image,
+				     uint64_t offset, Pprof__Location *location)
 {
-	struct mapping key = { .image = image_id(image), .segment = NO_SEGMENT };
+	struct listed_mapping key = { .image = image_id(image), .segment = NO_SEGMENT };
 	const struct image_segment *segments;
 	size_t count = image_segments(image, &segments);
 
@@ -157,7 +158,8 @@ static bool write_location(struct pprof_tables *tables, uint32_t id, struct line
 
 	location.id = id;
 	if (image) {
-		struct mapping *mapping = locate(tables, image, place_offset(place), &location);
+		struct listed_mapping *mapping =
+			locate(tables, image, place_offset(place), &location);
 
 		count = image_frames(image, place_offset(place), &frames);
 		if (mapping && count) {
@@ -189,7 +191,7 @@ static bool write_function(const struct pprof_tables *tables, size_t index, stru
 
 static bool write_mapping(struct pprof_tables *tables, size_t index, struct outfile *file)
 {
-	const struct mapping *own = table_at(&tables->mappings, index);
+	const struct listed_mapping *own = table_at(&tables->mappings, index);
 	struct image *image = images_at(tables->images, own->image);
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT, *pointer = &mapping;
 	Pprof__Profile piece = PPROF__PROFILE__INIT;
@@ -222,7 +224,7 @@ static bool write_mapping(struct pprof_tables *tables, size_t index, struct outf
 static size_t main_mapping(const struct pprof_tables *tables)
 {
 	for (size_t i = 0; i < tables->mappings.count; i++) {
-		const struct mapping *mapping = table_at(&tables->mappings, i);
+		const struct listed_mapping *mapping = table_at(&tables->mappings, i);
 		const char *name = image_short_name(images_at(tables->images, mapping->image));
 
 		if (name[0] != '[' && !strstr(name, ".so") && !strstr(name, ".ko"))

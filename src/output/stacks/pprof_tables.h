@@ -1,8 +1,8 @@
 /* The strings, mappings, locations and functions that a pprof file's samples refer to. */
 #pragma once
 
+#include "base/io/outfile.h"
 #include "base/names.h"
-#include "base/outfile.h"
 #include "image/image.h"
 #include "profile.pb-c.h"
 

@@ -1,7 +1,7 @@
 #include "output/stacks/trace_basis.h"
 
 #include "analysis/trace_stacks.h"
-#include "output/stacks/partial_stacks.h"
+#include "output/stacks/stacks_internal.h"
 
 struct trace_basis {
 	const struct output *output;

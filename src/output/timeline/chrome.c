@@ -1,7 +1,7 @@
 /* A timeline in Chrome's trace event format, which is JSON. */
-#include "base/outfile.h"
+#include "base/io/outfile.h"
 #include "base/path.h"
-#include "output/timeline/tracks.h"
+#include "output/timeline/timeline_internal.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,5 @@
-#include "output/timeline/labels.h"
+/* What a timeline calls the code at a place: a small number for each function. */
+#include "output/timeline/timeline_internal.h"
 
 #include "base/text.h"
 #include "symbol/symbols.h"

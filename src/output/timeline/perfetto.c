@@ -1,6 +1,5 @@
 /* A timeline in Perfetto's own format. */
-#include "output/timeline/perfetto_samples.h"
-#include "output/timeline/tracks.h"
+#include "output/timeline/timeline_internal.h"
 #include "symbol/symbols.h"
 
 /* Among the IDs of categories and names, those of instants come first. */

@@ -1,4 +1,5 @@
-#include "output/timeline/perfetto_samples.h"
+/* Samples with their call stacks, from which Perfetto draws its flame graph. */
+#include "output/timeline/timeline_internal.h"
 
 #include "symbol/symbols.h"
 

@@ -1,4 +1,8 @@
-#include "output/timeline/perfetto_stream.h"
+/*
+ * The packets of a Perfetto trace, in compressed parts. One round of parts is encoded and
+ * compressed on other threads while the next is filled, and nothing else is held.
+ */
+#include "output/timeline/timeline_internal.h"
 
 #include "base/parallel.h"
 

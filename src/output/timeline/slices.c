@@ -1,4 +1,5 @@
-#include "output/timeline/slices.h"
+/* Decides which calls become slices, and hands them to the encoder in the order that it needs. */
+#include "output/timeline/timeline_internal.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,5 @@
-#include "output/timeline/timeline.h"
+/* Control flow as the moments at which calls begin and end. It knows nothing of time. */
+#include "output/timeline/timeline_internal.h"
 
 void timeline_free(struct timeline *timeline)
 {

@@ -1,4 +1,11 @@
-#include "output/timeline/timeline_clock.h"
+/*
+ * Gives times, in nanoseconds, to the marks of a batch. They follow the trace's timestamps where
+ * it has any; otherwise an instruction takes a nanosecond, or less where there is no room.
+ *
+ * Readers add durations in floating point, and drop a slice that then overlaps another by the least
+ * amount. So no slice ends at the moment that another one ends or starts.
+ */
+#include "output/timeline/timeline_internal.h"
 
 /* Beyond the timestamps it is better to fall behind than to run into the next ones. */
 static const double fastest_pace = 0.25, slowest_pace = 1;

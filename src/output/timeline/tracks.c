@@ -1,9 +1,11 @@
-#include "output/timeline/tracks.h"
+/*
+ * The writer that all timeline formats share: a track for each thread and a slice for each call.
+ * A format supplies its encoder.
+ */
+#include "output/timeline/timeline_internal.h"
 
 #include "base/reader.h"
 #include "output/spool.h"
-#include "output/timeline/slices.h"
-#include "output/timeline/timeline_clock.h"
 
 #include <inttypes.h>
 

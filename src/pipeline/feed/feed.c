@@ -1,7 +1,6 @@
 #include "pipeline/feed/feed.h"
 
-#include "pipeline/feed/jobs.h"
-#include "pipeline/feed/reading.h"
+#include "pipeline/feed/feed_internal.h"
 
 enum {
 	BATCH_BYTES = 192 << 10,

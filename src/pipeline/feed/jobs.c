@@ -1,4 +1,5 @@
-#include "pipeline/feed/jobs.h"
+/* What the reader's files share to fill a batch. A function that is false has set an error. */
+#include "pipeline/feed/feed_internal.h"
 
 static bool add_bytes(struct batch *batch, const uint8_t *bytes, size_t size, size_t *offset)
 {

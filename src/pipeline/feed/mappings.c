@@ -1,4 +1,5 @@
-#include "pipeline/feed/mappings.h"
+/* A mapping, with the symbols that simpleperf has stored for its file. */
+#include "pipeline/feed/feed_internal.h"
 
 #include "symbol/stored.h"
 

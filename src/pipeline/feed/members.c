@@ -1,7 +1,7 @@
 #include "pipeline/feed/members.h"
 
 #include "base/path.h"
-#include "profile/stored/counts_file.h"
+#include "countsfile/counts_file.h"
 
 enum {
 	/* Enough for a tar header, and for a gzip header and the start of its data. */
@@ -131,10 +131,10 @@ void members_advance(struct members *members)
 	}
 }
 
-void members_open(struct members *members, const char *path, struct patience patience)
+void members_open(struct members *members, const char *path, struct wait_check wait_check)
 {
 	*members = (struct members){ 0 };
-	if (source_open(&members->source, path, patience, &members->error))
+	if (source_open(&members->source, path, wait_check, &members->error))
 		examine(members, true);
 	if (members->error.kind == ERROR_NONE && !members->has_next)
 		members_advance(members);

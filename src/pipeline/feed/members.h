@@ -1,7 +1,7 @@
 /* The inputs at one path: a file, what it holds if it is compressed, or those in a tar archive. */
 #pragma once
 
-#include "perf/archive.h"
+#include "perf/input/archive.h"
 
 enum {
 	MAX_NESTED_ARCHIVES = 3
@@ -21,7 +21,7 @@ struct members {
 };
 
 /* Afterwards there is always one at hand. */
-void members_open(struct members *members, const char *path, struct patience patience);
+void members_open(struct members *members, const char *path, struct wait_check wait_check);
 /* Goes on to the next, once the last one's source has been read. */
 void members_advance(struct members *members);
 /* Why the last one's bytes ended early, if they did so for damage to the archive; or NULL. */

@@ -1,7 +1,5 @@
 /* Opens an input, and takes in what its records say about the recording and its threads. */
-#include "pipeline/feed/reading.h"
-
-#include "pipeline/feed/mappings.h"
+#include "pipeline/feed/feed_internal.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -25,11 +23,11 @@ static bool keep_waiting(void *context)
 void path_open(struct pipeline *pipeline, const char *path)
 {
 	struct members *members = &pipeline->reader.members;
-	struct patience patience = { keep_waiting, pipeline };
+	struct wait_check wait_check = { keep_waiting, pipeline };
 	char *data;
 
 	if (strcmp(path, "-") == 0 || !is_directory(path)) {
-		members_open(members, path, patience);
+		members_open(members, path, wait_check);
 		return;
 	}
 	*members = (struct members){ .has_next = true };
@@ -38,7 +36,7 @@ void path_open(struct pipeline *pipeline, const char *path)
 		return;
 	}
 	if (stat(data, &(struct stat){ 0 }) == 0)
-		members_open(members, data, patience);
+		members_open(members, data, wait_check);
 	else
 		error_set(&members->error, ERROR_INPUT,
 			  "%s: is a directory, and not one that perf record wrote; use -r to "

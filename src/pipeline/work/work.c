@@ -1,7 +1,7 @@
 #include "pipeline/work/work.h"
 
 #include "pipeline/work/recorded.h"
-#include "profile/weight.h"
+#include "profile/sample/weight.h"
 
 /* The worker's join keeps the threads that it has seen, to reuse their stacks. */
 enum {
@@ -108,13 +108,13 @@ static bool work_trace(struct worker *worker, struct batch *batch, struct job *j
 
 static bool join_alone(struct worker *worker, struct batch *batch, struct job *job)
 {
-	struct joining joining = sample_joining_of(worker, batch, job);
+	struct window_pass pass = sample_pass_of(worker, batch, job);
 
 	if (worker->join.threads.count > MAX_IDLE_THREADS)
 		join_clear(&worker->join);
 	join_mark_gap(&worker->join);
-	joining.join = &worker->join;
-	return joining_run(&joining, &batch->error);
+	pass.join = &worker->join;
+	return window_pass_run(&pass, &batch->error);
 }
 
 static bool work_sample_window(struct worker *worker, struct batch *batch, struct job *job)

@@ -1,0 +1,330 @@
+/*
+ * The code that ran is looked up once, as a flat profile with no counts: its shape. Each chain's
+ * visits are then added up in small arrays over that shape, and only the sums go to a context.
+ */
+#include "analysis/compiler/context/context_profile.h"
+
+#include "analysis/compiler/address_counts.h"
+#include "analysis/compiler/context/context_tree.h"
+
+/* Code with one place, in which no run begins or ends. */
+struct code_slice {
+	uint64_t address;
+	uint32_t bytes, duplication;
+	uint32_t line;	/* of the shape, plus 1; or 0 */
+	uint64_t count; /* in the chain at hand, as are the counts of the shape's lines */
+};
+
+struct placed_run {
+	uint32_t first_slice, end_slice; /* both 0 in another binary */
+	struct placed_call call;
+	uint32_t base_target;
+};
+
+/* A context that is known for one chain. */
+struct found_context {
+	uint32_t context, chain; /* the second plus 1 */
+};
+
+struct chain_site {
+	struct site site;
+	bool known;
+};
+
+struct building {
+	struct placer placer;
+	struct source_profile *shape;
+	const struct call_tree *calls;
+	struct context_tree tree;
+	ARRAY(struct code_slice) slices;
+	struct placed_run *runs;
+	uint32_t *base_lines;		   /* by the shape's line */
+	ARRAY(struct found_context) found; /* by the shape's node */
+	struct chain_site *sites;
+	ARRAY(uint32_t) counted_slices, counted_lines;
+	uint64_t code_bytes, placed_bytes;
+};
+
+static bool is_own(const struct building *building, const struct known_run *run)
+{
+	return place_image(run->start) == image_id(building->placer.image);
+}
+
+static void add_slices(struct building *building, uint64_t start, uint64_t end)
+{
+	struct source_profile *shape = building->shape;
+
+	for (struct placed_code code; start < end && !shape->failed; start = code.end) {
+		const struct source_line *line;
+
+		code = placer_place_code(&building->placer, start, end);
+		line = code.site.node
+			       ? source_profile_line(shape, code.site.node, code.site.location)
+			       : NULL;
+		shape->failed |= !array_push(
+			&building->slices,
+			(struct code_slice){ start, (uint32_t)(code.end - start), code.duplication,
+					     line ? table_index(&shape->lines, line) + 1 : 0, 0 });
+	}
+}
+
+static void slice_code(struct building *building)
+{
+	const struct table *runs = &building->calls->runs;
+	struct address_counts coverage = { 0 };
+
+	for (size_t i = 0; i < runs->count; i++) {
+		const struct known_run *run = table_at(runs, i);
+		uint64_t start = place_offset(run->start);
+
+		building->shape->failed |= is_own(building, run) &&
+					   !address_counts_add(&coverage, building->placer.image,
+							       start, start + run->span, 1);
+	}
+	if (!building->shape->failed)
+		address_counts_sum(&coverage);
+	for (size_t i = 0; !building->shape->failed && i + 1 < coverage.count; i++)
+		if (coverage.items[i].count)
+			add_slices(building, coverage.items[i].address,
+				   coverage.items[i + 1].address);
+	array_free(&coverage);
+}
+
+/* The first that begins beyond an address. */
+static uint32_t slice_after(const struct building *building, uint64_t address)
+{
+	uint32_t low = 0, high = (uint32_t)building->slices.count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (building->slices.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void place_run(struct building *building, const struct known_run *run,
+		      struct placed_run *placed)
+{
+	struct placer *placer = &building->placer;
+	struct site caller;
+	uint64_t address;
+
+	if (!is_own(building, run) ||
+	    !image_address(placer->image, place_offset(run->start), &address))
+		return;
+	placed->first_slice = MAX(slice_after(building, address), 1) - 1;
+	placed->end_slice =
+		slice_after(building, address + run->span + image_isa(placer->image)->size - 1);
+	if (run->target)
+		placed->call =
+			placer_place_branch(placer, run->start + run->span, run->target, run->exit);
+	caller = placed->call.caller;
+	if (caller.node)
+		placed->base_target = context_tree_target(
+			&building->tree, source_node(building->shape, caller.node)->name,
+			caller.location, placed->call.callee);
+}
+
+static bool prepare(struct building *building)
+{
+	const struct table *runs = &building->calls->runs, *lines = &building->shape->lines;
+
+	slice_code(building);
+	building->runs = calloc(runs->count + 1, sizeof(*building->runs));
+	building->base_lines = calloc(lines->count + 1, sizeof(*building->base_lines));
+	building->sites = calloc(building->calls->chains.count, sizeof(*building->sites));
+	if (!building->runs || !building->base_lines || !building->sites ||
+	    building->shape->failed ||
+	    !array_reserve(&building->counted_slices, building->slices.count) ||
+	    !array_reserve(&building->counted_lines, lines->count))
+		return false;
+	for (size_t i = 0; i < runs->count; i++)
+		place_run(building, table_at(runs, i), &building->runs[i]);
+	for (size_t i = 0; i < lines->count; i++) {
+		const struct source_line *line = table_at(lines, i);
+
+		building->base_lines[i] = context_tree_line(
+			&building->tree, source_node(building->shape, (uint32_t)line->node)->name,
+			line->location);
+	}
+	return !building->shape->failed && !building->tree.failed;
+}
+
+/* The context of one of the shape's nodes, under a chain whose site is known. */
+static uint32_t context_of(struct building *building, uint32_t chain, uint32_t number)
+{
+	const struct source_node *node = source_node(building->shape, number);
+	struct site site = building->sites[chain].site;
+	uint32_t context;
+
+	while (building->found.count <= number && !building->tree.failed)
+		building->tree.failed = !array_push(&building->found, (struct found_context){ 0 });
+	if (building->tree.failed)
+		return 0;
+	if (building->found.items[number].chain == chain + 1)
+		return building->found.items[number].context;
+	if (node->parent)
+		site = (struct site){ context_of(building, chain, node->parent), node->call };
+	context = context_tree_call(&building->tree, site, node->name);
+	building->tree.contexts.items[context].inlined |= node->parent != 0;
+	building->found.items[number] = (struct found_context){ context, chain + 1 };
+	return context;
+}
+
+/* Chains are only a few hundred calls deep. A call with no place starts them afresh. */
+static void find_site(struct building *building, uint32_t number)
+{
+	const struct call_chain *chain = &building->calls->chains.items[number];
+	struct placed_code code = { 0 };
+	uint64_t address;
+
+	if (!number || building->sites[number].known)
+		return;
+	find_site(building, chain->parent);
+	if (image_address(building->placer.image, place_offset(chain->return_place) - 1, &address))
+		code = placer_place_code(&building->placer, address, address + 1);
+	if (code.site.node)
+		code.site.node = context_of(building, chain->parent, code.site.node);
+	building->sites[number] = (struct chain_site){ code.site, true };
+}
+
+static void count_call(struct building *building, uint32_t chain, const struct placed_run *run,
+		       uint64_t count)
+{
+	struct context_tree *tree = &building->tree;
+	struct site site = run->call.caller;
+	struct context *callee;
+
+	if (site.node) {
+		site.node = context_of(building, chain, site.node);
+		context_tree_count_target(
+			tree, (struct context_count){ site.node, run->base_target, count });
+	}
+	site.node = context_tree_call(tree, site, run->call.callee);
+	callee = &tree->contexts.items[site.node];
+	callee->entries = saturated_sum(callee->entries, count);
+}
+
+static void count_visit(struct building *building, uint32_t chain, const struct placed_run *run,
+			uint64_t count)
+{
+	for (uint32_t i = run->first_slice; i < run->end_slice; i++) {
+		struct code_slice *slice = &building->slices.items[i];
+
+		if (!slice->count)
+			building->counted_slices.items[building->counted_slices.count++] = i;
+		slice->count = saturated_sum(slice->count, count);
+	}
+	if (run->call.kind != ENTRY_NONE)
+		count_call(building, chain, run, count_rounded(count));
+}
+
+/* Moves the counts of the slices to their lines, and those on to the chain's contexts. */
+static void end_chain(struct building *building, uint32_t chain)
+{
+	struct source_line *lines = building->shape->lines.entries;
+
+	array_each(index, &building->counted_slices) {
+		struct code_slice *slice = &building->slices.items[*index];
+		uint64_t count = count_rounded(slice->count),
+			 bytes = saturated_product(count, slice->bytes);
+		struct source_line *line = slice->line ? &lines[slice->line - 1] : NULL;
+
+		slice->count = 0;
+		building->code_bytes = saturated_sum(building->code_bytes, bytes);
+		if (!line)
+			continue;
+		building->placed_bytes = saturated_sum(building->placed_bytes, bytes);
+		if (!line->count)
+			building->counted_lines.items[building->counted_lines.count++] =
+				slice->line - 1;
+		line->count = MAX(line->count, saturated_product(count, slice->duplication));
+		/* Where instructions differ in size, 4 bytes stand for one. */
+		line->copy_count = saturated_sum(line->copy_count,
+						 saturated_product(count, (slice->bytes + 3) / 4));
+	}
+	array_each(index, &building->counted_lines) {
+		struct source_line *line = &lines[*index];
+		uint32_t number = context_of(building, chain, (uint32_t)line->node);
+		struct context *context = &building->tree.contexts.items[number];
+
+		context->total = saturated_sum(context->total, line->copy_count);
+		context_tree_count_line(&building->tree,
+					(struct context_count){ number,
+								building->base_lines[*index],
+								line->count });
+		line->count = line->copy_count = 0;
+	}
+	building->counted_slices.count = building->counted_lines.count = 0;
+}
+
+static void count_visits(struct building *building)
+{
+	const struct call_tree *calls = building->calls;
+	uint32_t chain = 0;
+
+	array_each(visit, &calls->visits) {
+		const struct placed_run *run = &building->runs[(uint32_t)visit->key];
+
+		if (!run->end_slice || !visit->count)
+			continue;
+		if (visit->key >> 32 != chain) {
+			end_chain(building, chain);
+			chain = (uint32_t)(visit->key >> 32);
+			find_site(building, chain);
+		}
+		count_visit(building, chain, run, visit->count);
+	}
+	end_chain(building, chain);
+}
+
+static void count_entries(struct building *building, const struct binary_counts *counts)
+{
+	for (size_t i = 0; i < counts->entry_count; i++) {
+		const struct branch_count *branch = counts->entries[i].branch;
+		struct placed_run run = { .call = placer_place_branch(&building->placer,
+								      branch->from, branch->to,
+								      (unsigned)branch->kind) };
+
+		if (run.call.kind != ENTRY_NONE)
+			count_call(building, 0, &run, count_rounded(branch->count));
+	}
+}
+
+void source_profile_from_contexts(struct source_profile *profile, struct image *image,
+				  enum source_dialect dialect, const struct binary_counts *counts,
+				  const struct call_tree *calls, size_t threads)
+{
+	struct source_profile shape;
+	struct building building = { .placer.dialect = dialect, .shape = &shape, .calls = calls };
+
+	source_profile_init(&shape);
+	context_tree_init(&building.tree);
+	if (placer_init(&building.placer, &shape, image, counts, threads)) {
+		shape.failed |= !prepare(&building);
+		if (!shape.failed) {
+			count_visits(&building);
+			count_entries(&building, counts);
+		}
+	}
+	profile->failed = shape.failed;
+	profile->code_bytes = building.code_bytes;
+	profile->placed_bytes = building.placed_bytes;
+	profile->names = shape.names;
+	shape.names = (struct names){ 0 };
+	placer_free(&building.placer);
+	source_profile_free(&shape);
+	array_free(&building.slices);
+	array_free(&building.found);
+	array_free(&building.counted_slices);
+	array_free(&building.counted_lines);
+	free(building.runs);
+	free(building.base_lines);
+	free(building.sites);
+	context_tree_finish(&building.tree, profile);
+	context_tree_free(&building.tree);
+}

@@ -1,0 +1,70 @@
+/* Finds the places of code and branches in a source profile, by a compiler's rules. */
+#pragma once
+
+#include "analysis/compiler/binary_counts.h"
+#include "analysis/compiler/source_profile.h"
+#include "symbol/dwarf/debug_info.h"
+
+enum source_dialect {
+	DIALECT_LLVM,
+	DIALECT_LLVM_FLOW_SENSITIVE, /* discriminators are kept whole */
+	DIALECT_GCC,
+};
+
+/* A line of a node. A zeroed one is none. */
+struct site {
+	uint32_t node;
+	location_t location;
+};
+
+struct source_point {
+	const struct source_unit *unit;
+	const struct source_row *row;
+};
+
+/*
+ * Before version 13, GCC writes a discriminator for each block of a line, but reads one count for
+ * the line. The location of such code has this bit, and the block's number below it.
+ */
+#define UNREAD_BLOCK (UINT32_C(1) << 16)
+
+/* Some code that has one place. */
+struct placed_code {
+	struct site site;
+	uint64_t end;
+	uint32_t duplication; /* how many turns of a loop in the source one pass stands for */
+};
+
+enum entry_kind {
+	ENTRY_NONE,
+	ENTRY_FUNCTION,
+	ENTRY_PART,
+};
+
+/* What a branch means to a compiler. */
+struct placed_call {
+	enum entry_kind kind;
+	uint32_t callee; /* its name */
+	struct site caller;
+};
+
+struct placer {
+	struct source_profile *profile;
+	struct image *image;
+	struct debug_info *source;
+	enum source_dialect dialect;
+	struct source_point latest; /* found by address */
+	struct table names, entries, scopes;
+};
+
+/* Reads the units in which `counts` has code. False if there is no DWARF, or memory ran out. */
+bool placer_init(struct placer *placer, struct source_profile *profile, struct image *image,
+		 const struct binary_counts *counts, size_t threads);
+void placer_free(struct placer *placer);
+/* False if the address is in no function that has debug information. */
+bool placer_find(struct placer *placer, uint64_t address, struct source_point *point);
+/* The code from `start` on, up to `end` at most. These two add the nodes, but no counts. */
+struct placed_code placer_place_code(struct placer *placer, uint64_t start, uint64_t end);
+/* `to` is in the binary, and `from` may be outside. */
+struct placed_call placer_place_branch(struct placer *placer, place_t from, place_t to,
+				       unsigned kind);

@@ -1,0 +1,81 @@
+/*
+ * A binary's counts in terms of its source, as compilers read them. It is a tree: a node is a
+ * function, under the call that it was inlined at or, with contexts, called from.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "base/names.h"
+
+/* A line's distance from its function's declaration, above a discriminator. */
+typedef uint64_t location_t;
+
+static inline location_t location_of(uint32_t line_offset, uint32_t discriminator)
+{
+	return (uint64_t)line_offset << 32 | discriminator;
+}
+
+static inline uint32_t location_line(location_t location)
+{
+	return (uint32_t)(location >> 32);
+}
+
+/* Node n is entry n - 1 of the table, and has a greater number than its parent. */
+struct source_node {
+	uint32_t parent; /* 0 for a function on its own */
+	uint32_t name;
+	location_t call;  /* in the parent */
+	uint64_t total;	  /* what ran: bytes with inlined calls, or with contexts instructions */
+	uint64_t entries; /* branches to its start */
+	uint64_t part_entries; /* to the start of a part that GCC split off */
+	bool inlined, dropped;
+};
+
+struct source_line {
+	uint64_t node;
+	location_t location;
+	uint64_t count;
+	uint64_t copy, copy_count; /* see source_profile_raise() */
+};
+
+struct source_target {
+	uint64_t node;
+	location_t location;
+	uint64_t name;
+	uint64_t count;
+};
+
+/* Counts are whole numbers, and stop at 2^63 - 1. */
+struct source_profile {
+	struct names names;
+	ARRAY(const char *) files; /* by name: where it is defined, "" if in several, or NULL */
+	struct table nodes, lines, targets;
+	uint64_t code_bytes, placed_bytes; /* that ran, and those of them that have a place here */
+	bool failed;			   /* memory ran out */
+	bool overflowed;
+};
+
+void source_profile_init(struct source_profile *profile);
+void source_profile_free(struct source_profile *profile);
+/* Finds or adds a node. 0 when memory runs out, which the next two then accept as a node. */
+uint32_t source_profile_child(struct source_profile *profile, uint32_t parent, location_t call,
+			      uint32_t name);
+/*
+ * A line counts as often as its hottest instruction in each copy of the code, and copies add up.
+ * All of one copy must come before the next.
+ */
+void source_profile_raise(struct source_profile *profile, uint32_t node, location_t location,
+			  uint64_t copy, uint64_t count);
+void source_profile_add_target(struct source_profile *profile, uint32_t node, location_t location,
+			       uint32_t name, uint64_t count);
+
+/* NULL when memory runs out. */
+struct source_line *source_profile_line(struct source_profile *profile, uint32_t node,
+					location_t location);
+/* Counts each line at least as often as it calls. The last step. */
+void source_profile_merge_calls(struct source_profile *profile);
+
+static inline struct source_node *source_node(const struct source_profile *profile, uint32_t node)
+{
+	return table_at(&profile->nodes, node - 1);
+}

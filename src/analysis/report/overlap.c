@@ -1,0 +1,82 @@
+#include "analysis/report/overlap.h"
+
+#include <math.h>
+
+/* Evenly spaced samples err less than their halves suggest. This is fitted to four programs. */
+static const double evenness = 0.9;
+
+/* The branches from one binary. */
+struct branches {
+	const struct branch_count *next, *end;
+	double total;
+};
+
+static size_t first_from(const struct counts *counts, uint32_t image)
+{
+	size_t low = 0, high = counts->branches.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (place_image(counts->branches.items[middle].from) < image)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct branches branches_of(const struct counts *counts, uint32_t image)
+{
+	size_t first = first_from(counts, image), end = first_from(counts, image + 1);
+	struct branches branches = { 0 };
+
+	if (first < end)
+		branches = (struct branches){ counts->branches.items + first,
+					      counts->branches.items + end, 0 };
+	for (size_t i = first; i < end; i++)
+		branches.total += (double)counts->branches.items[i].count;
+	return branches;
+}
+
+static double overlap_of(struct branches a, struct branches b)
+{
+	double overlap = 0;
+
+	while (a.next < a.end && b.next < b.end) {
+		int order = a.next->from != b.next->from ? ORDER(a.next->from, b.next->from)
+							 : ORDER(a.next->to, b.next->to);
+
+		if (!order)
+			overlap += MIN((double)a.next->count / a.total,
+				       (double)b.next->count / b.total);
+		a.next += order <= 0;
+		b.next += order >= 0;
+	}
+	return MIN(overlap, 1);
+}
+
+/*
+ * Half of the samples differ from all of them by as much as all differ from the truth, which is
+ * half the distance between the two halves. That error is only in the part that was not seen.
+ */
+struct overlap overlap_estimate(const struct measurement *measurement, uint32_t image)
+{
+	struct branches half = branches_of(&measurement->counts[0], image);
+	struct branches all = branches_of(&measurement->profile->counts, image);
+	double unseen = measurement_unseen(measurement), wanted = 1 - WANTED_OVERLAP;
+	double distance, squared, error, samples, needed;
+
+	if (measurement->measure == MEASURE_EXACT)
+		return (struct overlap){ true, 1, 0 };
+	if (half.total <= 0 || half.total >= all.total)
+		return (struct overlap){ 0 };
+	distance = (1 - overlap_of(half, all)) * evenness;
+	/* It is less than half if counts files add samples of their own. */
+	squared = distance * distance * half.total / (all.total - half.total);
+	samples = (double)MAX(measurement->grouped, measurement_windows(measurement, image));
+	error = sqrt(squared * unseen);
+	needed = samples * squared / (wanted * wanted + squared * (1 - unseen));
+	return (struct overlap){ true, 1 - error,
+				 error > wanted ? (uint64_t)MIN(needed - samples + 1, 0x1p62) : 0 };
+}

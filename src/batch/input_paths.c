@@ -1,0 +1,187 @@
+#include "batch/input_paths.h"
+
+#include "base/text.h"
+#include "batch/input_tree.h"
+#include "pipeline/feed/members.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+	LONGEST_STEM = 200,
+	LIST_READ_SIZE = 64 << 10
+};
+
+static bool add_path(struct paths *paths, const char *path, struct error *error)
+{
+	path = names_intern(&paths->strings, path);
+	return (path && array_push(&paths->list, path)) || fail_memory(error);
+}
+
+static char *trim(char *line)
+{
+	size_t length;
+
+	line += strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	line += strspn(line, " \t");
+	for (length = strlen(line); length && strchr(" \t", line[length - 1]);)
+		line[--length] = 0;
+	return line;
+}
+
+static bool read_whole(const char *path, struct text *text, struct error *error)
+{
+	int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+					: (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC));
+	ssize_t size = fd < 0 ? -1 : 1;
+
+	for (char *room; size > 0 && (room = text_reserve(text, LIST_READ_SIZE));) {
+		size = TEMP_FAILURE_RETRY(read(fd, room, LIST_READ_SIZE));
+		text->count += (size_t)MAX(size, 0);
+		if (size > 0 && memchr(room, 0, (size_t)size))
+			break;
+	}
+	if (size < 0)
+		error_set(error, ERROR_INPUT, "list %s: %m", path);
+	if (fd >= 0)
+		close(fd);
+	return size >= 0 && (!text->failed || fail_memory(error));
+}
+
+static bool add_list(struct paths *paths, const char *path, struct error *error)
+{
+	struct text text = { 0 };
+	size_t lines = 1;
+
+	if (read_whole(path, &text, error) && strlen(text_string(&text)) < text.count) {
+		for (const char *at = text.items; (at = strchr(at, '\n')); at++)
+			lines++;
+		error_set(error, ERROR_INPUT,
+			  "list %s: line %zu has a NUL byte; a list is UTF-8 text with one path a "
+			  "line, not UTF-16",
+			  path, lines);
+	}
+	for (char *rest = text.items, *name;
+	     error->kind == ERROR_NONE && (name = strsep(&rest, "\r\n"));)
+		if (*(name = trim(name)))
+			add_path(paths, name, error);
+	text_free(&text);
+	return error->kind == ERROR_NONE;
+}
+
+static bool take_found(void *paths, const char *path, struct error *error)
+{
+	return add_path(paths, path, error);
+}
+
+bool path_is_counts_file(const char *path)
+{
+	struct members members;
+	struct stat status;
+	bool is_counts_file;
+
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return false;
+	members_open(&members, path, (struct wait_check){ 0 });
+	is_counts_file = members.is_counts_file && !members.depth;
+	members_close(&members);
+	return is_counts_file;
+}
+
+bool paths_gather(struct paths *paths, const struct auxprof_options *options, struct notes *notes,
+		  struct error *error)
+{
+	struct tree_walk walk = { options->output, notes, take_found, paths, .error = error };
+
+	if (!options->inputs.count)
+		return fail(error, ERROR_USAGE, "no input was given");
+	array_each(input, &options->inputs) {
+		if (input->kind == INPUT_PATH	? !add_path(paths, input->path, error)
+		    : input->kind == INPUT_LIST ? !add_list(paths, input->path, error)
+						: !tree_walk(&walk, input->path))
+			return false;
+	}
+	paths->hold_output = walk.met_output;
+	return paths->list.count ||
+	       fail(error, ERROR_EMPTY, "%s holds no recordings", options->inputs.items[0].path);
+}
+
+/* The file's name without ".data" and its compression, and never a hidden name. */
+static const char *stem_of(const char *path, char stem[LONGEST_STEM + 1])
+{
+	size_t end = strlen(path), start;
+
+	while (end && path[end - 1] == '/')
+		end--;
+	for (start = end; start && path[start - 1] != '/';)
+		start--;
+	start += MIN(strspn(path + start, "."), end - start);
+	if (!path[end])
+		end = MAX(name_length_unpacked(path), start);
+	if (end - start > 5 && strncmp(path + end - 5, ".data", 5) == 0)
+		end -= 5;
+	snprintf(stem, LONGEST_STEM + 1, "%.*s", (int)(end - start), path + start);
+	return *stem && strcmp(stem, "-") != 0 ? stem : "perf";
+}
+
+static bool add_output(struct paths *outputs, const char *directory, const char *input,
+		       bool clashes, const char *extension, struct error *error)
+{
+	char stem[LONGEST_STEM + 1];
+	struct text path = { 0 };
+	uint64_t hash = 0;
+	size_t taken = names_count(&outputs->strings);
+
+	/* From the input's path, so that the name stays the same when the list grows. */
+	for (const char *c = input; *c; c++)
+		hash = hash_mix(hash + 1, (uint8_t)*c);
+	for (; !path.failed && names_count(&outputs->strings) == taken; clashes = true, hash++) {
+		path.count = 0;
+		text_printf(&path, "%s/%s", directory, stem_of(input, stem));
+		if (clashes)
+			text_printf(&path, "-%08" PRIx32, (uint32_t)hash);
+		text_add(&path, extension);
+		path.failed |= !names_intern(&outputs->strings, text_string(&path));
+	}
+	if (path.failed)
+		(void)fail_memory(error);
+	else
+		add_path(outputs, text_string(&path), error);
+	text_free(&path);
+	return error->kind == ERROR_NONE;
+}
+
+bool paths_name_outputs(const struct paths *inputs, const char *directory, const char *extension,
+			struct paths *outputs, struct error *error)
+{
+	size_t *uses = calloc(inputs->list.count, sizeof(*uses));
+	struct names stems = { 0 };
+	char stem[LONGEST_STEM + 1];
+	uint32_t index;
+
+	for (int pass = 0; pass < 2; pass++) {
+		array_each(input, &inputs->list) {
+			if (error->kind != ERROR_NONE || !uses ||
+			    !names_index(&stems, stem_of(*input, stem), &index))
+				(void)fail_memory(error);
+			else if (pass == 0)
+				uses[index]++;
+			else
+				add_output(outputs, directory, *input, uses[index] > 1, extension,
+					   error);
+		}
+	}
+	free(uses);
+	names_free(&stems);
+	return error->kind == ERROR_NONE;
+}
+
+void paths_free(struct paths *paths)
+{
+	array_free(&paths->list);
+	names_free(&paths->strings);
+}

@@ -1,0 +1,154 @@
+/* What the files of this folder share, with each other and with symbol/. */
+#pragma once
+
+#include "base/names.h"
+#include "base/pages.h"
+#include "image/elf_file.h"
+#include "image/image.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define OFFSET_LIMIT (UINT64_C(1) << PLACE_OFFSET_BITS)
+
+/* The kind decides what an offset means. */
+enum image_kind {
+	KIND_FILE,	/* a file offset */
+	KIND_KERNEL,	/* a file offset in vmlinux; without that file, see kernel.c */
+	KIND_MODULE,	/* the distance from the start of .text */
+	KIND_ANONYMOUS, /* the low bits of the address */
+};
+
+/* Offsets [start, end) whose bytes are in the image's `code_file`, or in `bytes`. */
+struct code_range {
+	uint64_t start, end;
+	uint64_t file_offset;
+	_Atomic(uint8_t *) *chunks;
+	uint8_t *bytes;
+};
+
+struct image_attachment {
+	void (*free)(struct image_attachment *attachment);
+};
+
+struct image {
+	struct images *set;
+	uint32_t id;
+	enum image_kind kind;
+	struct build_id recorded_id;
+	struct build_id kernel_id; /* of the kernel that a module was loaded into */
+	unsigned recorded_machine;
+	int32_t pid;
+	const char *kcore_directory;
+	uint64_t module_text_offset;
+	_Atomic(const char *) name;
+	const char *
+		first_path; /* in byte order: its name, unless that is held. Under the set's lock */
+	atomic_bool unverified; /* some recording gave no build ID for it */
+	/* Where a module's .text was first seen to be loaded, and the end of that mapping. */
+	_Atomic uint64_t module_start, module_end;
+
+	pthread_mutex_t lock; /* for `paths`, and for filling in all that follows */
+	ARRAY(const char *) paths;
+	bool has_selected_name; /* --binary has the file name of one of them */
+
+	/* Constant once `loaded` is set. */
+	atomic_bool loaded;
+	struct image_status status;
+	struct file_stamp file, code_file; /* the second may be kcore */
+	char *rejected_path;
+	char *symbol_file; /* kallsyms or a perf map */
+	struct build_id file_id;
+	unsigned machine;
+	bool has_relocations, is_go;
+	uint64_t first_load, entry;
+	uint64_t link_reference; /* in vmlinux, the address of the symbol in the kernel's name */
+	uint64_t kallsyms_reference;		     /* and in `symbol_file` */
+	ARRAY(struct image_segment) loads, segments; /* all of them, and the executable ones */
+	ARRAY(struct code_range) code;
+
+	/* Constant once the flag is set. */
+	atomic_bool has_call_sites;
+	ARRAY(struct call_site) call_sites;
+
+	/* What symbol/ has read, and how to free it. */
+	void (*free_names)(struct image *image);
+	_Atomic(struct image_attachment *) stored_symbols;
+	bool debug_file_sought;
+	struct file_stamp debug_file;
+	_Atomic(struct symbols *) symbols;
+	struct lines *lines;
+};
+
+enum {
+	IMAGES_PER_PAGE = 1 << 12
+};
+
+struct images {
+	struct image_search search;
+	char *cache; /* the build-ID cache, or NULL */
+	struct {
+		char *path;	  /* NULL unless --binary is a file */
+		const char *name; /* NULL without --binary */
+		struct build_id id;
+	} binary;
+
+	pthread_mutex_t lock; /* taken before an image's */
+	struct names strings, keys;
+	ARRAY(struct image *) by_key;
+	struct table later_paths; /* each image's, but for its first */
+	bool holds_names, has_held_names;
+	struct apks *apks;
+	struct build_id kernel_id; /* the latest */
+	/* Pages never move, so images_at() needs no lock. */
+	struct image **pages[(1 << (64 - PLACE_OFFSET_BITS)) / IMAGES_PER_PAGE];
+	_Atomic uint32_t count;
+
+	pthread_mutex_t tree_lock; /* this and the later ones are taken after an image's */
+	struct tree *tree, *symfs_tree;
+	pthread_mutex_t unpack_lock;
+	struct tarball *tarball; /* or NULL */
+	struct unpacked *unpacked;
+	pthread_mutex_t code_lock;
+	struct arena code;
+	pthread_mutex_t failure_lock;
+	struct error failure;
+};
+
+/* set.c. The first three record a failure for images_check(), and are false. */
+bool images_out_of_memory(struct images *images);
+bool images_file_changed(struct images *images, const char *path);
+bool images_cannot_unpack(struct images *images, const char *label);
+/* NULL when memory runs out, which is recorded. */
+char *images_format(struct images *images, const char *format, ...) PRINTF_LIKE(2);
+
+/* selection.c */
+bool selection_parse(struct images *images, struct error *error);
+/* Whether --binary has the file name of this path of the image. */
+bool selection_has_name(const struct image *image, const char *path);
+/* The name that the file of a recorded path has on disk. */
+const char *disk_name(const struct image *image, const char *path, char buffer[static 256]);
+
+/* load.c */
+void image_load_slowly(struct image *image);
+bool image_stamp(struct image *image, struct file_stamp *stamp, const char *path,
+		 const struct stat *status);
+/* Opens a file that was accepted earlier. Both record a failure if it has changed. */
+bool image_reopen(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
+void image_end_reading(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
+
+static inline void image_load(struct image *image)
+{
+	if (!atomic_load_explicit(&image->loaded, memory_order_acquire))
+		image_load_slowly(image);
+}
+
+/* debug_only.c. It gives the image a file and segments, but no code. */
+bool image_load_debug_only(struct image *image);
+
+/* code.c */
+bool image_add_code(struct image *image, uint64_t offset, uint64_t size, uint64_t file_offset);
+void image_free_code(struct image *image);
+/* The executable segment that holds an ELF virtual address, or NULL. */
+const struct image_segment *image_segment_at(const struct image *image, uint64_t address);

@@ -1,0 +1,321 @@
+/*
+ * A pprof profile as `go build -pgo` reads it. Go looks only at the two innermost frames of a
+ * sample, inlined ones included, and weighs that call by the sample's value. From counts, the value
+ * is the callee's own instructions, shared among its callers by how often each one called.
+ */
+#include "analysis/compiler/address_counts.h"
+#include "analysis/compiler/function_calls.h"
+#include "base/sort.h"
+#include "output/counts/count_lines.h"
+#include "output/counts/plain_samples.h"
+#include "output/stacks/pprof_tables.h"
+#include "symbol/dwarf/debug_info.h"
+#include "symbol/traits.h"
+
+struct go_sample {
+	uint64_t leaf, call; /* offsets; the second plus 1, or 0 if the caller is unknown */
+	uint64_t value;
+};
+
+/* A function's own code, or a row of code that is inlined into one. */
+struct body {
+	uint64_t start; /* an offset */
+	uint64_t inlined;
+	uint64_t leaf; /* one of its instructions */
+	uint64_t value;
+};
+
+struct go_binary {
+	struct image *image;
+	ARRAY(struct go_sample) samples;
+	bool failed;
+};
+
+static void add_sample(struct go_binary *binary, uint64_t leaf, uint64_t call, uint64_t value)
+{
+	binary->failed |= !array_push(&binary->samples, (struct go_sample){ leaf, call, value });
+}
+
+/* Adds some of the code from `at` to `end`, and returns where it stopped. */
+static uint64_t add_to_body(struct go_binary *binary, struct table *bodies, uint64_t at,
+			    uint64_t end, uint64_t count)
+{
+	struct debug_info *source = image_source(binary->image);
+	const struct source_unit *unit = NULL;
+	const struct source_row *row = source ? source_row_at(source, at, &unit) : NULL;
+	bool inlined = row && row->scope && unit->scopes.items[row->scope - 1].caller;
+	uint64_t next = MIN(row ? row[1].address : (at | 3) + 1, end), offset = 0;
+	const struct function *function = image_offset_of(binary->image, at, &offset)
+						  ? image_function(binary->image, offset)
+						  : NULL;
+	struct body key = { .inlined = inlined }, *body;
+
+	if (!function)
+		return next;
+	key.start = inlined ? offset - (at - row->address) : function->start;
+	body = table_intern(bodies, &key);
+	binary->failed |= !body;
+	if (body && !body->value)
+		body->leaf = offset;
+	if (body)
+		body->value =
+			saturated_sum(body->value, saturated_product(count, (next - at + 3) / 4));
+	return next;
+}
+
+static void share_among_callers(struct go_binary *binary, const struct body *body,
+				const struct function_calls *calls)
+{
+	size_t first = 0, end = calls->count;
+	double total = 0;
+
+	for (size_t middle; first < end;)
+		if (calls->items[middle = first + (end - first) / 2].to < body->start)
+			first = middle + 1;
+		else
+			end = middle;
+	for (; !body->inlined && end < calls->count && calls->items[end].to == body->start; end++)
+		total += (double)calls->items[end].count;
+	if (first == end)
+		add_sample(binary, body->leaf, 0, body->value);
+	for (size_t i = first; i < end; i++) {
+		double share = (double)body->value * ((double)calls->items[i].count / total);
+
+		add_sample(binary, body->leaf, calls->items[i].from + 1,
+			   MAX(MIN((uint64_t)(share + 0.5), body->value), 1));
+	}
+}
+
+static void sample_counts(struct go_binary *binary, const struct binary_counts *counts,
+			  struct counts *all)
+{
+	struct table bodies = TABLE_OF(struct body, leaf);
+	struct function_calls calls = { 0 };
+	struct address_counts coverage = { 0 };
+
+	binary->failed |= !address_counts_add_counts(&coverage, binary->image, counts) ||
+			  !function_calls_find(&calls, binary->image, counts);
+	all->overflowed |= !binary->failed && !address_counts_sum(&coverage);
+	for (size_t i = 0; !binary->failed && i + 1 < coverage.count; i++) {
+		const struct address_counts_step *step = &coverage.items[i];
+
+		for (uint64_t at = step->address, last = 0;
+		     step->count && at < step[1].address && at >= last;) {
+			last = at;
+			at = add_to_body(binary, &bodies, at, step[1].address, step->count);
+		}
+	}
+	for (size_t i = 0; i < bodies.count; i++)
+		share_among_callers(binary, table_at(&bodies, i), &calls);
+	table_free(&bodies);
+	array_free(&calls);
+	array_free(&coverage);
+}
+
+static void sample_stacks(struct go_binary *binary, const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->stacks.entries.count; i++) {
+		const struct stack_entry *entry = table_at(&profile->stacks.entries, i);
+		place_t call = 0;
+
+		if (place_image(entry->leaf) != image_id(binary->image) || !entry->value)
+			continue;
+		if (entry->node)
+			call = place_of_call(
+				profile->images,
+				stacks_node(&profile->stacks, entry->node)->return_place,
+				entry->leaf);
+		add_sample(binary, place_offset(entry->leaf),
+			   place_image(call) == image_id(binary->image) ? place_offset(call) + 1
+									: 0,
+			   MIN(entry->value, (uint64_t)INT64_MAX));
+	}
+}
+
+static bool write_samples(struct go_binary *binary, struct pprof_tables *tables,
+			  struct outfile *file)
+{
+	const struct go_sample *samples = binary->samples.items;
+	uint32_t id = image_id(binary->image);
+	uint64_t locations[2], value = 0;
+	int64_t values[1];
+	Pprof__Sample sample = PPROF__SAMPLE__INIT, *pointer = &sample;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
+
+	piece.samples = &pointer;
+	piece.n_samples = sample.n_values = 1;
+	sample.values = values;
+	sample.location_ids = locations;
+	array_sort_by_key(&binary->samples, value);
+	for (size_t i = 0; i < binary->samples.count; i++) {
+		value = saturated_sum(value, samples[i].value);
+		if (i + 1 < binary->samples.count && samples[i + 1].leaf == samples[i].leaf &&
+		    samples[i + 1].call == samples[i].call)
+			continue;
+		locations[0] = pprof_location(tables, place_of(id, samples[i].leaf));
+		if (samples[i].call)
+			locations[1] = pprof_location(tables, place_of(id, samples[i].call - 1));
+		sample.n_location_ids = samples[i].call ? 2 : 1;
+		values[0] = (int64_t)value;
+		value = 0;
+		if (!pprof_write_piece(file, &piece))
+			return false;
+	}
+	return true;
+}
+
+static bool write_header(struct pprof_tables *tables, struct outfile *file)
+{
+	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT, *pointer = &type;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
+
+	type.type = pprof_string(tables, "samples");
+	type.unit = pprof_string(tables, "count");
+	piece.sample_types = &pointer;
+	piece.n_sample_types = 1;
+	piece.period_type = &type;
+	return pprof_write_piece(file, &piece);
+}
+
+static bool write_binaries(const struct binary_files *files, bool from_samples,
+			   struct outfile *file)
+{
+	const struct output *output = files->output;
+	struct profile *profile = output->profile;
+	struct counts_index index = { 0 };
+	struct pprof_tables tables;
+	size_t samples = 0;
+	bool written;
+
+	pprof_tables_init(&tables, profile->images);
+	tables.failed |= !counts_index_build(&index, &profile->counts);
+	written = write_header(&tables, file);
+	for (size_t i = 0; written && !tables.failed && i < files->list.count; i++) {
+		struct go_binary binary = { .image = files->list.items[i].image };
+		struct binary_counts counts = counts_index_find(&index, binary.image);
+
+		if (from_samples)
+			sample_stacks(&binary, profile);
+		else
+			sample_counts(&binary, &counts, &profile->counts);
+		tables.failed |= binary.failed;
+		written = write_samples(&binary, &tables, file);
+		samples += binary.samples.count;
+		array_free(&binary.samples);
+	}
+	written = written && pprof_tables_write(&tables, file) &&
+		  (!tables.failed || fail_memory(output->error)) && counts_are_sound(output) &&
+		  images_check(profile->images, output->error) &&
+		  (samples || fail(output->error, ERROR_EMPTY,
+				   "nothing was written: the Go binary has no symbols; build it "
+				   "without -ldflags=-s"));
+	pprof_tables_free(&tables);
+	counts_index_free(&index);
+	return written;
+}
+
+static bool offer_sampled_binaries(struct binary_files *files)
+{
+	const struct profile *profile = files->output->profile;
+	struct table seen = SET_OF(uint64_t);
+	bool offered = true;
+
+	for (size_t i = 0; offered && i < profile->stacks.entries.count; i++) {
+		const struct stack_entry *entry = table_at(&profile->stacks.entries, i);
+		uint64_t id = place_image(entry->leaf);
+
+		if (id && !table_find(&seen, &id))
+			offered = (table_intern(&seen, &id) || fail_memory(files->output->error)) &&
+				  binary_files_add(files, images_at(profile->images, (uint32_t)id),
+						   0);
+	}
+	table_free(&seen);
+	return offered;
+}
+
+static bool is_wanted(struct image *image)
+{
+	return image_selected(image) && image_traits(image) & TRAIT_GO;
+}
+
+static bool keep_go_binaries(struct binary_files *files)
+{
+	const struct output *output = files->output;
+	struct text names = { 0 };
+	size_t count;
+
+	binary_files_sort(files);
+	count = binary_files_list(files, is_wanted, &names);
+	if (!count) {
+		binary_files_list(files, NULL, &names);
+		error_set(output->error, ERROR_EMPTY,
+			  "nothing was written: no Go binary was %s among those that ran (%s); "
+			  "supply it with --binary",
+			  output->one_binary ? "chosen" : "found", text_string(&names));
+	} else if (count > 1) {
+		notes_add(
+			output->notes, NOTE_WARNING, "several-go-binaries",
+			"the profile mixes %s, whose functions share their names; choose one with "
+			"--binary",
+			text_string(&names));
+	}
+	output->notes->failed |= names.failed;
+	text_free(&names);
+	binary_files_keep(files, is_wanted);
+	return count > 0;
+}
+
+static bool lacks_dwarf(struct image *image)
+{
+	return !image_source(image);
+}
+
+static const struct obstacle no_dwarf = {
+	lacks_dwarf, "no-line-tables",
+	"no DWARF, without which go build can match no call and rejects the profile; build without "
+	"-ldflags=-w or -s, and record again",
+	true
+};
+
+static const char *command(struct image *image)
+{
+	(void)image;
+	return "go build -pgo=@P";
+}
+
+static bool finish(void *opaque)
+{
+	const struct plain_samples *writer = opaque;
+	const struct output *output = writer->output;
+	struct binary_files files = { .output = output, .format = &go_format };
+	bool from_samples = plain_samples_are_all(writer);
+	struct outfile *file = NULL;
+	bool written = counts_are_sound(output) &&
+		       (from_samples ? plain_samples_event(output) && offer_sampled_binaries(&files)
+				     : offer_counted_binaries(&files)) &&
+		       keep_go_binaries(&files) &&
+		       (file = outfile_open(output->path, OUTFILE_GZIP, output->error)) &&
+		       write_binaries(&files, from_samples, file) && outfile_commit(file);
+
+	outfile_close(file);
+	if (written)
+		advise_of(&files, &no_dwarf);
+	if (written && !lacks_dwarf(files.list.items->image))
+		advise_next(output,
+			    &(struct binary_file){ .image = files.list.items->image,
+						   .path = (char *)output->path },
+			    &(struct consumer){ .command = command });
+	binary_files_free(&files);
+	return written;
+}
+
+const struct format go_format = {
+	.name = "go",
+	.extension = ".pgo",
+	.needs = NEEDS_COUNTS | NEEDS_PLAIN_SAMPLES | NEEDS_STORED_SAMPLES,
+	.is_binary = true,
+	.open = plain_samples_open,
+	.sample = plain_samples_add,
+	.finish = finish,
+	.close = free,
+};

@@ -1,0 +1,343 @@
+/* `info`: what each input holds, and what decoding it needs. */
+#include "output/inspect/inspect.h"
+#include "summary/render.h"
+#include "symbol/traits.h"
+
+#include <inttypes.h>
+
+enum {
+	MAX_LISTED_THREADS = 1000,
+	THREADS_IN_TEXT = 10
+};
+
+struct seen_thread {
+	struct thread_name name;
+	uint64_t samples, instructions;
+};
+
+struct event_samples {
+	const char *name; /* in the profile */
+	uint64_t samples;
+};
+
+struct info {
+	struct text *text;
+	bool json;
+	size_t inputs;
+	struct table threads, events; /* of the input at hand */
+	struct error *error;
+};
+
+static bool add_to_thread(struct info *info, struct thread_name name, uint64_t samples,
+			  uint64_t instructions)
+{
+	struct seen_thread *thread = table_find(&info->threads, &name);
+
+	if (!thread && info->threads.count == MAX_LISTED_THREADS)
+		return true;
+	thread = thread ? thread : table_intern(&info->threads, &name);
+	if (!thread)
+		return fail_memory(info->error);
+	thread->samples += samples;
+	thread->instructions += instructions;
+	return true;
+}
+
+static bool note_job(void *context, const struct batch *batch, const struct job *job)
+{
+	struct info *info = context;
+	struct event_samples *event;
+
+	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
+		const struct piece *piece = &batch->flow.pieces.items[i];
+
+		if (!piece->hidden &&
+		    !add_to_thread(info, thread_name_of(&piece->task), 0, piece->instructions))
+			return false;
+	}
+	if (job->kind != JOB_SAMPLE && job->kind != JOB_SPE)
+		return true;
+	event = table_intern(&info->events, &job->sample.event->name);
+	if (!event)
+		return fail_memory(info->error);
+	event->samples++;
+	return add_to_thread(info, job->sample.thread, 1, 0);
+}
+
+static const char *mode_of(const struct input *input)
+{
+	static const char *const names[] = {
+		[RECORDING_SAMPLES] = "samples",
+		[RECORDING_COUNTS_FILE] = "counts file",
+		[RECORDING_SPE] = "Arm SPE",
+		[RECORDING_AUX_SAMPLES] = "AUX samples",
+		[RECORDING_PAUSES] = "pause and resume",
+		[RECORDING_SNAPSHOT] = "snapshot",
+		[RECORDING_STROBING] = "strobing",
+		[RECORDING_FULL_TRACE] = "full trace",
+	};
+	enum recording_mode mode =
+		input->delivery.is_strobed ? RECORDING_STROBING : input->reading.plan.mode;
+
+	return mode == RECORDING_SAMPLES && input->delivery.stats.recorded_branches
+		       ? "branch stacks"
+		       : names[mode];
+}
+
+static const char *scope_of(const struct input *input)
+{
+	const struct stretches *stretches = &input->reading.stretches;
+
+	return !stretches->totals.bytes ? NULL
+	       : stretches->per_thread	? "per-thread"
+	       : stretches->cpu_wide	? "system-wide"
+					: "per-CPU";
+}
+
+static bool has_go_binary(struct images *images)
+{
+	for (uint32_t id = 1; id <= images_count(images); id++)
+		if (image_traits(images_at(images, id)) & TRAIT_GO)
+			return true;
+	return false;
+}
+
+static bool suits(const struct format *format, const struct input *input)
+{
+	const struct stats *stats = &input->delivery.stats;
+	bool has_flow = stats->instructions || stats->recorded_branches;
+
+	if (format == &go_format && !has_go_binary(input->target->profile.images))
+		return false;
+	if (input->reading.plan.mode == RECORDING_COUNTS_FILE)
+		return format->needs & (NEEDS_COUNTS | NEEDS_TRACE_STACKS);
+	return has_flow ||
+	       (stats->samples && (!format->per_binary || format->needs & NEEDS_PLAIN_SAMPLES));
+}
+
+static void add_formats(struct info *info, const struct input *input)
+{
+	const char *separator = "";
+
+	for (const struct format *const *format = formats; *format; format++) {
+		if (!suits(*format, input))
+			continue;
+		text_printf(info->text, info->json ? "%s\"%s\"" : "%s%s", separator,
+			    (*format)->name);
+		separator = ", ";
+	}
+	text_add(info->text, *separator || info->json ? "" : "none");
+}
+
+/* A line of text, or a member of JSON. */
+static void add_field(struct info *info, const char *key, const char *value)
+{
+	if (info->json) {
+		text_add_member(info->text, key, value);
+	} else if (value && *value) {
+		text_printf(info->text, "  %-13s ", key);
+		text_add_name(info->text, value, "");
+		text_add(info->text, "\n");
+	}
+}
+
+static void add_event(struct info *info, const char *name, const struct perf_event *event,
+		      bool first)
+{
+	struct text *text = info->text;
+	uint64_t samples = 0;
+
+	for (size_t i = 0; i < info->events.count; i++) {
+		struct event_samples *seen = table_at(&info->events, i);
+
+		if (strcmp(seen->name, name) == 0) {
+			samples = seen->samples;
+			seen->samples = 0;
+		}
+	}
+	if (info->json) {
+		text_printf(text, "%s{\"samples\":%" PRIu64, first ? "" : ",", samples);
+		text_add_member(text, "name", name);
+		text_printf(text, ",\"%s\":%" PRIu64 ",\"aux_sample_size\":%" PRIu32 "}",
+			    event->frequency ? "frequency" : "period", event->period,
+			    event->aux_sample_size);
+		return;
+	}
+	text_add(text, "  event         ");
+	text_add_name(text, name, "");
+	if (samples)
+		text_printf(text, ": %" PRIu64 " samples", samples);
+	if (samples && event->period)
+		text_printf(text, ", %s %" PRIu64, event->frequency ? "frequency" : "period",
+			    event->period);
+	if (event->aux_sample_size)
+		text_printf(text, ", windows of %" PRIu32 " bytes", event->aux_sample_size);
+	text_add(text, "\n");
+}
+
+static void add_events(struct info *info, const struct perf_header *header)
+{
+	text_add(info->text, info->json ? ",\n  \"events\":[" : "");
+	array_each(event, &header->events)
+		add_event(info, event->name, event, event == header->events.items);
+	/* Those that are left come from SPE records. */
+	for (size_t i = 0; i < info->events.count; i++) {
+		const struct event_samples *seen = table_at(&info->events, i);
+
+		if (seen->samples)
+			add_event(info, seen->name, &(struct perf_event){ 0 }, false);
+	}
+	text_add(info->text, info->json ? "]" : "");
+}
+
+static void add_units(struct info *info, const struct trace_units *units)
+{
+	struct text *text = info->text;
+
+	text_add(text, info->json ? ",\n  \"trace_units\":[" : "");
+	array_each(unit, &units->list) {
+		const char *thread_id = unit_has_thread_in_vmid(unit)	      ? "VMID"
+					: unit_has_thread_in_context_id(unit) ? "CONTEXTID"
+									      : "records";
+
+		if (unit->protocol == PROTOCOL_SPE)
+			break;
+		if (info->json)
+			text_printf(
+				text,
+				"%s{\"cpu\":%" PRId32 ",\"protocol\":\"%s\",\"trace_id\":%" PRIu32
+				",\"config\":%" PRIu32 ",\"thread_id\":\"%s\",\"virtual_time\":%s}",
+				unit == units->list.items ? "" : ",", unit->cpu,
+				trace_protocol_name(unit->protocol), unit->trace_id, unit->config,
+				thread_id, unit->virtual_time ? "true" : "false");
+		else
+			text_printf(text,
+				    "  trace unit    CPU %" PRId32 ": %s, trace ID %#" PRIx32
+				    ", config %#" PRIx32 ", threads from %s%s%s\n",
+				    unit->cpu, trace_protocol_name(unit->protocol), unit->trace_id,
+				    unit->config, thread_id,
+				    unit->virtual_time ? ", virtual time" : "",
+				    unit_has_return_stack(unit) ? ", return stack" : "");
+	}
+	text_add(text, info->json ? "]" : "");
+}
+
+static void add_threads(struct info *info)
+{
+	struct text *text = info->text;
+
+	text_add(text, info->json ? ",\n  \"threads\":[" : "");
+	for (size_t i = 0; i < info->threads.count && (info->json || i < THREADS_IN_TEXT); i++) {
+		const struct seen_thread *thread = table_at(&info->threads, i);
+
+		if (info->json) {
+			text_printf(text,
+				    "%s{\"pid\":%" PRId32 ",\"tid\":%" PRId32
+				    ",\"samples\":%" PRIu64 ",\"instructions\":%" PRIu64,
+				    i ? "," : "", thread->name.pid, thread->name.tid,
+				    thread->samples, thread->instructions);
+			text_add_member(text, "comm", thread->name.comm);
+			text_add(text, "}");
+		} else {
+			text_printf(text, "  thread        %" PRId32 "/%" PRId32 " ",
+				    thread->name.pid, thread->name.tid);
+			text_add_name(text, thread->name.comm, "");
+			text_printf(text,
+				    ": %" PRIu64 " samples, %" PRIu64 " traced instructions\n",
+				    thread->samples, thread->instructions);
+		}
+	}
+	text_add(text, info->json ? "]"
+		       : info->threads.count > THREADS_IN_TEXT
+			       ? "  thread        and more: --json lists the first 1000\n"
+			       : "");
+}
+
+static void add_recording(struct info *info, const struct input *input)
+{
+	const struct perf_header *header = perf_file_header(input->reading.file);
+	char producer[128], times[64];
+
+	snprintf(producer, sizeof(producer), "%s%s%s", header->simpleperf ? "simpleperf" : "perf",
+		 header->version && *header->version ? " " : "",
+		 header->version ? header->version : "");
+	snprintf(times, sizeof(times), "%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64,
+		 input->reading.first_time / 1000000000, input->reading.first_time % 1000000000,
+		 input->reading.last_time / 1000000000, input->reading.last_time % 1000000000);
+	add_field(info, "producer", producer);
+	add_field(info, "command", header->command);
+	add_field(info, "architecture", header->architecture);
+	add_field(info, "kernel", header->os_release);
+	add_field(info, "container",
+		  header->piped	      ? "pipe"
+		  : header->directory ? "directory"
+				      : "file");
+	add_field(info, "compression",
+		  perf_file_totals(input->reading.file)->compressed ? "zstd" : NULL);
+	add_field(info, "trace", input->reading.units.kind_name);
+	add_field(info, "buffers", scope_of(input));
+	add_field(info, "time", input->reading.first_time ? times : NULL);
+	add_events(info, header);
+	add_units(info, &input->reading.units);
+	add_threads(info);
+}
+
+static void add_input(struct info *info, const struct input *input)
+{
+	struct text *text = info->text;
+
+	if (info->json) {
+		text_add(text, info->inputs++ ? ",\n {" : "\n {");
+		stats_add_json(text, &input->delivery.stats);
+		text_add_member(text, "path", input->name);
+	} else {
+		text_add_name(text, input->name, "");
+		text_add(text, "\n");
+	}
+	add_field(info, "mode", mode_of(input));
+	if (input->reading.file)
+		add_recording(info, input);
+	if (input->reading.file && !info->json) {
+		text_printf(text, "  trace bytes   %" PRIu64 "\n  contents      ",
+			    input->delivery.stats.trace_bytes + input->delivery.stats.spe_bytes);
+		stats_add_text(text, &input->delivery.stats);
+	}
+	text_add(text, info->json ? ",\n  \"formats\":[" : "  formats       ");
+	add_formats(info, input);
+	text_add(text, info->json ? "]}" : "\n");
+}
+
+static bool note_input(void *context, const struct input *input)
+{
+	struct info *info = context;
+
+	if (input->reading.error.kind == ERROR_NONE)
+		add_input(info, input);
+	table_clear(&info->threads);
+	table_clear(&info->events);
+	return true;
+}
+
+static bool describe(const struct inspection *inspection)
+{
+	struct target *target = inspection->target;
+	struct info info = { .text = outfile_text(inspection->file),
+			     .json = inspection->json,
+			     .threads = TABLE_OF(struct seen_thread, samples),
+			     .events = TABLE_OF(struct event_samples, samples),
+			     .error = target->error };
+	bool described;
+
+	target->writer = &info;
+	text_add(info.text, info.json ? "{\"recordings\":[" : "");
+	described = inspection->read(inspection->context, target);
+	text_add(info.text, info.json ? "],\n" : "binaries\n");
+	summary_list_binaries(info.text, target->summary, target->profile.images, true, info.json);
+	text_add(info.text, info.json ? "}\n" : "");
+	table_free(&info.threads);
+	table_free(&info.events);
+	return described;
+}
+
+const struct inspector info_inspector = { { "info", .job = note_job, .input = note_input },
+					  describe };

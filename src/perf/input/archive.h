@@ -1,0 +1,24 @@
+/* Compressed files and tar archives, as a series of streams. */
+#pragma once
+
+#include "perf/input/source.h"
+
+struct archive_file;
+
+/* Whether a file that begins so is compressed, or a tar archive.  */
+bool archive_detect(const uint8_t *start, size_t size);
+/* Takes over the source. NULL on failure. */
+struct archive_file *archive_open(struct source *source, struct error *error);
+/*
+ * Opens the next regular file in it, which lasts until the next call. A file that is only
+ * compressed has one, with its own name; those in a tar archive are called ARCHIVE(PATH), and
+ * `path` is set. False after the last, or with `error` set.
+ */
+bool archive_next(struct archive_file *file, struct source *member, const char **path,
+		  struct error *error);
+/* Why its latest member ended early, or NULL. */
+const char *archive_damage(const struct archive_file *file);
+/* How many of its own bytes have been read. */
+uint64_t archive_position(const struct archive_file *file);
+/* Accepts NULL. */
+void archive_close(struct archive_file *file);

@@ -1,0 +1,50 @@
+/* Goes through a piece run by run, for what needs the call stack at every instruction. */
+#pragma once
+
+#include "perf/clock.h"
+#include "profile/sample/history.h"
+
+/* What to make, set once. */
+struct walk_plan {
+	bool (*passage)(void *context, const struct passage *passage); /* or NULL */
+	bool (*sample)(void *context, struct sample *sample);	       /* or NULL */
+	void *context;
+	uint64_t interval; /* between samples */
+	bool interval_is_time;
+	size_t caller_limit, branch_limit;
+};
+
+/* Where a piece comes from. */
+struct walk_origin {
+	const struct event *event; /* of the samples */
+	struct perf_clock clock;
+	bool perf_clock;
+	int32_t cpu;
+	enum passage_link link;
+	const struct sample *owner;
+	uint64_t instructions_left;
+	uint64_t closing_time;
+	uint64_t weight;
+	struct cycle_cursor cycles;
+};
+
+/* Scratch space. A zeroed one is empty. */
+struct walk {
+	ARRAY(struct run) runs;
+	ARRAY(int32_t) depths;
+	ARRAY(struct passage_time) times;
+	ARRAY(uint64_t) time_instructions; /* how many had run at each of `times` */
+	ARRAY(struct branch) branches;
+	ARRAY(struct address) callers;
+	bool failed; /* memory ran out */
+};
+
+/* False when memory runs out or a callback fails. */
+bool walk_piece(struct walk *walk, const struct walk_plan *plan, const struct walk_origin *origin,
+		const struct flow *flow, const struct piece *piece, struct joined_thread *thread);
+void walk_free(struct walk *walk);
+
+static inline struct thread_name thread_name_of(const struct task *task)
+{
+	return (struct thread_name){ task->pid, task->tid, task->comm, task->process_comm };
+}

@@ -1,0 +1,38 @@
+/* Takes a decoded window through a join, once, and does on the way all that needs one. */
+#pragma once
+
+#include "profile/join/walk.h"
+#include "profile/profile.h"
+#include "profile/sample/history.h"
+#include "profile/stack/subtrees.h"
+#include "window/window.h"
+
+struct window_pass {
+	struct join *join;
+	const struct window *window;
+	const struct flow *flow;
+	const struct decoded *decoded;
+	struct sample *sample; /* for full trace, only its event is set */
+	size_t caller_limit, branch_limit;
+	struct tally_user counts;
+
+	/* Each of the rest is optional. */
+	bool mends; /* the ranges that were counted in two parts, with the weight below */
+	uint64_t weight;
+
+	struct history *history; /* gives the sample its callers and branches */
+	struct history_slice *slice;
+	bool weighs_history, counts_history;
+
+	struct subtrees *subtrees; /* are grafted onto the profile's stacks */
+	struct profile *profile;
+
+	const struct walk_plan *walk_plan;
+	struct walk *walk;
+	bool owned_by_sample; /* the walk ends where the sample was taken */
+	bool walks_whole;     /* or goes on all the same */
+	uint64_t closing_time;
+};
+
+/* Fails for lack of memory, or when a function of the walk does, which is to set `error`. */
+bool window_pass_run(const struct window_pass *pass, struct error *error);

@@ -1,8 +1,0 @@
-/* Version 1 of the counts file, which is one message that has to be read whole. */
-#pragma once
-
-#include "profile/stored/inflater.h"
-#include "profile/stored/loader.h"
-
-/* The inflater has taken the signature and the version. An invalid file adds nothing. */
-bool version1_read(struct inflater *inflater, struct loader *loader);

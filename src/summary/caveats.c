@@ -1,0 +1,94 @@
+#include "summary/caveats.h"
+
+#include <inttypes.h>
+
+static const struct {
+	size_t counter;
+	enum note_level level;
+	const char *cause;
+} shortfalls[SHORTFALL_COUNT] = {
+	[SHORT_NOT] = { offsetof(struct stats, stacks_whole), NOTE_HINT, NULL },
+	[SHORT_START] = { offsetof(struct stats, stacks_begun_earlier), NOTE_HINT,
+			  "the calls were made before the thread's trace began" },
+	[SHORT_GAP] = { offsetof(struct stats, stacks_after_gap), NOTE_HINT,
+			"trace was lost or could not be decoded after the calls were made" },
+	[SHORT_MIGRATION] = { offsetof(struct stats, stacks_after_migration), NOTE_HINT,
+			      "the thread changed CPUs, and the trace has no timestamps to follow "
+			      "it "
+			      "by; record with -e cs_etm/timestamp=1/u" },
+	[SHORT_SWITCH] = { offsetof(struct stats, stacks_after_switch), NOTE_HINT,
+			   "the trace does not tell which frame a longjmp or a switch of stacks "
+			   "went to" },
+	[SHORT_CALLBACK] = { offsetof(struct stats, stacks_in_callback), NOTE_HINT,
+			     "they were called from code that is missing or was not traced" },
+	[SHORT_SIGNAL] = { offsetof(struct stats, stacks_in_handler), NOTE_HINT,
+			   "a signal handler starts a stack of its own" },
+	[SHORT_DEPTH] = { offsetof(struct stats, stacks_too_deep), NOTE_WARNING,
+			  "a thread passed the limit of 16384 open calls, and the outer half was "
+			  "forgotten" },
+	[SHORT_LIMIT] = { offsetof(struct stats, stacks_over_limit), NOTE_HINT,
+			  "they have more callers than are kept; raise the limit with "
+			  "--itrace=gN" },
+};
+
+static uint64_t *counter_of(struct stats *stats, size_t shortfall)
+{
+	return (uint64_t *)((char *)stats + shortfalls[shortfall].counter);
+}
+
+void summary_add_caveats(const struct summary *summary, const char *input, const struct join *join,
+			 const struct tasks *tasks, struct stats *stats, struct notes *notes)
+{
+	for (size_t i = 0; i < SHORTFALL_COUNT; i++)
+		*counter_of(stats, i) += join->instructions[i];
+	if (!tasks)
+		return;
+	array_each(files, &tasks_mapped_files(tasks)->list) {
+		const struct mapped_files *all = tasks_mapped_files(tasks);
+		struct image_use use = summary_image_use(summary, image_id(files->image));
+
+		if (files->several && (use.samples || use.traced))
+			notes_add(
+				notes, NOTE_LOSS, "same-path",
+				"%s: different files were mapped as %s, first by processes %" PRId32
+				" and %" PRId32 ", and nothing says which is which: all are read "
+				"as one build, so names and counts may be wrong; record with "
+				"--buildid-mmap",
+				input, names_at(&all->paths, (size_t)(files - all->list.items)),
+				files->first_pid, files->other_pid);
+	}
+}
+
+static void explain_stacks(struct summary *summary)
+{
+	uint64_t all = 0;
+
+	for (size_t i = 0; i < SHORTFALL_COUNT; i++)
+		all += *counter_of(&summary->totals, i);
+	for (size_t i = 0; i < SHORTFALL_COUNT; i++) {
+		uint64_t part = *counter_of(&summary->totals, i);
+
+		if (part && shortfalls[i].cause)
+			notes_add(&summary->notes, shortfalls[i].level, "short-stacks",
+				  "the stacks of %" PRIu64 " of %" PRIu64
+				  " instructions lack their outer callers: %s",
+				  part, all, shortfalls[i].cause);
+	}
+}
+
+void summary_explain_caveats(struct summary *summary, struct images *images)
+{
+	explain_stacks(summary);
+	for (uint32_t id = 1; id < summary->images.count; id++) {
+		struct image *image = images_at(images, id);
+		struct image_status status = summary->images.items[id].samples
+						     ? image_status(image)
+						     : (struct image_status){ 0 };
+
+		if (status.debug_only)
+			notes_add(
+				&summary->notes, NOTE_HINT, "debug-file-only",
+				"%s is named from %s: %s, so it cannot decode trace or give counts",
+				image_name(image), status.path, status.reason);
+	}
+}

@@ -1,0 +1,21 @@
+/* An ELF file whose debug sections are in memory and unpacked, so that any thread can read them. */
+#pragma once
+
+#include "symbol/symbol_internal.h"
+
+/* A zeroed one is closed. */
+struct debug_elf {
+	struct elf_file file;
+	ARRAY(void *) buffers; /* what was unpacked for libelf */
+};
+
+/*
+ * Opens the ELF file that `outer` holds compressed in .gnu_debugdata, as Android's and Fedora's
+ * binaries do. False if there is none, or it is unreadable, which is noted. Needs the image's lock.
+ */
+bool debug_elf_open_embedded(struct debug_elf *own, struct image *image,
+			     const struct elf_file *outer);
+/* Readies an open file for libdw. Returns why that failed, or NULL. */
+const char *debug_elf_unpack(struct debug_elf *own, struct image *image);
+void debug_elf_close(struct debug_elf *own);
+bool has_dwarf(const struct elf_file *file);

@@ -1,0 +1,25 @@
+/*
+ * An image's DWARF, reduced to what profiles need: for each stretch of code, its line and its chain
+ * of inlined calls. A compile unit is read when it is first needed, and is constant from then on.
+ * Addresses are ELF virtual addresses. Every function may be called from any thread.
+ */
+#pragma once
+
+#include "image/image.h"
+#include "symbol/dwarf/unit_rows.h"
+
+struct debug_info;
+
+/* NULL if the image has no line tables. */
+struct debug_info *image_source(struct image *image);
+/* Reads the units that hold these addresses on several threads, which makes lookups fast. */
+void source_read_ahead(struct debug_info *source, const uint64_t *addresses, size_t count,
+		       size_t threads);
+/* The row around an address, and its unit. NULL if there is none. */
+const struct source_row *source_row_at(struct debug_info *source, uint64_t address,
+				       const struct source_unit **unit);
+/* The offset of an address in the code. False if no executable segment holds it. */
+bool image_offset_of(struct image *image, uint64_t address, uint64_t *offset);
+/* The newest GCC among the compilers of its units, by major version, or 0. */
+unsigned source_gcc_version(const struct debug_info *source);
+bool source_has_rust(const struct debug_info *source);
