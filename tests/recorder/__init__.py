@@ -4,7 +4,7 @@ from .coresight import TraceUnit, auxtrace_info
 from .debian import debian_root
 from .elf import Elf
 from .emulator import GuestError
-from .options import Options
+from .options import FIRST_COMMAND, Options
 from .packets import Encoder, context, frames
 from .perfdata import PerfWriter
 from .programs import Command, Program, build, install
@@ -13,6 +13,7 @@ from .records import BuildId, Event, Feature, Field, Flag, Origin, auxtrace
 from .truth import NOWHERE, Counts, Location, Sample, Truth
 
 __all__ = [
+    "FIRST_COMMAND",
     "NOWHERE",
     "BuildId",
     "Command",

@@ -91,21 +91,34 @@ class PauseAndResume(Bursts):
 class Strobing(Bursts):
     """cs_etm/autofdo/: the trace unit gates itself by counting cycles, and takes no exception."""
 
+    def __init__(self, machine: "Machine", path: Path) -> None:
+        self._beside = sampling_event(machine.options)
+        super().__init__(machine, path)
+
     def events(self) -> list[Event]:
-        self.trace_event.name = self.trace_event.name.replace("//", "/autofdo/")
+        preset = self.options.preset
+        terms = f"/autofdo,preset={preset}/" if preset else "/autofdo/"
+        self.trace_event.name = self.trace_event.name.replace("//", terms)
+        self.trace_event.config |= preset
         self.trace_event.config2 = AUTOFDO_CONFIG_ID << 32
-        return [self.trace_event]
+        return [self.trace_event, self._beside] if self.options.with_samples else [self.trace_event]
 
     def task_started(self, task: Task) -> None:
         super().task_started(task)
         task.suspend_trace()
         self._turn_on(task)
-        cycle = self.options.strobe_window * self.options.strobe_period
-        task.every(cycle, lambda: self._turn_on(task), on_cycles=True)
+        window, period = self.options.strobe
+        task.every(window * period, lambda: self._turn_on(task), on_cycles=True)
+        if self.options.with_samples:
+            self.on_overflow(task, lambda period: self._sample(task, period))
+
+    def _sample(self, task: Task, period: int) -> None:
+        self.machine.interrupt(task)
+        self.write_sample(task, self._beside, period)
 
     def _turn_on(self, task: Task) -> None:
         self.begin_burst(task)
-        task.after(self.options.strobe_window, lambda: self._turn_off(task), on_cycles=True)
+        task.after(self.options.strobe[0], lambda: self._turn_off(task), on_cycles=True)
 
     def _turn_off(self, task: Task) -> None:
         self.machine.gate_trace(task)

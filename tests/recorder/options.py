@@ -1,13 +1,28 @@
 """What to record. Each field is a keyword of record() and an option of the command line."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from .coresight import Protocol, ThreadId
 from .perfdata import Container
 from .records import Type
 
 T = TypeVar("T")
+
+PRESET_PERIODS = (2, 4, 8, 16, 64, 128, 512, 1024, 4096)  # of cs_etm/autofdo,preset=1/ to 9
+PRESET_WINDOW = 5000
+# perf record -e cs_etm/autofdo,preset=4,timestamp=0/u -e cycles/call-graph=fp/u
+FIRST_COMMAND: dict[str, Any] = {
+    "mode": "full",
+    "preset": 4,
+    "scope": "cpu",
+    "time": True,
+    "with_samples": True,
+    "event": "cycles",
+    "frequency": 4000,
+    "callchain": True,
+    "quantum": 3_000_017,
+}
 
 
 def _option(default: T, text: str) -> T:
@@ -35,6 +50,7 @@ class Options:
     with_samples: bool = _option(False, "in full mode, also sample the event, without AUX data")
     strobe_period: int = _option(0, "in full mode, trace one window in this many")
     strobe_window: int = _option(5000, "cycles in a window of strobing")
+    preset: int = _option(0, "in full mode, strobe by this preset of the kernel, from 1 to 9")
     branch_stack_depth: int = _option(32, "entries in a recorded branch stack")
     extra_fields: int = _option(0, "more sample_type bits for the sampling event")
 
@@ -89,9 +105,10 @@ class Options:
             or (in_records and self.is_framed and self.scope != "thread"),
             "per_sink_ids needs header version 2": not self.per_sink_ids or self.version == 2,
             "header version 0 has no ETE": self.version > 0 or self.protocol == "etm4",
-            "with_samples and strobe_period need full mode, and exclude each other": (
-                self.with_samples + bool(self.strobe_period) <= (self.mode == "full")
-            ),
+            "with_samples, strobe_period and preset need full mode": self.mode == "full"
+            or not (self.with_samples or self.strobe_period or self.preset),
+            "a preset is from 1 to 9, and sets the window and the period": not self.preset
+            or (self.preset in range(1, 10) and not self.strobe_period),
             "strobing needs a window, and a period of 2 or more": not self.strobe_period
             or (self.strobe_period > 1 and self.strobe_window > 0),
             "truncate_period needs full mode": not self.truncate_period or self.mode == "full",
@@ -106,6 +123,13 @@ class Options:
         for rule, holds in rules.items():
             if not holds:
                 raise ValueError(rule)
+
+    @property
+    def strobe(self) -> tuple[int, int]:
+        """The window and the period. The second is 0 without strobing."""
+        if self.preset:
+            return PRESET_WINDOW, PRESET_PERIODS[self.preset - 1]
+        return self.strobe_window, self.strobe_period
 
     @property
     def has_coresight(self) -> bool:

@@ -30,7 +30,7 @@ _CAPTURES: dict[str, Callable[[Machine, Path], Capture]] = {
 
 
 def _capture_for(options: Options) -> Callable[[Machine, Path], Capture]:
-    if options.strobe_period:
+    if options.strobe[1]:
         return Strobing
     return SampledTrace if options.with_samples else _CAPTURES[options.mode]
 
