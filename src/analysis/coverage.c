@@ -65,17 +65,7 @@ bool coverage_build(struct coverage *coverage, const struct counts *counts, bool
 
 size_t coverage_search(const struct coverage *coverage, place_t place)
 {
-	size_t low = 0, high = coverage->spans.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (coverage->spans.items[middle].end <= place)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_search(span, &coverage->spans, span->end <= place);
 }
 
 const struct counted_span *coverage_span(const struct coverage *coverage, place_t place)

@@ -43,3 +43,25 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 
 #define array_free(array)                                                                          \
 	(free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
+
+/* The first index in [first, end) for which `is_before` is false, if it is true only before that.
+ */
+#define binary_search(index, first, end, is_before)                                                \
+	({                                                                                         \
+		size_t low_ = (first), high_ = (end);                                              \
+		while (low_ < high_) {                                                             \
+			size_t index = low_ + (high_ - low_) / 2;                                  \
+			if (is_before)                                                             \
+				low_ = (index) + 1;                                                \
+			else                                                                       \
+				high_ = (index);                                                   \
+		}                                                                                  \
+		low_;                                                                              \
+	})
+
+/* How many items of a sorted array satisfy `is_before`, in which `item` points to one. */
+#define array_search(item, array, is_before)                                                       \
+	binary_search(index_, 0, (array)->count, ({                                                \
+			      __typeof__ (&*(array)->items)(item) = &(array)->items[index_];       \
+			      is_before;                                                           \
+		      }))

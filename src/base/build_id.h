@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -27,6 +28,19 @@ static inline struct build_id build_id_of(const void *bytes, size_t size)
 	if (memcmp(id.bytes, (uint8_t[BUILD_ID_MAX]){ 0 }, BUILD_ID_MAX) == 0)
 		id.size = 0;
 	return id;
+}
+
+/* None unless the text is whole bytes in hexadecimal. */
+static inline struct build_id build_id_parse(const char *text)
+{
+	size_t digits = strlen(text);
+	uint8_t bytes[BUILD_ID_MAX] = { 0 };
+
+	if (digits % 2 || strspn(text, "0123456789abcdefABCDEF") != digits)
+		return (struct build_id){ 0 };
+	for (size_t i = 0; i < digits / 2 && i < BUILD_ID_MAX; i++)
+		bytes[i] = (uint8_t)strtoul((char[]){ text[2 * i], text[2 * i + 1], 0 }, NULL, 16);
+	return build_id_of(bytes, digits / 2);
 }
 
 /* Compares them padded, since simpleperf and old versions of perf do not record the size. */

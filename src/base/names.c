@@ -8,17 +8,31 @@ struct name {
 	char *text;
 };
 
+/* Leaves in `key` where the text is, or would be. */
+static struct name *find(const struct names *names, const char *text, struct name *key)
+{
+	struct name *name;
+
+	for (const char *c = text; *c; c++)
+		key->hash = hash_mix(key->hash + 1, (uint8_t)*c);
+	/* Different text with the same hash takes the next key. */
+	while ((name = table_find(&names->table, key)) && strcmp(name->text, text) != 0)
+		key->hash++;
+	return name;
+}
+
+bool names_contain(const struct names *names, const char *text)
+{
+	return names_count(names) && find(names, text, &(struct name){ 0 });
+}
+
 bool names_index(struct names *names, const char *text, uint32_t *index)
 {
 	struct name key = { 0 }, *name;
 
 	if (!names->table.entry_size)
 		names->table = TABLE_OF(struct name, text);
-	for (const char *c = text; *c; c++)
-		key.hash = hash_mix(key.hash + 1, (uint8_t)*c);
-	/* Different text with the same hash takes the next key. */
-	while ((name = table_find(&names->table, &key)) && strcmp(name->text, text) != 0)
-		key.hash++;
+	name = find(names, text, &key);
 	if (!name) {
 		char *copy = strdup(text);
 

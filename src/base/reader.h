@@ -93,6 +93,26 @@ static inline uint64_t read_u64(struct reader *reader)
 	return read_integer(reader, 8);
 }
 
+/* Bits beyond the 64th are dropped. */
+static inline uint64_t read_leb128(struct reader *reader, bool is_signed)
+{
+	uint64_t value = 0;
+	unsigned shift = 0;
+	uint8_t byte;
+
+	do {
+		byte = read_u8(reader);
+		value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
+		shift += shift < 64 ? 7 : 0;
+	} while (byte & 0x80);
+	return is_signed && shift < 64 && byte & 0x40 ? value | UINT64_MAX << shift : value;
+}
+
+static inline uint64_t read_uleb128(struct reader *reader)
+{
+	return read_leb128(reader, false);
+}
+
 /* A string whose NUL lies inside the reader, or "". */
 static inline const char *read_string(struct reader *reader)
 {

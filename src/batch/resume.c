@@ -45,22 +45,11 @@ static void describe(struct text *text, struct image *image)
 	text_add_bytes(text, "", 1);
 }
 
-static struct build_id parse_build_id(const char *digits)
-{
-	uint8_t bytes[BUILD_ID_MAX];
-	size_t size = MIN(strlen(digits) / 2, BUILD_ID_MAX);
-
-	for (size_t i = 0; i < size; i++)
-		bytes[i] =
-			(uint8_t)strtoul((char[]){ digits[2 * i], digits[2 * i + 1], 0 }, NULL, 16);
-	return build_id_of(bytes, size);
-}
-
 static bool finds_the_same(struct images *images, char *const fields[3])
 {
 	struct image *image =
 		images_get(images, &(struct image_request){ .path = fields[0],
-							    .build_id = parse_build_id(fields[1]),
+							    .build_id = build_id_parse(fields[1]),
 							    .kernel = fields[2][0] == 'k',
 							    .pid = -1 });
 	struct text now = { 0 };

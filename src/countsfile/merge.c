@@ -1,12 +1,14 @@
 #include "countsfile/merge.h"
 
+#include "base/heap.h"
+
 struct event_sum {
 	uint32_t event;
 	uint64_t values[2];
 };
 
 struct merger {
-	struct rows **heap;
+	struct rows **items; /* a heap */
 	size_t count;
 	struct stored_row key;
 	ARRAY(place_t) callers;
@@ -14,18 +16,9 @@ struct merger {
 	struct error *error;
 };
 
-static void sift_down(struct merger *merger, size_t at)
+static bool is_before(struct rows *const *a, struct rows *const *b)
 {
-	struct rows **heap = merger->heap, *moved = heap[at];
-
-	for (size_t child; (child = 2 * at + 1) < merger->count; at = child) {
-		child += child + 1 < merger->count &&
-			 row_compare(&heap[child + 1]->row, &heap[child]->row) < 0;
-		if (row_compare(&heap[child]->row, &moved->row) >= 0)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moved;
+	return row_compare(&(*a)->row, &(*b)->row) < 0;
 }
 
 static bool add_to_sums(struct merger *merger, const struct stored_row *row)
@@ -55,7 +48,7 @@ static bool sum_next_key(struct merger *merger)
 {
 	struct stored_row *key = &merger->key;
 
-	*key = merger->heap[0]->row;
+	*key = merger->items[0]->row;
 	merger->sums.count = 0;
 	if (!array_reserve(&merger->callers, key->depth))
 		return fail_memory(merger->error);
@@ -63,23 +56,23 @@ static bool sum_next_key(struct merger *merger)
 		key->callers = memcpy(merger->callers.items, key->callers,
 				      key->depth * sizeof(*key->callers));
 	do {
-		struct rows *first = merger->heap[0];
+		struct rows *first = merger->items[0];
 
 		if (!add_to_sums(merger, &first->row) || !first->step(first, merger->error))
 			return false;
-		sift_down(merger, 0);
-	} while (row_compare(&merger->heap[0]->row, key) == 0);
+		heap_sift_down(merger, 0, first, is_before);
+	} while (row_compare(&merger->items[0]->row, key) == 0);
 	return true;
 }
 
 static bool merge(struct merger *merger, struct row_sink sink)
 {
 	for (size_t i = merger->count; i-- > 0;) {
-		if (!merger->heap[i]->step(merger->heap[i], merger->error))
+		if (!merger->items[i]->step(merger->items[i], merger->error))
 			return false;
-		sift_down(merger, i);
+		heap_sift_down(merger, i, merger->items[i], is_before);
 	}
-	while (merger->count && merger->heap[0]->row.table != TABLE_END) {
+	while (merger->count && merger->items[0]->row.table != TABLE_END) {
 		if (!sum_next_key(merger))
 			return false;
 		array_each(sum, &merger->sums) {

@@ -25,7 +25,7 @@ void locator_forget(struct locator *locator, size_t offset)
 static bool exact_moment(struct locator *locator, struct moment *moment)
 {
 	const struct window *window = locator->window;
-	size_t low = 0, high;
+	size_t next;
 
 	*moment = window->moment;
 	if (!locator->surveyed)
@@ -33,16 +33,10 @@ static bool exact_moment(struct locator *locator, struct moment *moment)
 	locator->surveyed = true;
 	if (!window->perf_clock || !locator->survey.timestamps.count)
 		return false;
-	for (high = locator->survey.timestamps.count - 1; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (locator->survey.timestamps.items[middle].offset < locator->offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	next = binary_search(i, 0, locator->survey.timestamps.count - 1,
+			     locator->survey.timestamps.items[i].offset < locator->offset);
 	moment->earliest = moment->latest =
-		perf_clock_time(&window->clock, locator->survey.timestamps.items[low].ticks);
+		perf_clock_time(&window->clock, locator->survey.timestamps.items[next].ticks);
 	return true;
 }
 

@@ -55,3 +55,14 @@ static inline bool section_is_code(const struct section *section)
 {
 	return (section->header.sh_flags & SHF_ALLOC) && (section->header.sh_flags & SHF_EXECINSTR);
 }
+
+/* A function, or a part of one, in .eh_frame. Addresses are ELF virtual addresses. */
+struct unwind_entry {
+	uint64_t start, size;
+	uint64_t exception_table; /* or 0 */
+};
+
+/* In unwind_tables.c. */
+void elf_file_each_unwind_entry(const struct elf_file *file,
+				void (*visit)(void *context, const struct unwind_entry *entry),
+				void *context);

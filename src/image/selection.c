@@ -3,18 +3,6 @@
 
 #include <errno.h>
 
-static struct build_id parse_build_id(const char *text)
-{
-	size_t digits = strlen(text), size = MIN(digits / 2, BUILD_ID_MAX);
-	uint8_t bytes[BUILD_ID_MAX] = { 0 };
-
-	if (digits < 8 || digits % 2 || strspn(text, "0123456789abcdefABCDEF") != digits)
-		return (struct build_id){ 0 };
-	for (size_t i = 0; i < size; i++)
-		bytes[i] = (uint8_t)strtoul((char[]){ text[2 * i], text[2 * i + 1], 0 }, NULL, 16);
-	return build_id_of(bytes, size);
-}
-
 /* Takes `path`, which is NULL if memory ran out. Returns why it is no binary, or NULL. */
 static const char *use_file(struct images *images, char *path)
 {
@@ -44,7 +32,7 @@ bool selection_parse(struct images *images, struct error *error)
 	if (!reason)
 		return true;
 	if (!strchr(binary, '/')) {
-		images->binary.id = parse_build_id(binary);
+		images->binary.id = build_id_parse(strlen(binary) >= 8 ? binary : "");
 		return true;
 	}
 	/* It may be the path as it was recorded. */

@@ -40,17 +40,7 @@ struct space *space_new(size_t *copies)
 /* The first of the forks at or after `sequence`. */
 static size_t fork_index(const struct space *space, uint64_t sequence)
 {
-	size_t low = 0, high = space->forks.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->forks.items[middle].sequence < sequence)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_search(fork, &space->forks, fork->sequence < sequence);
 }
 
 /* Returns the parent, whose reference passes to the caller. */

@@ -461,18 +461,8 @@ const struct mapped_files *tasks_mapped_files(const struct tasks *tasks)
 /* How many of the CPU's switches had happened by `stamp`. */
 static size_t switches_by(const struct cpu *cpu, uint64_t stamp, uint64_t horizon)
 {
-	size_t low = 0, high = cpu->switches.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		struct change when = cpu->switches.items[middle].when;
-
-		if (when.stamp <= stamp && when.sequence <= horizon)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_search(each, &cpu->switches,
+			    each->when.stamp <= stamp && each->when.sequence <= horizon);
 }
 
 enum mapping_lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment,

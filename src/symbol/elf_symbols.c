@@ -1,10 +1,7 @@
 /* Functions from an ELF file's symbol tables and unwind information. */
-#include "base/reader.h"
 #include "image/kernel/module.h"
 #include "symbol/symbol_list.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <inttypes.h>
 
 static enum symbol_rank rank_of(const GElf_Sym *symbol)
@@ -73,48 +70,21 @@ void list_elf_symbols(struct symbol_list *list, const struct elf_file *file)
 	array_free(&layout.offsets);
 }
 
-/* Whether a CIE's entries hold 32-bit relative addresses, as compilers write them. */
-static bool has_usual_encoding(const struct elf_file *file, Elf_Data *data, Dwarf_Off offset)
+/* A stripped binary still tells where its functions are, which keeps them apart in a profile. */
+static void list_unwind_entry(void *context, const struct unwind_entry *entry)
 {
-	Dwarf_CFI_Entry entry;
-	const Dwarf_CIE *cie = &entry.cie;
-	Dwarf_Off next;
+	struct symbol_list *list = context;
+	struct listed_symbol listed = { entry->start, entry->start + entry->size,
+					.rank = RANK_UNNAMED, .sized = true };
+	const char *binary = image_short_name(list->image);
+	char suffix[24];
 
-	return dwarf_next_cfi(file->header.e_ident, data, true, offset, &next, &entry) == 0 &&
-	       dwarf_cfi_cie_p(&entry) && strchr(cie->augmentation, 'R') &&
-	       cie->augmentation_data_size &&
-	       cie->augmentation_data[cie->augmentation_data_size - 1] ==
-		       (DW_EH_PE_pcrel | DW_EH_PE_sdata4);
+	snprintf(suffix, sizeof(suffix), "+0x%" PRIx64, entry->start);
+	if (symbol_list_place(list, &listed))
+		symbol_list_add(list, listed, binary, strlen(binary), suffix);
 }
 
-/* A stripped binary still tells where its functions are, which keeps them apart in a profile. */
 void list_unwind_entries(struct symbol_list *list, const struct elf_file *file)
 {
-	const char *binary = image_short_name(list->image);
-	struct section section;
-	Dwarf_CFI_Entry entry;
-	Elf_Data *data;
-
-	if (!elf_file_section(file, ".eh_frame", &section) ||
-	    !(data = section_data(section.handle)))
-		return;
-	for (Dwarf_Off offset = 0, next;
-	     dwarf_next_cfi(file->header.e_ident, data, true, offset, &next, &entry) == 0;
-	     offset = next) {
-		struct listed_symbol listed = { .rank = RANK_UNNAMED, .sized = true };
-		struct reader reader;
-		char suffix[24];
-
-		if (dwarf_cfi_cie_p(&entry) ||
-		    !has_usual_encoding(file, data, entry.fde.CIE_pointer))
-			continue;
-		reader = reader_of(entry.fde.start, (size_t)(entry.fde.end - entry.fde.start));
-		listed.start = section.header.sh_addr +
-			       (uint64_t)(entry.fde.start - (const uint8_t *)data->d_buf) +
-			       (uint64_t)(int64_t)read_i32(&reader);
-		listed.end = listed.start + read_u32(&reader);
-		snprintf(suffix, sizeof(suffix), "+0x%" PRIx64, listed.start);
-		if (symbol_list_place(list, &listed))
-			symbol_list_add(list, listed, binary, strlen(binary), suffix);
-	}
+	elf_file_each_unwind_entry(file, list_unwind_entry, list);
 }

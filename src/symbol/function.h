@@ -7,6 +7,7 @@
 struct function {
 	uint64_t start, end; /* offsets */
 	const char *symbol;  /* as in the file */
+	unsigned clones;     /* enum clone_kind: what the suffixes of that say */
 };
 
 struct source_frame {

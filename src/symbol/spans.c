@@ -26,16 +26,8 @@ void spans_index(struct spans *spans)
 
 const struct span *spans_find(const struct spans *spans, uint64_t address)
 {
-	uint32_t low = 0, high = (uint32_t)spans->count;
+	uint32_t after = (uint32_t)array_search(span, spans, span->start <= address);
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (spans->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	low = reaching(spans, low, address);
-	return low ? &spans->items[low - 1] : NULL;
+	after = reaching(spans, after, address);
+	return after ? &spans->items[after - 1] : NULL;
 }

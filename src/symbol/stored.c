@@ -1,6 +1,7 @@
 #include "symbol/stored.h"
 
 #include "image/image_internal.h"
+#include "symbol/clones.h"
 #include "symbol/named_function.h"
 
 /* Each recording stores those that it has samples in, so more can come after the first lookup. */
@@ -45,8 +46,7 @@ static bool add(struct image *image, uint64_t start, uint64_t size, const char *
 	    !(name = names_intern(&stored->names, name)) || !array_reserve(&stored->functions, 1) ||
 	    !(function = calloc(1, sizeof(*function))))
 		return false;
-	function->function =
-		(struct function){ .start = start, .end = start + size, .symbol = name };
+	function->function = (struct function){ start, start + size, name, clone_kinds(name) };
 	stored->functions.items[stored->functions.count++] = function;
 	return true;
 }
@@ -76,7 +76,7 @@ const struct function *stored_function(struct image *image, uint64_t offset)
 {
 	struct stored_symbols *stored = stored_of(image);
 	const struct function *found;
-	size_t low = 0;
+	size_t after;
 
 	if (!stored)
 		return NULL;
@@ -84,15 +84,8 @@ const struct function *stored_function(struct image *image, uint64_t offset)
 	if (stored->sorted < stored->functions.count)
 		array_sort(&stored->functions, by_start);
 	stored->sorted = stored->functions.count;
-	for (size_t high = stored->sorted; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (stored->functions.items[middle]->function.start <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	found = low ? &stored->functions.items[low - 1]->function : NULL;
+	after = array_search(each, &stored->functions, (*each)->function.start <= offset);
+	found = after ? &stored->functions.items[after - 1]->function : NULL;
 	pthread_mutex_unlock(&image->lock);
 	return found && offset < found->end ? found : NULL;
 }

@@ -18,6 +18,7 @@ struct listed_symbol {
 	size_t name;	     /* a position in `strings` */
 	enum symbol_rank rank;
 	bool sized;
+	unsigned clones;
 };
 
 struct symbol_list {
@@ -32,6 +33,8 @@ void symbol_list_add(struct symbol_list *list, struct listed_symbol symbol, cons
 /* Turns a symbol's ELF virtual addresses into offsets. False if it is not in the code. */
 bool symbol_list_place(const struct symbol_list *list, struct listed_symbol *symbol);
 
+/* clones.c. It needs the aliases too. */
+void symbol_list_find_clones(struct symbol_list *list);
 /* elf_symbols.c */
 void list_elf_symbols(struct symbol_list *list, const struct elf_file *file);
 void list_unwind_entries(struct symbol_list *list, const struct elf_file *file);

@@ -202,7 +202,8 @@ static struct symbols *index_symbols(struct symbol_list *list)
 		symbols->spans.items[i] = (struct span){ own->start, own->end, i, 0 };
 		symbols->functions.items[i] =
 			(struct named_function){ .function = { own->start, own->end,
-							       symbols->strings + own->name } };
+							       symbols->strings + own->name,
+							       own->clones } };
 	}
 	symbols->functions.count = symbols->spans.count = list->symbols.count;
 	spans_index(&symbols->spans);
@@ -223,6 +224,8 @@ static struct symbols *read_symbols(struct image *image)
 		list_perf_map(&list);
 	else if (image->symbol_file && !list.symbols.count)
 		list_kallsyms(&list);
+	if (!list.strings.failed)
+		symbol_list_find_clones(&list);
 	symbols = index_symbols(&list);
 	array_free(&list.symbols);
 	text_free(&list.strings);

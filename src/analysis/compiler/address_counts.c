@@ -45,15 +45,5 @@ bool address_counts_sum(struct address_counts *coverage)
 
 size_t address_counts_after(const struct address_counts *coverage, uint64_t address)
 {
-	size_t low = 0, high = coverage->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (coverage->items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_search(step, coverage, step->address <= address);
 }

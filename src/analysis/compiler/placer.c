@@ -1,5 +1,6 @@
 #include "analysis/compiler/placer.h"
 
+#include "symbol/clones.h"
 #include "symbol/symbols.h"
 
 enum {
@@ -97,15 +98,6 @@ static const struct source_scope *scope_at(struct source_point point)
 	return &point.unit->scopes.items[point.row->scope - 1];
 }
 
-/* The length of a name without `suffix` and the number after it, if it ends with those. */
-static size_t without_suffix(const char *name, size_t length, const char *suffix)
-{
-	const char *dot = memrchr(name, '.', length);
-	size_t size = strlen(suffix), end = dot ? (size_t)(dot - name) + 1 : 0;
-
-	return end > size && memcmp(name + end - size, suffix, size) == 0 ? end - size : length;
-}
-
 /* The compiler looks a function up without what it adds to the names of copies. */
 static uint32_t name_number(struct placer *placer, const char *text)
 {
@@ -121,8 +113,7 @@ static uint32_t name_number(struct placer *placer, const char *text)
 	if (placer->dialect == DIALECT_GCC)
 		length = 1 + strcspn(text + 1, ".");
 	else
-		length = without_suffix(text, without_suffix(text, strlen(text), ".llvm."),
-					".part.");
+		length = clone_base_length(NULL, text, CLONE_PROMOTED | CLONE_PART);
 	bare = known ? strndup(text, length) : NULL;
 	if (bare && array_reserve(&profile->files, 1) &&
 	    names_index(&profile->names, bare, &number))
@@ -228,13 +219,6 @@ struct placed_code placer_place_code(struct placer *placer, uint64_t start, uint
 	return code;
 }
 
-/* Compilers and BOLT move rare blocks away, under names such as these. */
-static bool names_moved_blocks(const char *symbol)
-{
-	return strstr(symbol, ".cold") || strstr(symbol, ".warm") || strstr(symbol, ".eh") ||
-	       strstr(symbol, ".__part.");
-}
-
 static void classify_entry(struct placer *placer, struct source_point point, uint64_t address,
 			   struct known_entry *entry)
 {
@@ -250,11 +234,11 @@ static void classify_entry(struct placer *placer, struct source_point point, uin
 	symbol = image_function(placer->image, entry->offset);
 	if (symbol && symbol->start != entry->offset)
 		symbol = NULL;
-	if (function->range_count > 1 && (symbol ? names_moved_blocks(symbol->symbol) : index > 0))
+	if (function->range_count > 1 && (symbol ? symbol->clones & CLONE_MOVED_BLOCKS : index > 0))
 		return;
 	entry->function = function;
 	entry->name = name_of(placer, point.unit, function);
-	entry->kind = symbol && strstr(symbol->symbol, ".part.") ? ENTRY_PART : ENTRY_FUNCTION;
+	entry->kind = symbol && symbol->clones & CLONE_PART ? ENTRY_PART : ENTRY_FUNCTION;
 }
 
 static struct known_entry entry_at(struct placer *placer, uint64_t offset)

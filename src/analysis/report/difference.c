@@ -1,6 +1,7 @@
 #include "analysis/report/difference.h"
 
 #include "base/text.h"
+#include "symbol/clones.h"
 
 #include <math.h>
 
@@ -39,30 +40,6 @@ struct comparison {
 	struct table keys;
 };
 
-/* The length of the name without ".llvm.123", ".constprop.0", ".cold" and their like. */
-static size_t length_without_clones(const char *name)
-{
-	static const char *const words[] = { "llvm",   "constprop", "isra",	  "part",
-					     "cold",   "lto_priv",  "localalias", "specialized",
-					     "__uniq", "warm",	    "__part" };
-	const char *end = strstr(name, " [clone ."), *dot;
-
-	if (end)
-		return (size_t)(end - name);
-	for (end = name + strlen(name); (dot = memrchr(name, '.', (size_t)(end - name)));
-	     end = dot) {
-		size_t length = (size_t)(end - dot - 1);
-		bool is_suffix = length && strspn(dot + 1, "0123456789") == length;
-
-		for (size_t i = 0; i < COUNT_OF(words); i++)
-			is_suffix |=
-				strlen(words[i]) == length && !memcmp(dot + 1, words[i], length);
-		if (!is_suffix || dot == name)
-			break;
-	}
-	return (size_t)(end - name);
-}
-
 static struct image *image_of(const struct comparison *comparison, const struct code_row *row)
 {
 	return images_at(comparison->sides->profile->images, place_image(row->place));
@@ -99,7 +76,7 @@ static const char *function_key(struct comparison *comparison, const struct code
 			   : row->function ? function_name(image, row->function)
 					   : image_placeholder(image, buffer);
 
-	bare = strndup(name, length_without_clones(name));
+	bare = strndup(name, clone_base_length(row->function, name, CLONE_ANY));
 	name = bare ? names_intern(&comparison->difference->names, bare) : NULL;
 	free(bare);
 	return name;

@@ -1,5 +1,6 @@
 #include "analysis/report/loops.h"
 
+#include "symbol/clones.h"
 #include "symbol/symbols.h"
 
 enum {
@@ -54,7 +55,7 @@ static bool is_local_jump(struct images *images, const struct branch_count *bran
 	if (to == function_at(images, branch->from))
 		return true;
 	return branch->kind != BRANCH_UNKNOWN &&
-	       (!to || to->start != place_offset(branch->to) || strstr(to->symbol, ".cold"));
+	       (!to || to->start != place_offset(branch->to) || to->clones & CLONE_MOVED_BLOCKS);
 }
 
 /* NO_NODE if there is none. */

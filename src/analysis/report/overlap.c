@@ -13,17 +13,7 @@ struct branches {
 
 static size_t first_from(const struct counts *counts, uint32_t image)
 {
-	size_t low = 0, high = counts->branches.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (place_image(counts->branches.items[middle].from) < image)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_search(branch, &counts->branches, place_image(branch->from) < image);
 }
 
 static struct branches branches_of(const struct counts *counts, uint32_t image)

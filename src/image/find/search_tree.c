@@ -165,17 +165,10 @@ static struct tree *search_tree(struct images *images, enum tree_order order)
 static const struct tree_file **bound(const struct tree *tree, enum tree_order order,
 				      const struct tree_file *key, int least)
 {
-	size_t low = 0, high = tree->files.count;
+	const struct tree_file **sorted = tree->sorted[order];
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_files(tree->sorted[order][middle], key, order, true) < least)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return tree->sorted[order] + low;
+	return sorted + binary_search(i, 0, tree->files.count,
+				      compare_files(sorted[i], key, order, true) < least);
 }
 
 static struct tree_range files_like(const struct tree *tree, enum tree_order order,

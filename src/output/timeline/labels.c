@@ -2,6 +2,7 @@
 #include "output/timeline/timeline_internal.h"
 
 #include "base/text.h"
+#include "symbol/clones.h"
 #include "symbol/symbols.h"
 
 void labels_init(struct labels *labels, struct images *images)
@@ -20,18 +21,14 @@ void labels_free(struct labels *labels)
 }
 
 /* A jump to the cold part of a function and back is no call, so both parts have one name. */
-static void make_label(struct labels *labels, const char *name, place_t entry,
-		       struct placed_label *made)
+static void make_label(struct labels *labels, const struct function *function, const char *name,
+		       place_t entry, struct placed_label *made)
 {
-	const char *cold = strstr(name, " [clone .cold");
 	const struct label *label = NULL;
 	struct text bare = { 0 };
 
-	if (!cold)
-		cold = strstr(name, ".cold");
-	if (cold && cold[strspn(cold, " [clone.d0123456789]")])
-		cold = NULL;
-	text_add_bytes(&bare, name, cold ? (size_t)(cold - name) : strlen(name));
+	text_add_bytes(&bare, name,
+		       clone_base_length(function, name, function ? CLONE_MOVED_BLOCKS : 0));
 	if (!bare.failed && names_index(&labels->names, text_string(&bare), &made->name))
 		label = table_intern(&labels->list, &(struct label){ entry, made->name });
 	labels->failed |= !label;
@@ -48,7 +45,7 @@ static void find_label(struct labels *labels, struct placed_label *found)
 	char buffer[256];
 
 	if (!function) {
-		make_label(labels, image_placeholder(image, buffer), 0, found);
+		make_label(labels, NULL, image_placeholder(image, buffer), 0, found);
 		return;
 	}
 	known = table_intern(&labels->functions, &(uint64_t){ (uintptr_t)function });
@@ -56,7 +53,7 @@ static void find_label(struct labels *labels, struct placed_label *found)
 	if (!known)
 		return;
 	if (!known->label)
-		make_label(labels, function_name(image, function),
+		make_label(labels, function, function_name(image, function),
 			   place_of(image_id(image), function->start), known);
 	found->label = known->label;
 	found->name = known->name;

@@ -1,5 +1,6 @@
 #include "profile/join/held_pieces.h"
 
+#include "base/heap.h"
 #include "base/reader.h"
 
 enum {
@@ -17,32 +18,6 @@ struct held_entry {
 static bool is_before(const struct held_entry *a, const struct held_entry *b)
 {
 	return a->time < b->time || (a->time == b->time && a->number < b->number);
-}
-
-static void push(struct held_pieces *held, struct held_entry entry)
-{
-	struct held_entry *heap = held->heap.items;
-	size_t at = held->heap.count++;
-
-	for (; at && is_before(&entry, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = entry;
-}
-
-static struct held_entry pop(struct held_pieces *held)
-{
-	struct held_entry *heap = held->heap.items, first = heap[0],
-			  last = heap[--held->heap.count];
-	size_t at = 0;
-
-	for (size_t child; (child = 2 * at + 1) < held->heap.count; at = child) {
-		child += child + 1 < held->heap.count && is_before(&heap[child + 1], &heap[child]);
-		if (!is_before(&heap[child], &last))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = last;
-	return first;
 }
 
 static bool pack(struct held_pieces *held, const void *items, size_t first, size_t end, size_t size)
@@ -86,7 +61,7 @@ bool held_pieces_add(struct held_pieces *held, const struct held_piece *piece,
 	} else {
 		return false;
 	}
-	push(held, entry);
+	heap_push(&held->heap, entry, is_before);
 	return true;
 }
 
@@ -128,7 +103,7 @@ static bool restore(struct reader reader, struct held_piece *held, struct flow *
 bool held_pieces_take(struct held_pieces *held, struct held_piece *piece, struct flow *flow,
 		      struct error *error)
 {
-	struct held_entry entry = pop(held);
+	struct held_entry entry = heap_pop(&held->heap, is_before);
 	bool restored;
 
 	/* The buffer has had room for it before. */

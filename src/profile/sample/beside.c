@@ -175,16 +175,10 @@ static size_t find_inside(const struct matcher *matcher, const struct sample *sa
 {
 	const struct piece *piece = matcher->piece;
 	const struct flow *flow = matcher->flow;
-	size_t after = piece->first_time, first, end;
+	size_t after = binary_search(i, piece->first_time, piece->end_time,
+				     time_of(matcher, i) <= sample->time);
+	size_t first, end;
 
-	for (size_t high = piece->end_time; after < high;) {
-		size_t middle = after + (high - after) / 2;
-
-		if (time_of(matcher, middle) <= sample->time)
-			after = middle + 1;
-		else
-			high = middle;
-	}
 	if (after == piece->first_time || after == piece->end_time)
 		return NOT_HERE;
 	first = MAX(flow->times.items[after - 1].step, matcher->followed);

@@ -4,6 +4,7 @@
 #include "code/blocks.h"
 #include "isa/a64.h"
 #include "isa/a64_stack.h"
+#include "symbol/clones.h"
 #include "symbol/symbols.h"
 
 struct exit_site {
@@ -75,11 +76,11 @@ bool may_follow_setjmp(struct image *image, uint64_t offset)
 /* A compiler names the parts of a function "name" and "name.cold". */
 static bool are_parts_of_one(const struct function *a, const struct function *b)
 {
-	size_t length = strcspn(b->symbol, ".");
+	size_t length = clone_base_length(b, b->symbol, CLONE_ANY);
 
-	return a == b ||
-	       (a && (strstr(a->symbol, ".cold") || strstr(b->symbol, ".cold")) &&
-		strcspn(a->symbol, ".") == length && strncmp(a->symbol, b->symbol, length) == 0);
+	return a == b || (a && (a->clones | b->clones) & CLONE_MOVED_BLOCKS &&
+			  clone_base_length(a, a->symbol, CLONE_ANY) == length &&
+			  strncmp(a->symbol, b->symbol, length) == 0);
 }
 
 static enum call_action jump_action(struct images *images, const struct run *run)

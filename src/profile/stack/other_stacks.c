@@ -210,17 +210,9 @@ static uint64_t offset_in_target(const struct frame_search *search, const struct
 static bool has_landing_pad(const struct frame_search *search, const struct frame *frame)
 {
 	uint64_t offset = offset_in_target(search, frame);
-	size_t low = 0, high = search->site_count;
+	size_t after = binary_search(i, 0, search->site_count, search->sites[i].start <= offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (search->sites[middle].start <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && offset < search->sites[low - 1].end;
+	return after && offset < search->sites[after - 1].end;
 }
 
 static bool is_rooted(const frame_list *frames)

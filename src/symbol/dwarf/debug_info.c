@@ -233,9 +233,7 @@ const struct source_row *source_row_at(struct debug_info *source, uint64_t addre
 	count = listed->unit.rows.count;
 	if (!count || address < row->address || address >= row[count - 1].address)
 		return NULL;
-	for (size_t half; (half = count / 2); count -= half)
-		row += row[half].address <= address ? half : 0;
-	return row;
+	return row + binary_search(i, 1, count, row[i].address <= address) - 1;
 }
 
 bool image_offset_of(struct image *image, uint64_t address, uint64_t *offset)

@@ -31,25 +31,6 @@ struct machine {
 	ARRAY(struct row_sequence) sequences;
 };
 
-static uint64_t read_leb(struct reader *reader, bool is_signed)
-{
-	uint64_t value = 0;
-	unsigned shift = 0;
-	uint8_t byte;
-
-	do {
-		byte = read_u8(reader);
-		value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
-		shift = MIN(shift + 7, 64);
-	} while (byte & 0x80);
-	return is_signed && shift < 64 && byte & 0x40 ? value | UINT64_MAX << shift : value;
-}
-
-static uint64_t read_unsigned(struct reader *reader)
-{
-	return read_leb(reader, false);
-}
-
 static const char *string_at(struct reader section, uint64_t offset)
 {
 	const char *string;
@@ -75,7 +56,7 @@ static bool read_value(struct reader *reader, const struct header *header,
 				  read_integer(reader, header->offset_size));
 		return value->name != NULL;
 	case DW_FORM_udata:
-		value->directory = read_unsigned(reader);
+		value->directory = read_uleb128(reader);
 		return true;
 	case DW_FORM_data1:
 	case DW_FORM_data2:
@@ -87,7 +68,7 @@ static bool read_value(struct reader *reader, const struct header *header,
 		return true;
 	case DW_FORM_data16:
 	case DW_FORM_block:
-		read_bytes(reader, form == DW_FORM_data16 ? 16 : read_unsigned(reader));
+		read_bytes(reader, form == DW_FORM_data16 ? 16 : read_uleb128(reader));
 		return true;
 	default:
 		return false;
@@ -109,16 +90,16 @@ static bool read_entries(struct line_table *table, struct reader *reader,
 	struct reader fields = *reader;
 
 	for (unsigned i = 0; i < 2U * field_count; i++)
-		read_unsigned(reader);
-	for (uint64_t left = read_unsigned(reader); left && field_count && !reader->overrun;
+		read_uleb128(reader);
+	for (uint64_t left = read_uleb128(reader); left && field_count && !reader->overrun;
 	     left--) {
 		struct line_file entry = { 0 }, value;
 		struct reader field = fields;
 
 		for (unsigned i = 0; i < field_count; i++) {
-			uint64_t content = read_unsigned(&field);
+			uint64_t content = read_uleb128(&field);
 
-			if (!read_value(reader, header, sections, read_unsigned(&field), &value))
+			if (!read_value(reader, header, sections, read_uleb128(&field), &value))
 				return false;
 			entry.name = content == DW_LNCT_path ? value.name : entry.name;
 			entry.directory = content == DW_LNCT_directory_index ? value.directory
@@ -135,9 +116,9 @@ static void read_old_entries(struct line_table *table, struct reader *reader, bo
 
 	for (add_entry(table, is_file, entry); *(entry.name = read_string(reader));) {
 		if (is_file) {
-			entry.directory = read_unsigned(reader);
-			read_unsigned(reader); /* its time */
-			read_unsigned(reader); /* and size */
+			entry.directory = read_uleb128(reader);
+			read_uleb128(reader); /* its time */
+			read_uleb128(reader); /* and size */
 		}
 		add_entry(table, is_file, entry);
 	}
@@ -222,7 +203,7 @@ static void run_extended(struct machine *machine, struct reader operands)
 	else if (opcode == DW_LNE_set_address)
 		machine->row.address = read_integer(&operands, MIN(operands.left, 8));
 	else if (opcode == DW_LNE_set_discriminator)
-		machine->row.discriminator = (uint32_t)read_unsigned(&operands);
+		machine->row.discriminator = (uint32_t)read_uleb128(&operands);
 }
 
 static void run_standard(struct machine *machine, struct reader *program, uint8_t opcode)
@@ -232,19 +213,19 @@ static void run_standard(struct machine *machine, struct reader *program, uint8_
 
 	switch (opcode) {
 	case 0:
-		run_extended(machine, read_part(program, read_unsigned(program)));
+		run_extended(machine, read_part(program, read_uleb128(program)));
 		break;
 	case DW_LNS_copy:
 		add_row(machine);
 		break;
 	case DW_LNS_advance_pc:
-		row->address += read_unsigned(program) * header->instruction_size;
+		row->address += read_uleb128(program) * header->instruction_size;
 		break;
 	case DW_LNS_advance_line:
-		row->line += (uint32_t)read_leb(program, true);
+		row->line += (uint32_t)read_leb128(program, true);
 		break;
 	case DW_LNS_set_file:
-		row->file = (uint32_t)read_unsigned(program) + 1;
+		row->file = (uint32_t)read_uleb128(program) + 1;
 		break;
 	case DW_LNS_const_add_pc:
 		row->address += (uint64_t)((255U - header->opcode_base) / header->line_range) *
@@ -255,7 +236,7 @@ static void run_standard(struct machine *machine, struct reader *program, uint8_
 		break;
 	default:
 		for (unsigned i = 0; i < header->operand_counts[opcode - 1]; i++)
-			read_unsigned(program);
+			read_uleb128(program);
 	}
 }
 

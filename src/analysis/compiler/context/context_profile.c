@@ -93,17 +93,7 @@ static void slice_code(struct building *building)
 /* The first that begins beyond an address. */
 static uint32_t slice_after(const struct building *building, uint64_t address)
 {
-	uint32_t low = 0, high = (uint32_t)building->slices.count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (building->slices.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return (uint32_t)array_search(slice, &building->slices, slice->address <= address);
 }
 
 static void place_run(struct building *building, const struct known_run *run,

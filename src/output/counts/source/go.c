@@ -66,14 +66,9 @@ static uint64_t add_to_body(struct go_binary *binary, struct table *bodies, uint
 static void share_among_callers(struct go_binary *binary, const struct body *body,
 				const struct function_calls *calls)
 {
-	size_t first = 0, end = calls->count;
+	size_t first = array_search(call, calls, call->to < body->start), end = first;
 	double total = 0;
 
-	for (size_t middle; first < end;)
-		if (calls->items[middle = first + (end - first) / 2].to < body->start)
-			first = middle + 1;
-		else
-			end = middle;
 	for (; !body->inlined && end < calls->count && calls->items[end].to == body->start; end++)
 		total += (double)calls->items[end].count;
 	if (first == end)

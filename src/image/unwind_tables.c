@@ -1,4 +1,4 @@
-/* Where an exception that passes through a call lands, by the binary's own tables. */
+/* The unwind tables: where functions lie, and where an exception that passes a call lands. */
 #include "base/reader.h"
 #include "base/sort.h"
 #include "image/image_internal.h"
@@ -14,8 +14,7 @@ struct table_section {
 
 struct tables {
 	struct image *image;
-	const struct elf_file *file;
-	struct table_section frames, sites;
+	struct table_section sites;
 	size_t room; /* a site takes four bytes, and none is listed twice */
 };
 
@@ -23,23 +22,11 @@ struct encodings {
 	uint8_t code, table;
 };
 
-static uint64_t read_leb128(struct reader *reader)
-{
-	uint64_t value = 0;
-	uint8_t byte = 0x80;
-
-	for (unsigned shift = 0; byte & 0x80 && shift < 64; shift += 7) {
-		byte = read_u8(reader);
-		value |= (uint64_t)(byte & 0x7f) << shift;
-	}
-	return value;
-}
-
 static uint64_t read_number(struct reader *reader, uint8_t encoding)
 {
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_uleb128:
-		return read_leb128(reader);
+		return read_uleb128(reader);
 	case DW_EH_PE_udata4:
 		return read_u32(reader);
 	case DW_EH_PE_sdata4:
@@ -62,15 +49,15 @@ static uint64_t read_pointer(struct reader *reader, uint8_t encoding, struct tab
 	return value && (encoding & 0x70) == DW_EH_PE_pcrel ? here + value : value;
 }
 
-static struct encodings encodings_of(const struct tables *tables, Dwarf_Off offset)
+static struct encodings encodings_of(const struct elf_file *file, Elf_Data *frames,
+				     Dwarf_Off offset)
 {
 	struct encodings encodings = { DW_EH_PE_absptr, DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 	struct reader reader;
 	Dwarf_Off next;
 
-	if (dwarf_next_cfi(tables->file->header.e_ident, tables->frames.data, true, offset, &next,
-			   &entry) != 0 ||
+	if (dwarf_next_cfi(file->header.e_ident, frames, true, offset, &next, &entry) != 0 ||
 	    !dwarf_cfi_cie_p(&entry) || entry.cie.augmentation[0] != 'z')
 		return encodings;
 	reader = reader_of(entry.cie.augmentation_data, entry.cie.augmentation_data_size);
@@ -99,57 +86,31 @@ static void add_site(struct image *image, struct call_site site)
 }
 
 /* The table of one function, or of one part of it. */
-static void read_sites(struct tables *tables, uint64_t function, uint64_t address)
+static void read_sites(void *context, const struct unwind_entry *entry)
 {
+	struct tables *tables = context;
+	uint64_t function = entry->start, pads = function;
 	struct reader reader = reader_of(tables->sites.data->d_buf, tables->sites.data->d_size);
-	uint64_t pads = function;
 	uint8_t encoding;
 
-	read_bytes(&reader, address - tables->sites.address);
+	if (!entry->exception_table)
+		return;
+	read_bytes(&reader, entry->exception_table - tables->sites.address);
 	if ((encoding = read_u8(&reader)) != DW_EH_PE_omit)
 		pads = read_pointer(&reader, encoding, tables->sites);
 	if (read_u8(&reader) != DW_EH_PE_omit)
-		read_leb128(&reader);
+		read_uleb128(&reader);
 	encoding = read_u8(&reader);
-	for (reader = read_part(&reader, read_leb128(&reader)); reader.left && tables->room;
+	for (reader = read_part(&reader, read_uleb128(&reader)); reader.left && tables->room;
 	     tables->room--) {
 		uint64_t start = function + read_number(&reader, encoding);
 		uint64_t size = read_number(&reader, encoding),
 			 pad = read_number(&reader, encoding);
 
-		read_leb128(&reader);
+		read_uleb128(&reader);
 		if (pad && !reader.overrun)
 			add_site(tables->image,
 				 (struct call_site){ pads + pad, start, start + size });
-	}
-}
-
-static void read_frames(struct tables *tables)
-{
-	struct encodings encodings = { 0 };
-	Dwarf_Off common = UINT64_MAX;
-	Dwarf_CFI_Entry entry;
-
-	for (Dwarf_Off offset = 0, next;
-	     dwarf_next_cfi(tables->file->header.e_ident, tables->frames.data, true, offset, &next,
-			    &entry) == 0;
-	     offset = next) {
-		struct reader reader;
-		uint64_t function, table;
-
-		if (dwarf_cfi_cie_p(&entry))
-			continue;
-		if (entry.fde.CIE_pointer != common)
-			encodings = encodings_of(tables, common = entry.fde.CIE_pointer);
-		if (encodings.table == DW_EH_PE_omit)
-			continue;
-		reader = reader_of(entry.fde.start, (size_t)(entry.fde.end - entry.fde.start));
-		function = read_pointer(&reader, encodings.code, tables->frames);
-		read_number(&reader, encodings.code);
-		read_leb128(&reader);
-		table = read_pointer(&reader, encodings.table, tables->frames);
-		if (table && !reader.overrun)
-			read_sites(tables, function, table);
 	}
 }
 
@@ -163,17 +124,49 @@ static bool find_section(const struct elf_file *file, const char *name, struct t
 	return found->data != NULL;
 }
 
+void elf_file_each_unwind_entry(const struct elf_file *file,
+				void (*visit)(void *context, const struct unwind_entry *entry),
+				void *context)
+{
+	struct encodings encodings = { 0 };
+	struct table_section frames;
+	Dwarf_Off common = UINT64_MAX;
+	Dwarf_CFI_Entry entry;
+
+	if (!find_section(file, ".eh_frame", &frames))
+		return;
+	for (Dwarf_Off offset = 0, next;
+	     dwarf_next_cfi(file->header.e_ident, frames.data, true, offset, &next, &entry) == 0;
+	     offset = next) {
+		struct unwind_entry found = { 0 };
+		struct reader reader;
+
+		if (dwarf_cfi_cie_p(&entry))
+			continue;
+		if (entry.fde.CIE_pointer != common)
+			encodings = encodings_of(file, frames.data, common = entry.fde.CIE_pointer);
+		reader = reader_of(entry.fde.start, (size_t)(entry.fde.end - entry.fde.start));
+		found.start = read_pointer(&reader, encodings.code, frames);
+		found.size = read_number(&reader, encodings.code);
+		if (encodings.table != DW_EH_PE_omit) {
+			read_uleb128(&reader);
+			found.exception_table = read_pointer(&reader, encodings.table, frames);
+		}
+		if (!reader.overrun)
+			visit(context, &found);
+	}
+}
+
 static void read_tables(struct image *image)
 {
 	struct elf_file file;
-	struct tables tables = { .image = image, .file = &file };
+	struct tables tables = { .image = image };
 
 	if (image->kind != KIND_FILE || !image_reopen(image, &image->file, &file))
 		return;
-	if (find_section(&file, ".gcc_except_table", &tables.sites) &&
-	    find_section(&file, ".eh_frame", &tables.frames)) {
+	if (find_section(&file, ".gcc_except_table", &tables.sites)) {
 		tables.room = tables.sites.data->d_size / 4;
-		read_frames(&tables);
+		elf_file_each_unwind_entry(&file, read_sites, &tables);
 	}
 	image_end_reading(image, &image->file, &file);
 	elf_file_close(&file);
@@ -183,17 +176,7 @@ static void read_tables(struct image *image)
 /* How many sites land below `pad`. */
 static size_t sites_below(const struct image *image, uint64_t pad)
 {
-	size_t low = 0, high = image->call_sites.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (image->call_sites.items[middle].pad < pad)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_search(site, &image->call_sites, site->pad < pad);
 }
 
 size_t image_call_sites(struct image *image, uint64_t pad, const struct call_site **sites)
