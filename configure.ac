@@ -33,6 +33,7 @@ AUXPROF_MODULE([ZSTD], [libzstd], [libzstd-dev], [libzstd-devel], [zstd-dev])
 AUXPROF_MODULE([ELF], [libelf], [libelf-dev], [elfutils-libelf-devel], [elfutils-dev])
 AUXPROF_MODULE([DW], [libdw >= 0.175], [libdw-dev], [elfutils-devel], [elfutils-dev])
 AUXPROF_MODULE([ARCHIVE], [libarchive], [libarchive-dev], [libarchive-devel], [libarchive-dev])
+AUXPROF_MODULE([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel], [xxhash-dev])
 AC_SUBST([DEPS_CFLAGS])
 AC_SUBST([DEPS_LIBS])
 

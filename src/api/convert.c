@@ -81,6 +81,13 @@ static void convert_all(struct conversion *conversion, const struct format *form
 	    conversion_read(conversion, &destination.target) &&
 	    conversion_check_not_cancelled(conversion, conversion->error))
 		destination_finish(&destination);
+	if (destination.target.total && conversion->error->kind == ERROR_INPUT) {
+		char *message = conversion->error->message;
+
+		snprintf(message + strlen(message),
+			 sizeof(conversion->error->message) - strlen(message),
+			 "; the total %s is left as it was", path);
+	}
 	destination_close(&destination);
 }
 

@@ -25,6 +25,7 @@ static enum auxprof_status inspect(const struct auxprof_options *options,
 						 .read = read_inputs,
 						 .context = &conversion };
 
+		target.store.ledger.takes_repeats = true;
 		if (inspection.file && inspector->write(&inspection))
 			outfile_commit(inspection.file);
 		outfile_close(inspection.file);

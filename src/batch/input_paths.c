@@ -80,16 +80,7 @@ static bool take_found(void *paths, const char *path, struct error *error)
 
 bool path_is_counts_file(const char *path)
 {
-	struct members members;
-	struct stat status;
-	bool is_counts_file;
-
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-		return false;
-	members_open(&members, path, (struct wait_check){ 0 });
-	is_counts_file = members.is_counts_file && !members.depth;
-	members_close(&members);
-	return is_counts_file;
+	return path_survey(path, &(struct counts_survey){ 0 });
 }
 
 bool paths_gather(struct paths *paths, const struct auxprof_options *options, struct notes *notes,

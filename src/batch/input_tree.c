@@ -10,12 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* What is left out of a walk, to be said once. */
-struct repeats {
-	size_t count;
-	char example[2 * PATH_MAX];
-};
-
 static bool has_perf_magic(const char *path)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -68,67 +62,36 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static bool is_counts_name(const char *name)
+/* Before version 3 a counts file does not list its recordings, so only its name can tell. */
+static bool is_old_counts_of_neighbour(const char *path, char recording[static PATH_MAX])
 {
-	char unpacked[NAME_MAX + 1];
+	int length = (int)strlen(path) - (int)strlen(".counts");
+	struct counts_survey survey;
 
-	snprintf(unpacked, sizeof(unpacked), "%.*s", (int)name_length_unpacked(name), name);
-	return path_ends_with(unpacked, ".counts");
+	if (!path_ends_with(path, ".counts"))
+		return false;
+	snprintf(recording, PATH_MAX, "%.*s", length, path);
+	if (!path_ends_with(recording, ".data"))
+		snprintf(recording, PATH_MAX, "%.*s.data", length, path);
+	return access(recording, F_OK) == 0 && path_survey(path, &survey) && survey.version &&
+	       !survey.recordings;
 }
 
-static bool is_recording(const char *path)
+static void take_file(struct tree_walk *walk, const char *path)
 {
-	return holds_recording(path) || is_recording_directory(path, &(struct error){ 0 });
+	char recording[PATH_MAX];
+
+	if (is_old_counts_of_neighbour(path, recording))
+		notes_add(
+			walk->notes, NOTE_HINT, "repeated-input",
+			"%s is left out, as made from %s beside it; name it as an input to use it",
+			path, recording);
+	else
+		walk->take(walk->context, path, walk->error);
 }
 
-/* The file beside it that it was made from, by compression or by conversion. */
-static bool find_original(const char *path, char original[static PATH_MAX])
+static void visit(struct tree_walk *walk, FTS *tree, FTSENT *entry, const struct stat *output)
 {
-	static const char *const middles[] = { ".data", "" }, *const ends[] = { "", ".gz", ".zst",
-										".xz", ".bz2" };
-	int length = (int)name_length_unpacked(path);
-
-	if (path[length] && snprintf(original, PATH_MAX, "%.*s", length, path) < PATH_MAX &&
-	    (is_counts_name(path_file_name(path)) ? access(original, F_OK) == 0
-						  : is_recording(original)))
-		return true;
-	length -= (int)strlen(".counts");
-	for (size_t i = 0;
-	     is_counts_name(path_file_name(path)) && i < COUNT_OF(middles) * COUNT_OF(ends); i++)
-		if (snprintf(original, PATH_MAX, "%.*s%s%s", length, path,
-			     middles[i / COUNT_OF(ends)], ends[i % COUNT_OF(ends)]) < PATH_MAX &&
-		    is_recording(original))
-			return true;
-	return false;
-}
-
-struct tree_walker {
-	struct tree_walk *walk;
-	struct repeats repeats;
-	bool has_recordings;
-	char counts_file[PATH_MAX]; /* the first that is taken */
-};
-
-static void take_file(struct tree_walker *walker, const FTSENT *entry)
-{
-	char original[PATH_MAX];
-
-	if (find_original(entry->fts_path, original)) {
-		if (!walker->repeats.count++)
-			snprintf(walker->repeats.example, sizeof(walker->repeats.example),
-				 "%.*s, beside %s", PATH_MAX / 2, entry->fts_path, original);
-		return;
-	}
-	if (!is_counts_name(entry->fts_name))
-		walker->has_recordings = true;
-	else if (!*walker->counts_file)
-		snprintf(walker->counts_file, sizeof(walker->counts_file), "%s", entry->fts_path);
-	walker->walk->take(walker->walk->context, entry->fts_path, walker->walk->error);
-}
-
-static void visit(struct tree_walker *walker, FTS *tree, FTSENT *entry, const struct stat *output)
-{
-	struct tree_walk *walk = walker->walk;
 	bool is_directory = entry->fts_info == FTS_D, is_file = entry->fts_info == FTS_F;
 
 	/* The output of an earlier run is not an input of this one. */
@@ -139,32 +102,16 @@ static void visit(struct tree_walker *walker, FTS *tree, FTSENT *entry, const st
 		fts_set(tree, entry, FTS_SKIP);
 	} else if (entry->fts_info == FTS_DNR ||
 		   (is_directory && is_recording_directory(entry->fts_accpath, walk->error))) {
-		walker->has_recordings = true;
 		walk->take(walk->context, entry->fts_path, walk->error);
 		fts_set(tree, entry, FTS_SKIP);
 	} else if ((is_file || entry->fts_info == FTS_SLNONE || entry->fts_info == FTS_NS) &&
 		   is_input_file(entry)) {
-		take_file(walker, entry);
+		take_file(walk, entry->fts_path);
 	}
-}
-
-static void add_notes(const struct tree_walker *walker)
-{
-	if (walker->repeats.count)
-		notes_add(walker->walk->notes, NOTE_HINT, "repeated-input",
-			  "%zu files are left out because they repeat a file beside them, such as "
-			  "%s; name one as an input to use it",
-			  walker->repeats.count, walker->repeats.example);
-	if (walker->has_recordings && *walker->counts_file)
-		notes_add(walker->walk->notes, NOTE_WARNING, "counts-and-recordings",
-			  "-r takes both recordings and counts files, such as %s; a recording "
-			  "that one of those was made from is counted twice",
-			  walker->counts_file);
 }
 
 bool tree_walk(struct tree_walk *walk, const char *root)
 {
-	struct tree_walker walker = { .walk = walk };
 	struct stat status, output = { 0 };
 	FTS *tree;
 
@@ -177,8 +124,7 @@ bool tree_walk(struct tree_walk *walk, const char *root)
 	if (!tree)
 		return fail(walk->error, ERROR_INPUT, "%s: %m", root);
 	for (FTSENT *entry; walk->error->kind == ERROR_NONE && (entry = fts_read(tree));)
-		visit(&walker, tree, entry, &output);
+		visit(walk, tree, entry, &output);
 	fts_close(tree);
-	add_notes(&walker);
 	return walk->error->kind == ERROR_NONE;
 }

@@ -1,4 +1,4 @@
-/* -r: finds the inputs under a folder, and takes each recording once. */
+/* -r: finds the inputs under a folder. */
 #pragma once
 
 #include "base/notes.h"

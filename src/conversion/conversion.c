@@ -108,6 +108,7 @@ struct target conversion_target(struct conversion *conversion)
 				 .error = conversion->error };
 
 	profile_init(&target.profile, conversion->images);
+	target.store.ledger.binary = conversion->options->images.binary;
 	return target;
 }
 

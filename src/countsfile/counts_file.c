@@ -9,6 +9,7 @@ struct file_input {
 	struct source *source;
 	uint64_t position;
 	struct scratch *copy; /* or NULL */
+	struct hasher hasher; /* or zeroed */
 };
 
 bool counts_file_detect(const uint8_t *start, size_t size)
@@ -37,6 +38,8 @@ static bool read_source(void *context, struct reader *bytes, struct error *error
 	if (!source_next(input->source, input->position, bytes, error))
 		return false;
 	input->position += bytes->left;
+	if (input->hasher.state)
+		hasher_add(&input->hasher, bytes->at, bytes->left);
 	return !input->copy || scratch_append(input->copy, bytes->at, bytes->left, error);
 }
 
@@ -91,6 +94,45 @@ static bool keep_file(struct store *store, struct stored_file *file, struct load
 	return false;
 }
 
+struct counts_survey counts_file_survey(struct source *source)
+{
+	struct file_input input = { .source = source };
+	struct chunk_reader reader = { .inflater = { source->name, read_source,
+						     .context = &input } };
+	struct counts_survey survey = { 0 };
+	struct error ignored = { 0 };
+
+	if (inflater_init(&reader.inflater, &ignored) &&
+	    read_version(&reader.inflater, &survey.version, &ignored) && survey.version > 2 &&
+	    chunk_reader_start(&reader, &ignored)) {
+		survey.recordings = reader.head->recordings;
+		survey.parts = reader.head->parts;
+	}
+	chunk_reader_free(&reader);
+	return survey;
+}
+
+/* A file that lists no recordings is known by its own bytes, all of which have been read. */
+static bool is_new_as_a_whole(const struct file_input *input, struct ledger *ledger,
+			      struct error *error)
+{
+	array_last(&ledger->inputs)->is_old_file = true;
+	return ledger_offer(ledger,
+			    &(struct recording_id){ .bytes = hasher_fingerprint(&input->hasher) },
+			    error) &&
+	       !ledger_is_repeat(ledger);
+}
+
+static bool check_chunks(struct chunk_reader *reader, struct counts_use use, struct ledger *ledger,
+			 struct error *error)
+{
+	return chunk_reader_start(reader, error) && chunk_reader_offer(reader, ledger, error) &&
+	       check_rows(reader, use.stacks && !use.merges, error) &&
+	       (reader->head->recordings
+			? !ledger_is_repeat(ledger)
+			: is_new_as_a_whole(reader->inflater.context, ledger, error));
+}
+
 bool counts_file_read(struct source *source, struct counts_use use, struct profile *profile,
 		      struct store *store, struct error *error)
 {
@@ -100,20 +142,28 @@ bool counts_file_read(struct source *source, struct counts_use use, struct profi
 						     .context = &input } };
 	struct loader loader = { profile, use.counts, use.stacks, .error = error };
 	struct stored_file file = { .start = store_bytes(store)->size };
+	struct ledger *ledger = &store->ledger;
 	uint32_t version;
-	bool read = inflater_init(&reader.inflater, error) &&
+	bool read = ledger_begin(ledger, source->name, error) &&
+		    hasher_init(&input.hasher, error) && inflater_init(&reader.inflater, error) &&
 		    read_version(&reader.inflater, &version, error);
 
 	if (read && version == 1) {
 		input.copy = NULL;
-		read = version1_read(&reader.inflater, &loader);
+		read = version1_take(&reader.inflater, error) &&
+		       is_new_as_a_whole(&input, ledger, error) &&
+		       version1_read(&reader.inflater, &loader);
 	} else if (read) {
-		read = chunk_reader_start(&reader, error) &&
-		       check_rows(&reader, use.stacks && !use.merges, error) &&
+		read = check_chunks(&reader, use, ledger, error) &&
 		       head_read(reader.head, source->name, use.counts, profile, &file.map,
 				 error) &&
 		       (!is_used || keep_file(store, &file, &loader));
 	}
+	if (read) {
+		array_last(&ledger->inputs)->is_counts_file = true;
+		ledger_accept(ledger);
+	}
+	hasher_free(&input.hasher);
 	head_map_free(&file.map);
 	chunk_reader_free(&reader);
 	loader_free(&loader);

@@ -11,11 +11,19 @@ struct counts_use {
 	bool selected; /* only the counts of the binary that --binary names */
 };
 
+/* What a file's head says. All are 0 if it cannot be read, and before version 3 all but the first.
+ */
+struct counts_survey {
+	uint32_t version;
+	uint64_t recordings, parts;
+};
+
 /* By its first few KiB. */
 bool counts_file_detect(const uint8_t *start, size_t size);
+struct counts_survey counts_file_survey(struct source *source);
 /*
- * Checks a whole file, and adds it to the profile or to the store. With ERROR_INPUT it has added
- * no count.
+ * Checks a whole file, and adds it to the profile or to the store. False with no error if the
+ * ledger has it left out. Then, and with ERROR_INPUT, it has added no count.
  */
 bool counts_file_read(struct source *source, struct counts_use use, struct profile *profile,
 		      struct store *store, struct error *error);

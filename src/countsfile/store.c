@@ -64,7 +64,8 @@ static bool open_file(struct file_reader *reader, const struct generation *gener
 	*inflater = (struct inflater){ "a scratch file", read_stored, .context = reader };
 	return inflater_init(inflater, error) &&
 	       inflater_take(inflater, SIGNATURE_SIZE + sizeof(uint32_t), error) &&
-	       chunk_reader_start(&reader->chunks, error);
+	       chunk_reader_start(&reader->chunks, error) &&
+	       chunk_reader_offer(&reader->chunks, NULL, error);
 }
 
 static void close_files(struct file_reader *readers, size_t count)
@@ -198,7 +199,7 @@ static bool merge_into_next(struct generation *generation, struct profile *profi
 		   numbering_invert(&numbering, &file.map) &&
 		   gzip_init(&appender.gzip, append, &appender)) ||
 		  fail_memory(error)) &&
-		 chunk_writer_start(&writer, &numbering.head) &&
+		 chunk_writer_start(&writer, &numbering.head, NULL, 0) &&
 		 merge_generations(generation, generation + 1, &numbering, NULL,
 				   (struct row_sink){ chunk_writer_add, &writer }, error) &&
 		 gzip_finish(&appender.gzip) && add_file(generation + 1, &file, error);
@@ -228,4 +229,5 @@ void store_free(struct store *store)
 {
 	for (size_t i = 0; i < STORE_GENERATIONS; i++)
 		clear_generation(&store->generations[i]);
+	ledger_free(&store->ledger);
 }

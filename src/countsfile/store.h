@@ -7,6 +7,7 @@
 
 #include "base/io/scratch.h"
 #include "countsfile/head.h"
+#include "countsfile/ledger.h"
 #include "countsfile/merge.h"
 
 enum {
@@ -26,6 +27,7 @@ struct generation {
 /* A zeroed one is empty. */
 struct store {
 	struct generation generations[STORE_GENERATIONS];
+	struct ledger ledger; /* of all the inputs, not only of these files */
 };
 
 /* Where a new file's bytes are to be appended, before it is added. */

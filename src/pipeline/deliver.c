@@ -251,8 +251,11 @@ static bool deliver_counts_file(const struct delivery *delivery)
 			  "%s: is a counts file, which has no threads, CPUs or times to filter by",
 			  input->name);
 	else if (plan->counts_use.counts || plan->counts_use.stacks || delivery->sink->input)
-		counts_file_read(&input->reading.counts_file, plan->counts_use,
-				 &delivery->target->profile, &delivery->target->store, error);
+		input->reading.stats.inputs_repeated =
+			!counts_file_read(&input->reading.counts_file, plan->counts_use,
+					  &delivery->target->profile, &delivery->target->store,
+					  error) &&
+			error->kind == ERROR_NONE;
 	else
 		error_set(error, ERROR_INPUT,
 			  "%s: is a counts file, which has no samples to write as %s", input->name,
@@ -289,9 +292,7 @@ static bool end_input(struct delivery *delivery)
 	if (delivery->batch->plan.mode == RECORDING_COUNTS_FILE && !deliver_counts_file(delivery))
 		return false;
 	if (input->is_total && reading->error.kind != ERROR_NONE)
-		return fail(&delivery->batch->error, ERROR_INPUT,
-			    "%s; it is also the output, and is left as it was",
-			    reading->error.message);
+		return fail(&delivery->batch->error, ERROR_INPUT, "%s", reading->error.message);
 	if (!sorter_drain(&delivery->own->sorter, write_in_order, delivery,
 			  &delivery->batch->error))
 		return false;
@@ -307,8 +308,12 @@ static bool end_input(struct delivery *delivery)
 	summary->has_untimed_samples |= reading->plan.samples.beside_trace &&
 					!reading->has_seen_times && stats->samples &&
 					stats->instructions;
-	if (!summary_add_input(summary, input->name, stats, &reading->notes, &reading->error))
+	if (!summary_add_input(summary, input->name, stats, &reading->notes, &reading->error) ||
+	    (reading->ledger_number && stats_are_empty(stats) &&
+	     !array_push(&delivery->target->store.ledger.empty_inputs, reading->ledger_number)))
 		return fail_memory(&delivery->batch->error);
+	array_last(&summary->inputs)->rank =
+		(uint64_t)input->path_index << 32 | summary->inputs.count;
 	return !delivery->sink->input ||
 	       check_sink(delivery, delivery->sink->input(delivery->target->writer, input));
 }

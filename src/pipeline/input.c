@@ -42,6 +42,7 @@ void input_free(struct input *input)
 	notes_free(&reading->notes);
 	perf_file_close(reading->file);
 	source_close(&reading->counts_file);
+	hasher_free(&reading->hasher);
 	join_free(&input->delivery.join);
 	sorter_free(&input->delivery.sorter);
 	tasks_free(input->tasks);

@@ -15,6 +15,8 @@ struct input_reading {
 	struct plan plan;	/* each batch takes a copy */
 	struct perf_file *file; /* NULL for a counts file, or if it could not be opened */
 	struct source counts_file;
+	struct hasher hasher;	/* until the recording is offered to the ledger */
+	uint32_t ledger_number; /* or 0 */
 	struct error error;
 	struct notes notes;
 	struct stats stats;
@@ -48,6 +50,7 @@ struct input {
 	/* Fixed once it is open. The tasks have a lock of their own. */
 	char *name;
 	struct target *target;
+	size_t path_index; /* among the target's */
 	bool is_total;
 	struct tasks *tasks;
 	char *kcore_directory;

@@ -16,7 +16,9 @@ bool pipeline_collect(struct pipeline *pipeline, struct target *target)
 {
 	struct profile *profile = &target->profile;
 
-	if (!counts_files_load(&target->store, sink_counts_use(&pipeline->sink), profile,
+	summary_sort_inputs(target->summary);
+	if (!ledger_close(&target->store.ledger, &target->summary->notes, target->error) ||
+	    !counts_files_load(&target->store, sink_counts_use(&pipeline->sink), profile,
 			       target->error))
 		return false;
 	tallies_collect(&profile->tallies, &profile->counts, pipeline->worker_count);
@@ -59,5 +61,6 @@ void pipeline_free(struct pipeline *pipeline)
 	pipeline_free_workers(pipeline);
 	input_free(pipeline->reader.input);
 	members_close(&pipeline->reader.members);
+	array_free(&pipeline->reader.order);
 	names_free(&pipeline->reader.comms);
 }

@@ -26,15 +26,22 @@ struct worker {
 	struct batch batches[WORKER_BATCHES];
 };
 
+/* Paths are read in the order of these words. */
+struct path_rank {
+	uint64_t by_whole_recordings, by_recordings, index;
+};
+
 /* It belongs to whichever worker is feeding. */
 struct pipeline_reader {
 	struct names comms;
 	struct target *target; /* or NULL between two */
-	size_t next_path;
+	ARRAY(struct path_rank) order;
+	size_t next_path;	/* in that order */
 	struct members members; /* of the path before that */
 
 	struct input *input; /* or NULL between two */
 	uint64_t finished_bytes;
+	uint64_t selection; /* the filters, as in a recording_id */
 };
 
 struct pipeline {

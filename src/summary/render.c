@@ -175,6 +175,8 @@ static void add_totals(struct text *text, const struct stats *totals)
 	if (totals->inputs > 1)
 		text_printf(text, "%" PRIu64 " inputs, %" PRIu64 " skipped", totals->inputs,
 			    totals->inputs_skipped);
+	if (totals->inputs_repeated)
+		text_printf(text, ", %" PRIu64 " already counted", totals->inputs_repeated);
 	if (totals->inputs > 1 && totals->inputs_resumed)
 		text_printf(text, ", %" PRIu64 " already done", totals->inputs_resumed);
 	text_add(text, totals->inputs > 1 ? "; " : totals->inputs_resumed ? "already done; " : "");

@@ -1,11 +1,12 @@
 /* The counters of a conversion. Their names are part of --stats and of the library's interface. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* clang-format off */
 #define FOR_EACH_STAT(X) \
-	X(inputs) X(inputs_skipped) X(inputs_resumed) X(input_bytes) \
+	X(inputs) X(inputs_skipped) X(inputs_resumed) X(inputs_repeated) X(input_bytes) \
 	X(records) X(records_unknown) X(records_damaged) X(records_lost) \
 	X(samples) X(samples_filtered) X(samples_late) X(samples_lost) X(samples_made) \
 	X(samples_with_history) \
@@ -28,6 +29,13 @@ struct stats {
 	FOR_EACH_STAT(DECLARE)
 #undef DECLARE
 };
+
+/* Whether nothing reached the profile. */
+static inline bool stats_are_empty(const struct stats *stats)
+{
+	return !stats->samples && !stats->recorded_branches &&
+	       stats->instructions == stats->instructions_filtered;
+}
 
 static inline void stats_add(struct stats *total, const struct stats *part)
 {

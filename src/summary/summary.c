@@ -158,6 +158,16 @@ bool summary_skip_input(struct summary *summary, const char *cause)
 	return keep(summary, &row->error);
 }
 
+static int compare_ranks(const void *a, const void *b)
+{
+	return ORDER(((const struct input_row *)a)->rank, ((const struct input_row *)b)->rank);
+}
+
+void summary_sort_inputs(struct summary *summary)
+{
+	array_sort(&summary->inputs, compare_ranks);
+}
+
 static void add_notes(struct summary *summary, const struct notes *notes, bool hints)
 {
 	array_each(note, &notes->list)

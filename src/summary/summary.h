@@ -10,6 +10,7 @@ struct input_row {
 	const char *name;
 	const char *error;  /* why it was skipped, or NULL */
 	const char *output; /* under --each */
+	uint64_t rank;	    /* for summary_sort_inputs() */
 	struct stats stats;
 };
 
@@ -59,4 +60,6 @@ bool summary_merge(struct summary *summary, const struct summary *part, bool hin
 bool summary_add_row(struct summary *summary, struct input_row row);
 /* Marks the latest input as skipped, for a cause that showed after it was read. */
 bool summary_skip_input(struct summary *summary, const char *cause);
+/* Puts the rows in the order in which the inputs were named, which is not that of reading. */
+void summary_sort_inputs(struct summary *summary);
 struct image_use summary_image_use(const struct summary *summary, uint32_t image);

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import recorder
+from support.twins import twin
 
 from . import compilers, generated, inputs
 from .harness import Command, Harness, medians, megabytes, row, run, table
@@ -134,7 +135,10 @@ class LargePrograms(Harness):
         table("Ten counts files of 200,000 functions", "MB", "Time", "Peak memory")
         program, recording = generated.program(200_000), generated.recording(200_000)
         builds = [self.counts_of_build(program, recording, number) for number in range(10)]
-        copies = [Path(shutil.copy(builds[0], self.scratch / f"copy{n}")) for n in range(10)]
+        copies = [self.scratch / f"copy{n}.counts" for n in range(10)]
+        for number, copy in enumerate(copies):
+            data = twin(recording, self.scratch / "twin.data", number)
+            run([*self.on((data, program.root), "counts", 2), "-o", copy, "--strict"])
         for label, paths in (("One build", copies), ("Ten builds", builds)):
             command = [*self.convert(*paths, name="counts", jobs=2), "--strict"]
             seconds, peak = run(command), self.peak_mib(command, runs=1)

@@ -13,6 +13,7 @@ import pytest
 import recorder
 from support import AUXPROF, convert, edges_in, environment, parse_counts
 from support.truth_checks import calls
+from support.twins import twins
 
 LLVM = ["-f", "llvm", "--binary=calls-pie"]
 
@@ -146,7 +147,7 @@ def test_each_skips_an_input_that_gives_nothing(batch, data, tmp_path):
 
 def test_open_files_do_not_grow_with_the_batch(batch):
     paths, options, edges = batch
-    result = convert(*[paths[0]] * 200, *options, "-j16", limits={resource.RLIMIT_NOFILE: 24})
+    result = convert(*twins(paths[0], 200), *options, "-j16", limits={resource.RLIMIT_NOFILE: 24})
     assert branches(result.stdout) == {edge: 200 * count for edge, count in edges[0].items()}
 
 

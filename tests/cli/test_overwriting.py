@@ -11,6 +11,7 @@ import pytest
 import recorder
 from support import AUXPROF, convert, edges_in, environment, parse_counts, run
 from support.truth_checks import calls
+from support.twins import twin
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +54,8 @@ def times_held(home, total):
 @pytest.mark.parametrize("alias", ["total.counts", "./d/../total.counts", "link"])
 def test_a_running_total_grows(alias, home):
     os.symlink("total.counts", "link")
-    convert("d/full.data", alias, "--symfs=root", "-o", "total.counts")
-    convert("total.counts", "d/full.data", "--symfs=root", "-fcounts", "-o", alias)
+    convert(twin("d/full.data", "2.data", 2), alias, "--symfs=root", "-o", "total.counts")
+    convert("total.counts", twin("d/full.data", "3.data", 3), "--symfs=root", "-fcounts", "-o", alias)
     assert times_held(home, "total.counts") == 3
 
 
@@ -76,7 +77,7 @@ def test_a_total_is_not_replaced_by_less(arguments, status, message, home):
 def test_a_total_that_cannot_be_read_stays(fault, home):
     total = home.path / "total.counts"
     message = bytearray(gzip.decompress(total.read_bytes()))
-    message[17] = 3
+    message[17] = 4
     total.write_bytes(gzip.compress(message) if fault == "newer" else total.read_bytes()[:-5])
     arguments = ["d/full.data", total, "-o", total]
     assert_refused(home, *arguments, status=1, message="is left as it was")
@@ -87,7 +88,7 @@ def test_a_total_inside_the_folder_that_is_read(home):
     convert(*arguments)
     convert(*arguments)
     assert times_held(home, "d/total.counts") == 1
-    convert(*arguments, "d/total.counts")
+    convert(*arguments, "d/total.counts", twin("d/full.data", "outside.data", 1))
     assert_refused(home, *arguments, status=1, message="name it as an input too")
     assert times_held(home, "d/total.counts") == 2
 
@@ -176,9 +177,9 @@ def test_a_recording_is_taken_once_with_its_copy_beside_it(beside, home):
         subprocess.run(["gzip", "-k", "d/full.data"], check=True)
     else:
         shutil.copy("total.counts", f"d/{beside}")
-    assert beside in convert("-r", "d", "--symfs=root", "-o", "sum.counts").stderr
-    assert times_held(home, "sum.counts") == 1
-    shutil.copy("total.counts", "d/monday.counts")
     result = convert("-r", "d", "--symfs=root", "-o", "sum.counts")
-    assert times_held(home, "sum.counts") == 2 and "counts-and-recordings" in result.codes
-    assert "monday.counts" in result.stderr
+    assert beside in result.stderr and not result.codes
+    assert times_held(home, "sum.counts") == 1
+    convert(twin("d/full.data", "monday.data", 1), "--symfs=root", "-o", "d/monday.counts")
+    assert not convert("-r", "d", "--symfs=root", "-o", "sum.counts").codes
+    assert times_held(home, "sum.counts") == 2

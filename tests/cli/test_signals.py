@@ -13,6 +13,7 @@ import pytest
 import recorder
 from support import AUXPROF, SANITIZED, convert, edges_in, environment, parse_counts
 from support.truth_checks import calls
+from support.twins import twin, twins
 
 
 def start(*arguments, **streams):
@@ -67,7 +68,7 @@ def test_a_signal_ends_it_while_its_input_is_idle(numbers, jobs, piped, tmp_path
 
 
 def test_a_signal_ends_it_while_its_output_is_stalled(piped, data):
-    with start(*[data] * 20, *piped[1][1:], "-j2", stdout=subprocess.PIPE) as process:
+    with start(*twins(data, 20), *piped[1][1:], "-j2", stdout=subprocess.PIPE) as process:
         process.stdout.read(1)
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == -signal.SIGTERM
@@ -101,7 +102,8 @@ class Folder:
         recorder.record(calls(), Path("sampled.data"))
         shutil.copytree(truth.root, "root")
         shutil.copy(calls().program.file, "app")
-        subprocess.run("zstd -q <d/a.data >d/b.data.zst; echo d/a.data >list", shell=True)
+        twin("d/a.data", "d/b.data", 1)
+        subprocess.run("zstd -q --rm d/b.data; echo d/a.data >list", shell=True)
         self.fixed = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
         self.totals = ["total.counts", "d/total.counts"]
         for total in self.totals:

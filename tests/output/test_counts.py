@@ -12,6 +12,7 @@ import pytest
 import recorder
 from optimisers.fleet import files_in, record_fleet
 from support import convert, edges_in, parse_counts
+from support.twins import twins
 
 TESTS = Path(__file__).resolve().parent.parent
 VERSION_1 = TESTS / "data/counts-v1.counts"
@@ -131,9 +132,8 @@ def test_the_file_means_what_its_schema_says(tmp_path: Path) -> None:
 
 
 def test_fractions_are_rounded_once_and_never_to_zero(tmp_path: Path) -> None:
-    paths = [tmp_path / str(n) for n in range(5)]
-    for path in paths:
-        path.write_bytes(encoded(SMALLEST.replace("8192", "1640").replace("4096", "1")))
+    (tmp_path / "in").write_bytes(encoded(SMALLEST.replace("8192", "1640").replace("4096", "1")))
+    paths = twins(tmp_path / "in", 5)
     assert offsets(*paths)[0] == "1\n100-108:2\n0\n1\n108->100:1\n"
 
 
@@ -153,7 +153,7 @@ def check_refused(bad: bytes, reason: str, folder: Path) -> None:
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
-        ("version: 1", "version: 3", "version 3, but"),
+        ("version: 1", "version: 4", "version 4, but"),
         ("auxprof counts", "auxprof mounts", "neither"),
         ("basis: RAW", "basis: WEIGHTED counted_event: 1", "do not merge"),
         ("basis: RAW", "basis: RAW counted_event: 1", "do not merge"),
@@ -201,6 +201,5 @@ def test_limits(tmp_path: Path) -> None:
 
 
 def test_a_sum_that_overflows_is_an_error(tmp_path: Path) -> None:
-    for name in "ab":
-        (tmp_path / name).write_bytes(changed("count: 8192", "count: 0x7000000000000000"))
-    assert offsets(tmp_path / "a", tmp_path / "b", status=1)[0] == ""
+    (tmp_path / "in").write_bytes(changed("count: 8192", "count: 0x7000000000000000"))
+    assert offsets(*twins(tmp_path / "in", 2), status=1)[0] == ""

@@ -1,5 +1,6 @@
-"""Version 2 of the counts file, and which inputs are in one unit."""
+"""Versions 2 and 3 of the counts file, and which inputs are in one unit."""
 
+import ctypes
 import dataclasses
 import gzip
 import json
@@ -14,6 +15,7 @@ import recorder
 from recorder import Field
 from support import PROJECT, SANITIZED, convert, edges_in, parse_counts, shared
 from support.truth_checks import calls
+from support.twins import twin, twins
 
 SMALLEST = """
 magic: "auxprof counts" version: 2
@@ -27,6 +29,10 @@ chunks { branches { step: 0x10000000108 distance: -8 kind: 2 count: 4096 mispred
 chunks { stacks { event: [0, 0] kept: [0, 1] added: [1, 1] leaf: [0x10000000100, 0x10000000100]
   instructions: [3, 1] value: [2, 7] samples: [0, 0] return_place: [0x10000000200, 0] } }
 """
+RECORDINGS = "chunks { recordings { beginning: [1, 1] content: [2, 3] selection: [0, 4] } }"
+LATEST = SMALLEST.replace("version: 2", "version: 3").replace(
+    "config: 1 }\n}", "config: 1 }\n  recordings: 2 parts: 1\n}\n" + RECORDINGS
+)
 DATA = PROJECT / "tests/data"
 
 
@@ -49,12 +55,52 @@ def offsets(*inputs, binary="app", status=0):
     return convert("-fautofdo", f"--binary={binary}", *inputs, status=status)
 
 
-def test_the_file_means_what_its_schema_says(tmp_path):
-    file = write(tmp_path / "in", SMALLEST)
+@pytest.mark.parametrize("text", [SMALLEST, LATEST], ids=["version 2", "version 3"])
+def test_the_file_means_what_its_schema_says(text, tmp_path):
+    file = write(tmp_path / "in", text)
     assert offsets(file).stdout == "2\n100-108:2\n110-114:1\n0\n1\n108->100:1\n"
     assert convert("-ffolded", file).stdout == "[app];[app] 6\n[app];[unknown];[app] 7\n"
     again = convert("-fcounts", "-", stdin=file.read_bytes()).data
-    assert gzip.decompress(again) == protoc("encode", SMALLEST.encode())
+    if text == SMALLEST:
+        own = xxh3(file.read_bytes())
+        listed = f"chunks {{ recordings {{ beginning: {own} content: {own} selection: 0 }} }}"
+        text = LATEST.replace("recordings: 2 parts: 1", "recordings: 1").replace(RECORDINGS, listed)
+    assert gzip.decompress(again) == protoc("encode", text.encode())
+
+
+def xxh3(data):
+    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    function.restype = ctypes.c_uint64
+    return function(data, ctypes.c_size_t(len(data)))
+
+
+@pytest.mark.parametrize("container", ["file", "pipe", "directory"])
+def test_a_recording_is_listed_by_the_hashes_of_its_bytes(container, data):
+    truth = recorder.record(calls(), data, container=container, cpus=2, period=5003)
+    content = b"".join(path.read_bytes() for path in sorted(data.glob("data*")) or [data])
+    inputs = [(data, None)] + [("-", content)] * (container != "directory")
+    for name, stdin in inputs:
+        written = convert("-fcounts", "--symfs", truth.root, name, stdin=stdin).data
+        listed = f"beginning: {xxh3(content[:65536])} content: {xxh3(content)} selection: 0 }}"
+        assert listed in " ".join(protoc("decode", gzip.decompress(written)).decode().split())
+    assert len(content) > 200_000
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("recordings: 2", "recordings: 1"),
+        ("recordings: 2", "recordings: 3"),
+        ("parts: 1", "parts: 3"),
+        ("content: [2, 3] selection: [0, 4]", "content: [2, 2] selection: [4, 4]"),
+        ("content: [2, 3]", "content: [3, 2]"),
+        ("selection: [0, 4]", "selection: [0, 0xffffffffffffffff]"),
+    ],
+)
+def test_an_invalid_list_of_recordings_hides_none(old, new, tmp_path):
+    bad, good = write(tmp_path / "bad", LATEST.replace(old, new)), write(tmp_path / "good", LATEST)
+    result = offsets(bad, good, status=3)
+    assert result.stdout == offsets(good).stdout and re.search("bad: .*recordings", result.stderr)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +138,7 @@ def test_a_file_that_is_cut_or_joined_adds_nothing(tmp_path):
 def test_more_files_than_are_merged_at_once(tmp_path):
     names = ("0123456789abcdefghij", "zzzzzzzzzzzzzzzzzzzz", "00000000000000000000")
     files = [write(tmp_path / name, SMALLEST.replace(names[0], name)) for name in names]
-    inputs = [*files[:2] * 550, files[2]]
+    inputs = [*twins(files[0], 550), *twins(files[1], 550), files[2]]
     limits = {resource.RLIMIT_NOFILE: 24}
     convert(*inputs, "-o", tmp_path / "all.counts", limits=limits, env={"TMPDIR": "/nonexistent"})
     for name, times in zip(names, (550, 550, 1)):
@@ -104,7 +150,7 @@ def test_more_files_than_are_merged_at_once(tmp_path):
 
 def test_a_sum_that_overflows_is_an_error(tmp_path):
     file = write(tmp_path / "in", SMALLEST.replace("8192", "0x7000000000000000"))
-    assert "limit of 2^51" in convert("-fcounts", file, file, status=1).stderr
+    assert "limit of 2^51" in convert("-fcounts", *twins(file, 2), status=1).stderr
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizers reserve terabytes")
@@ -134,7 +180,7 @@ def varint(value):
 
 def test_windows_are_counted_for_each_binary(data):
     truth = recorder.record(recorder.Command(recorder.build("calls", "tiny")), data, period=5003)
-    head = head_of(data, data, "--symfs", truth.root)
+    head = head_of(*twins(data, 2), "--symfs", truth.root)
     assert re.findall(r"windows: (\d+)", head) == [str(2 * len(truth.samples))]
 
 
@@ -145,7 +191,8 @@ def test_version_1_merges_with_new_files(name, data, tmp_path):
     known = json.loads((DATA / f"{name}.json").read_text())
     truth = recorder.record(calls(), data, **({"period": 1009} if sampled else {"mode": "full"}))
     convert(data, "--symfs", truth.root, "-o", tmp_path / "new.counts")
-    convert(old, tmp_path / "new.counts", old, "-o", tmp_path / "all.counts")
+    again = twin(old, tmp_path / "again.counts", 1)
+    convert(old, tmp_path / "new.counts", again, "-o", tmp_path / "all.counts")
     assert "windows_incomplete: true" in head_of(tmp_path / "all.counts")
     new = sum(s.period for s in truth.samples) if sampled else truth.total.instructions
     folded = convert("-ffolded", tmp_path / "all.counts")

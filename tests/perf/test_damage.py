@@ -18,6 +18,7 @@ from recorder.cache import cache_dir, cached, digest
 from recorder.records import Type
 from support import AUXPROF, PROJECT, SANITIZED, convert, environment, parse_jsonl, raw_counts
 from support.truth_checks import assert_samples
+from support.twins import twin
 
 DECODERS = ["auto", "opencsd"]
 FORMATS = sweep.FORMATS
@@ -208,7 +209,7 @@ def test_a_file_that_shrinks_is_an_error(victim, data, tmp_path):
 
 def test_a_crash_in_opencsd_costs_one_window(data, tmp_path):
     truth = record(data)
-    other = shutil.copy(data, tmp_path / "other.data")
+    other = twin(data, tmp_path / "other.data", 1)
     arguments = [data, other, "-f", "jsonl", "--symfs", truth.root, "--decoder=opencsd"]
     done = run_with_fault("opencsd", 1, *arguments)
     assert done.returncode == 0 and "the trace is damaged in 1 of" in done.stderr

@@ -12,6 +12,7 @@ import recorder
 from recorder.records import Type
 from support import SANITIZED, convert, edges_in, parse_counts
 from support.truth_checks import calls
+from support.twins import twin, twins
 
 PACKERS = {"gz": "gzip", "zst": "zstd", "xz": "xz", "bz2": "bzip2"}
 
@@ -43,7 +44,9 @@ def shell(line):
 @pytest.mark.parametrize("ending", PACKERS)
 def test_each_compression(ending, store, tmp_path):
     pack = PACKERS[ending]
-    shell(f"mkdir d; {pack} <a.data >d/a.data.{ending}; {pack} <b.data >d/unnamed")
+    twin("a.data", "c.data", 1)
+    twin("b.data", "d.data", 1)
+    shell(f"mkdir d; {pack} <c.data >d/a.data.{ending}; {pack} <d.data >d/unnamed")
     shell(f"tar c a.data b.data | {pack} >d/both.tar.{ending}; echo log | {pack} >d/log.{ending}")
     assert store(f"d/a.data.{ending}")[0] == 1
     assert store("-", stdin=(tmp_path / f"d/both.tar.{ending}").read_bytes())[0] == 2
@@ -51,7 +54,7 @@ def test_each_compression(ending, store, tmp_path):
 
 
 def test_an_archive_of_packed_recordings_counts_and_other_files(store):
-    convert("a.data", "--symfs", store.root, "-o", "c.counts")
+    convert(twin("a.data", "c.data", 1), "--symfs", store.root, "-o", "c.counts")
     shell("zstd -q b.data; echo text >notes; gzip -k notes; mkdir d e; tar cf d/none.tar notes")
     shell("tar czf d/all.tgz notes a.data notes.gz b.data.zst c.counts")
     count, result = store("-r", "d")
@@ -120,7 +123,8 @@ def test_a_build_id_that_comes_after_its_mapping(filler, store, tmp_path):
 @pytest.mark.skipif(SANITIZED, reason="the sanitizers reserve terabytes")
 def test_fewer_workers_run_under_a_limit_on_address_space(data):
     truth = recorder.record(calls(300), data, period=2003)
+    inputs = twins(data, 30)
     for megabytes in (100, 400):
         limits = {resource.RLIMIT_AS: megabytes << 20}
-        result = convert(*[data] * 30, "--symfs", truth.root, "-ffolded", "-j64", limits=limits)
+        result = convert(*inputs, "--symfs", truth.root, "-ffolded", "-j64", limits=limits)
         assert result.stats["samples_with_history"] == 30 * len(truth.samples)

@@ -9,6 +9,8 @@ enum {
 	LONGEST_SIZE_FIELD = 5
 };
 
+#define BAD_RECORDINGS "its list of recordings is invalid"
+
 static bool take_byte(struct inflater *inflater, int *byte, struct error *error)
 {
 	inflater->bytes.count = 0;
@@ -50,6 +52,7 @@ static size_t count_rows(const Auxprof__File__Chunk *chunk)
 	const Auxprof__File__RangeRows *ranges = chunk->ranges;
 	const Auxprof__File__BranchRows *branches = chunk->branches;
 	const Auxprof__File__StackRows *stacks = chunk->stacks;
+	const Auxprof__File__RecordingRows *recordings = chunk->recordings;
 	size_t count;
 
 	switch (chunk->table_case) {
@@ -73,6 +76,10 @@ static size_t count_rows(const Auxprof__File__Chunk *chunk)
 				       stacks->n_value == count && stacks->n_samples == count
 			       ? count
 			       : 0;
+	case AUXPROF__FILE__CHUNK__TABLE_RECORDINGS:
+		count = recordings->n_beginning;
+		return recordings->n_content == count && recordings->n_selection == count ? count
+											  : 0;
 	default:
 		return 0;
 	}
@@ -178,6 +185,8 @@ static bool step(struct rows *rows, struct error *error)
 		rows->row = (struct stored_row){ .table = TABLE_END };
 		return true;
 	}
+	if (reader->chunk->table_case == AUXPROF__FILE__CHUNK__TABLE_RECORDINGS)
+		return inflater_fail(&reader->inflater, BAD_RECORDINGS, error);
 	row = row_at(reader);
 	fault = row_fault(&row, reader->head);
 	if (!fault && row.table == TABLE_STACKS)
@@ -201,6 +210,35 @@ bool chunk_reader_start(struct chunk_reader *reader, struct error *error)
 				  HEAD_SIZE_MAX, error);
 	fault = reader->head ? head_fault(reader->head) : "it has no head";
 	return !fault || inflater_fail(&reader->inflater, fault, error);
+}
+
+bool chunk_reader_offer(struct chunk_reader *reader, struct ledger *ledger, struct error *error)
+{
+	struct stored_row last = { 0 };
+
+	for (uint64_t taken = 0; taken < reader->head->recordings; taken++, reader->next++) {
+		const Auxprof__File__RecordingRows *rows;
+		struct stored_row row;
+
+		if (reader->next == reader->count && !read_chunk(reader, error))
+			return false;
+		if (!reader->count ||
+		    reader->chunk->table_case != AUXPROF__FILE__CHUNK__TABLE_RECORDINGS)
+			return inflater_fail(&reader->inflater, BAD_RECORDINGS, error);
+		rows = reader->chunk->recordings;
+		row = (struct stored_row){ .key = { rows->beginning[reader->next],
+						    rows->content[reader->next],
+						    rows->selection[reader->next] } };
+		if ((taken && row_compare(&row, &last) <= 0) || row.key[2] == SELECTION_ANY_PART)
+			return inflater_fail(&reader->inflater, BAD_RECORDINGS, error);
+		last = row;
+		if (ledger &&
+		    !ledger_offer(ledger,
+				  &(struct recording_id){ { row.key[0], row.key[1] }, row.key[2] },
+				  error))
+			return false;
+	}
+	return true;
 }
 
 void chunk_reader_free(struct chunk_reader *reader)

@@ -1,6 +1,7 @@
-/* Reads the rows of version 2 a chunk at a time, and checks each. */
+/* Reads the rows of versions 2 and 3 a chunk at a time, and checks each. */
 #pragma once
 
+#include "countsfile/ledger.h"
 #include "countsfile/rows.h"
 #include "countsfile/wire/inflater.h"
 
@@ -19,6 +20,8 @@ struct chunk_reader {
 	ARRAY(place_t) renumbered_callers;
 };
 
-/* From just after the version, it reads the head. The first step is the caller's. */
+/* From just after the version, it reads the head. */
 bool chunk_reader_start(struct chunk_reader *reader, struct error *error);
+/* Then it reads the recordings, for the ledger if there is one. The first step is the caller's. */
+bool chunk_reader_offer(struct chunk_reader *reader, struct ledger *ledger, struct error *error);
 void chunk_reader_free(struct chunk_reader *reader);

@@ -17,29 +17,64 @@ static bool write_part(struct chunk_writer *writer, const Auxprof__File__Counts 
 		    : fail_memory(writer->error);
 }
 
-bool chunk_writer_start(struct chunk_writer *writer, const Auxprof__File__Head *head)
+#define SET_COLUMN(table, field, index)                                                            \
+	((table).n_##field = writer->count, (table).field = (void *)writer->columns[index])
+
+static bool write_chunk(struct chunk_writer *writer, Auxprof__File__Chunk *chunk)
 {
 	Auxprof__File__Counts part = AUXPROF__FILE__COUNTS__INIT;
-	const char *fault = head_fault(head);
 
-	if (fault)
+	part.n_chunks = 1;
+	part.chunks = &chunk;
+	writer->count = writer->added_callers.count = writer->last_place = 0;
+	return write_part(writer, &part);
+}
+
+static bool write_recordings(struct chunk_writer *writer, const struct holding *list, size_t count)
+{
+	Auxprof__File__Chunk chunk = AUXPROF__FILE__CHUNK__INIT;
+	Auxprof__File__RecordingRows rows = AUXPROF__FILE__RECORDING_ROWS__INIT;
+
+	for (; writer->count < count; writer->count++) {
+		writer->columns[0][writer->count] = list[writer->count].id.bytes.beginning;
+		writer->columns[1][writer->count] = list[writer->count].id.bytes.content;
+		writer->columns[2][writer->count] = list[writer->count].id.selection;
+	}
+	SET_COLUMN(rows, beginning, 0);
+	SET_COLUMN(rows, content, 1);
+	SET_COLUMN(rows, selection, 2);
+	chunk.table_case = AUXPROF__FILE__CHUNK__TABLE_RECORDINGS;
+	chunk.recordings = &rows;
+	return write_chunk(writer, &chunk);
+}
+
+bool chunk_writer_start(struct chunk_writer *writer, Auxprof__File__Head *head,
+			const struct holding *recordings, size_t count)
+{
+	Auxprof__File__Counts part = AUXPROF__FILE__COUNTS__INIT;
+	const char *fault;
+	bool written;
+
+	head->recordings = count;
+	for (size_t i = 0; i < count; i++)
+		head->parts += recordings[i].id.selection != 0;
+	if ((fault = head_fault(head)))
 		return fail(writer->error, ERROR_OUTPUT,
 			    "the counts file could not be read back, since %s; merge fewer inputs",
 			    fault);
 	part.magic = COUNTS_MAGIC;
 	part.version = COUNTS_VERSION;
-	part.head = (Auxprof__File__Head *)head;
+	part.head = head;
 	writer->columns = calloc(CHUNK_COLUMNS, sizeof(*writer->columns));
-	return writer->columns ? write_part(writer, &part) : fail_memory(writer->error);
+	written = writer->columns ? write_part(writer, &part) : fail_memory(writer->error);
+	for (size_t at = 0; written && at < count; at += CHUNK_ROWS)
+		written = write_recordings(writer, recordings + at, MIN(count - at, CHUNK_ROWS));
+	return written;
 }
 
-#define SET_COLUMN(table, field, index)                                                            \
-	((table).n_##field = writer->count, (table).field = (void *)writer->columns[index])
-
-static bool write_chunk(struct chunk_writer *writer)
+static bool write_rows(struct chunk_writer *writer)
 {
-	Auxprof__File__Counts part = AUXPROF__FILE__COUNTS__INIT;
-	Auxprof__File__Chunk chunk = AUXPROF__FILE__CHUNK__INIT, *chunks = &chunk;
+	Auxprof__File__Chunk chunk = AUXPROF__FILE__CHUNK__INIT;
 	Auxprof__File__RangeRows ranges = AUXPROF__FILE__RANGE_ROWS__INIT;
 	Auxprof__File__BranchRows branches = AUXPROF__FILE__BRANCH_ROWS__INIT;
 	Auxprof__File__StackRows stacks = AUXPROF__FILE__STACK_ROWS__INIT;
@@ -72,10 +107,7 @@ static bool write_chunk(struct chunk_writer *writer)
 		chunk.table_case = AUXPROF__FILE__CHUNK__TABLE_STACKS;
 		chunk.stacks = &stacks;
 	}
-	part.n_chunks = 1;
-	part.chunks = &chunks;
-	writer->count = writer->added_callers.count = writer->last_place = 0;
-	return write_part(writer, &part);
+	return write_chunk(writer, &chunk);
 }
 
 static bool add_callers(struct chunk_writer *writer, const struct stored_row *row)
@@ -103,7 +135,7 @@ bool chunk_writer_add(void *context, const struct stored_row *row)
 	if (writer->count &&
 	    (row->table != writer->table || writer->count == CHUNK_ROWS ||
 	     writer->added_callers.count >= CHUNK_CALLERS) &&
-	    !write_chunk(writer))
+	    !write_rows(writer))
 		return false;
 	writer->table = row->table;
 	if (row->table == TABLE_END)

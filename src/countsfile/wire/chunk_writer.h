@@ -1,7 +1,8 @@
-/* Writes version 2, before compression, from rows that come in order. */
+/* Writes the latest version, before compression, from rows that come in order. */
 #pragma once
 
 #include "base/text.h"
+#include "countsfile/ledger.h"
 #include "countsfile/rows.h"
 
 enum {
@@ -24,7 +25,9 @@ struct chunk_writer {
 	uint64_t rows[TABLE_END];
 };
 
-bool chunk_writer_start(struct chunk_writer *writer, const Auxprof__File__Head *head);
+/* Writes the head and the recordings, whose numbers it adds to the head. */
+bool chunk_writer_start(struct chunk_writer *writer, Auxprof__File__Head *head,
+			const struct holding *recordings, size_t count);
 /* `context` is the writer. A row of TABLE_END completes the file. */
 bool chunk_writer_add(void *context, const struct stored_row *row);
 void chunk_writer_free(struct chunk_writer *writer);

@@ -60,6 +60,8 @@ const char *head_fault(const Auxprof__File__Head *head)
 {
 	if (head->n_binaries > BINARIES_MAX || head->n_events > EVENTS_MAX)
 		return "it has too many binaries or events";
+	if (head->recordings > RECORDINGS_MAX || head->parts > head->recordings)
+		return "it has too many recordings";
 	if (!names_are_valid(head))
 		return "a binary or an event is invalid";
 	if ((unsigned)head->basis > BASIS_WEIGHTED || head->counted_event > head->n_events)

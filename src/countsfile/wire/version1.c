@@ -184,15 +184,18 @@ static bool add_message(const Auxprof__File__Counts *message, const struct infla
 	return added;
 }
 
+bool version1_take(struct inflater *inflater, struct error *error)
+{
+	return inflater_take(inflater, MESSAGE_SIZE_MAX, error) &&
+	       (inflater->bytes.count <= MESSAGE_SIZE_MAX ||
+		inflater_fail(inflater, "it expands to more than 256 MiB", error));
+}
+
 bool version1_read(struct inflater *inflater, struct loader *loader)
 {
 	Auxprof__File__Counts *message;
 	bool added;
 
-	if (!inflater_take(inflater, MESSAGE_SIZE_MAX, loader->error))
-		return false;
-	if (inflater->bytes.count > MESSAGE_SIZE_MAX)
-		return inflater_fail(inflater, "it expands to more than 256 MiB", loader->error);
 	message = inflater_unpack(inflater, &auxprof__file__counts__descriptor, UNPACKED_SIZE_MAX,
 				  loader->error);
 	text_free(&inflater->bytes);

@@ -4,5 +4,7 @@
 #include "countsfile/loader.h"
 #include "countsfile/wire/inflater.h"
 
-/* The inflater has taken the signature and the version. An invalid file adds nothing. */
+/* Takes the rest, once the inflater has taken the signature and the version. */
+bool version1_take(struct inflater *inflater, struct error *error);
+/* After that. An invalid file adds nothing. */
 bool version1_read(struct inflater *inflater, struct loader *loader);

@@ -106,11 +106,13 @@ static bool has_content(const struct counts_writer *writer)
 static bool write_file(struct counts_writer *writer)
 {
 	const struct output *output = writer->output;
+	const struct holding *recordings;
+	size_t count = ledger_list(&output->store->ledger, &recordings);
 
 	if (!(writer->file = outfile_open(output->path, OUTFILE_GZIP, output->error)))
 		return false;
 	writer->chunks = (struct chunk_writer){ write_bytes, writer->file, .error = output->error };
-	if (!chunk_writer_start(&writer->chunks, &writer->numbering.head) ||
+	if (!chunk_writer_start(&writer->chunks, &writer->numbering.head, recordings, count) ||
 	    !store_merge(output->store, &writer->numbering, &writer->rows.rows,
 			 (struct row_sink){ add_row, writer }, output->error) ||
 	    !has_content(writer) || !images_check(output->profile->images, output->error) ||

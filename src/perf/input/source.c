@@ -161,6 +161,21 @@ bool source_spool(struct source *source, struct error *error)
 	return error->kind == ERROR_NONE;
 }
 
+bool source_hash(struct source *source, struct hasher *hasher, struct error *error)
+{
+	for (uint64_t at = 0; at < source->size; at += READ_AHEAD) {
+		size_t size = (size_t)MIN(source->size - at, READ_AHEAD);
+		const uint8_t *bytes = source_view(source, at, size, error);
+
+		if (!bytes)
+			return false;
+		hasher_add(hasher, bytes, size);
+	}
+	if (source->stream)
+		source->stream->hasher = hasher;
+	return true;
+}
+
 static bool check_range(const struct source *source, uint64_t offset, size_t size,
 			struct error *error)
 {

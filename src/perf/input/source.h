@@ -34,6 +34,8 @@ void source_end_reading(struct source *source);
 bool source_await(struct source *source, uint64_t size, struct error *error);
 /* Makes a stream a file, by copying all of it to $TMPDIR. */
 bool source_spool(struct source *source, struct error *error);
+/* Hashes it from its start. A stream goes on adding to the hasher as it is read. */
+bool source_hash(struct source *source, struct hasher *hasher, struct error *error);
 bool source_read(const struct source *source, uint64_t offset, void *bytes, size_t size,
 		 struct error *error);
 /* The same through a buffer that reads ahead. The bytes last until the next call. */

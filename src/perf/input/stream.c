@@ -59,6 +59,9 @@ bool stream_fill(struct stream *stream, uint64_t size, struct error *error)
 					   BLOCK_SIZE - used, error);
 		if (step < 0)
 			return false;
+		if (stream->hasher && step)
+			hasher_add(stream->hasher, array_last(&stream->blocks)->bytes + used,
+				   (size_t)step);
 		stream->ended = !step;
 		stream->size += (uint64_t)step;
 	}

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/io/scratch.h"
+#include "perf/input/fingerprint.h"
 
 #include <sys/types.h>
 
@@ -27,7 +28,8 @@ struct stream_block {
 /* A zeroed one, with its inflow set, is ready for use. */
 struct stream {
 	struct inflow inflow;
-	uint64_t size; /* so far */
+	struct hasher *hasher; /* or NULL. It gets the bytes as they come */
+	uint64_t size;	       /* so far */
 	bool ended;
 	ARRAY(struct stream_block) blocks; /* from number `first_block` on */
 	uint64_t first_block, swept_size;

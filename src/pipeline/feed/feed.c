@@ -149,7 +149,7 @@ static bool begin_target(struct pipeline *pipeline, struct batch *batch)
 	pipeline->reader.target = target;
 	pipeline->reader.next_path = 0;
 	batch->begins_target = true;
-	return true;
+	return repeats_begin_target(pipeline, &batch->error);
 }
 
 /* An input that cannot be opened has only its error to deliver. */
@@ -158,24 +158,28 @@ static bool begin_input(struct pipeline *pipeline, struct batch *batch)
 	struct pipeline_reader *reader = &pipeline->reader;
 	const struct members *members = &reader->members;
 	const char *path;
+	size_t index;
 
 	if (!reader->target && !begin_target(pipeline, batch))
 		return false;
+	reader->next_path += !members->has_next;
+	index = reader->order.items[reader->next_path - 1].index;
+	path = reader->target->paths[index];
 	if (!members->has_next)
-		path_open(pipeline, reader->target->paths[reader->next_path++]);
+		path_open(pipeline, path);
 	else if (pipeline->sink.one_recording)
 		return fail(
 			&batch->error, ERROR_INPUT,
 			"%s: holds several recordings, which -f %s cannot merge; unpack it, and "
 			"use --each",
-			reader->target->paths[reader->next_path - 1], pipeline->sink.name);
-	path = reader->target->paths[reader->next_path - 1];
+			path, pipeline->sink.name);
 	reader->input = input_new(members->depth && members->source.name ? members->source.name
 				  : strcmp(path, "-") == 0		 ? "standard input"
 									 : path,
 				  reader->target);
 	if (!reader->input)
 		return fail_memory(&batch->error);
+	reader->input->path_index = index;
 	reader->input->is_total = path == reader->target->total;
 	input_open(reader->input, path, pipeline);
 	return true;
@@ -188,6 +192,7 @@ static void end_input(struct pipeline *pipeline, struct batch *batch)
 	uint64_t packed_bytes = members_position(members);
 
 	input_end(batch->input, pipeline);
+	input_enter_in_ledger(batch->input, pipeline);
 	members_advance(members);
 	if (!members->has_next)
 		reader->finished_bytes +=

@@ -43,6 +43,16 @@ bool mapping_apply(struct input *input, const struct perf_record *record);
  */
 bool mapping_add_jit_names(struct input *input, const struct perf_record *comm);
 
+/* repeats.c */
+
+/* Puts the reader's paths in the order in which they are to be read. */
+bool repeats_begin_target(struct pipeline *pipeline, struct error *error);
+/* Before a recording is opened. False if it is already counted, or with the input's error set. */
+bool input_is_new(struct input *input, struct source *source, const char *directory,
+		  const struct pipeline *pipeline);
+/* Once nothing more is read. */
+void input_enter_in_ledger(struct input *input, const struct pipeline *pipeline);
+
 /* reading.c: The reader's side of an input. A function that is false has set the input's error. */
 
 /* Opens the file, or `data` in the directory, as the reader's members. */

@@ -1,7 +1,8 @@
 #include "pipeline/feed/members.h"
 
 #include "base/path.h"
-#include "countsfile/counts_file.h"
+
+#include <sys/stat.h>
 
 enum {
 	/* Enough for a tar header, and for a gzip header and the start of its data. */
@@ -63,7 +64,7 @@ static enum content content_of(struct source *source, struct error *error)
 	return archive_detect(start, size) ? CONTENT_ARCHIVE : CONTENT_OTHER;
 }
 
-static bool is_in_tar(const struct members *members)
+bool members_is_in_tar(const struct members *members)
 {
 	for (size_t i = 0; i < members->depth; i++)
 		if (members->is_tar[i])
@@ -101,15 +102,15 @@ static void examine(struct members *members, bool is_expected)
 			    (content == CONTENT_OTHER && is_expected);
 	members->may_hold_inputs |=
 		content < CONTENT_ARCHIVE || members->error.kind == ERROR_MEMORY ||
-		(members->has_next &&
-		 (content == CONTENT_ARCHIVE || is_in_tar(members) || members_damage(members)));
+		(members->has_next && (content == CONTENT_ARCHIVE || members_is_in_tar(members) ||
+				       members_damage(members)));
 	if (!members->has_next || members->error.kind != ERROR_NONE)
 		source_close(&members->source);
 }
 
 void members_advance(struct members *members)
 {
-	bool is_expected = !is_in_tar(members);
+	bool is_expected = !members_is_in_tar(members);
 
 	members->has_next = false;
 	while (members->depth && !members->has_next) {
@@ -165,4 +166,21 @@ void members_close(struct members *members)
 	while (members->depth)
 		archive_close(members->archives[--members->depth]);
 	members->has_next = false;
+}
+
+bool path_survey(const char *path, struct counts_survey *survey)
+{
+	struct members members;
+	struct stat status;
+	bool is_counts_file;
+
+	*survey = (struct counts_survey){ 0 };
+	if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return false;
+	members_open(&members, path, (struct wait_check){ 0 });
+	if (members.is_counts_file && members.error.kind == ERROR_NONE)
+		*survey = counts_file_survey(&members.source);
+	is_counts_file = members.is_counts_file && !members.depth;
+	members_close(&members);
+	return is_counts_file;
 }

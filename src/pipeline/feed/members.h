@@ -1,6 +1,7 @@
 /* The inputs at one path: a file, what it holds if it is compressed, or those in a tar archive. */
 #pragma once
 
+#include "countsfile/counts_file.h"
 #include "perf/input/archive.h"
 
 enum {
@@ -24,12 +25,15 @@ struct members {
 void members_open(struct members *members, const char *path, struct wait_check wait_check);
 /* Goes on to the next, once the last one's source has been read. */
 void members_advance(struct members *members);
+bool members_is_in_tar(const struct members *members);
 /* Why the last one's bytes ended early, if they did so for damage to the archive; or NULL. */
 const char *members_damage(const struct members *members);
 /* How far the file has been read, if it is an archive; else 0. */
 uint64_t members_position(const struct members *members);
 void members_close(struct members *members);
 
+/* Whether the path is a counts file. The survey is also of one that is first in an archive. */
+bool path_survey(const char *path, struct counts_survey *survey);
 /* Whether a file's name says that it is an input, even once compressed. */
 bool name_is_of_input(const char *name);
 /* The length of the name without the extension of its compression. */

@@ -88,6 +88,10 @@ bool input_open(struct input *input, const char *path, struct pipeline *pipeline
 		/* It is read when it is delivered, and by then an archive has gone on. */
 		return !members->depth || source_spool(&reading->counts_file, &reading->error);
 	}
+	if (!input_is_new(input, &source, directory ? path : NULL, pipeline)) {
+		source_close(&source);
+		return false;
+	}
 	reading->file =
 		perf_file_open(&source, directory ? path : NULL, &reading->notes, &reading->error);
 	if (!reading->file)
