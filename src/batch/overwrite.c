@@ -186,7 +186,7 @@ static void resolve(const char *path, char resolved[static 2 * PATH_MAX])
 	}
 }
 
-static bool are_one_file(const char *a, const char *b)
+bool paths_are_one_file(const char *a, const char *b)
 {
 	char first[2 * PATH_MAX], second[2 * PATH_MAX];
 	struct identity a_identity, b_identity;
@@ -207,7 +207,7 @@ static bool check_apart_from_stats(const struct overwrite_check *check, const ch
 {
 	const char *stats = check->options->stats;
 
-	return !stats || !are_one_file(path, stats) ||
+	return !stats || !paths_are_one_file(path, stats) ||
 	       fail(error, ERROR_USAGE, "--stats and --output are both %s", path);
 }
 
@@ -242,7 +242,7 @@ bool overwrite_check_output(const struct overwrite_check *check, const char *pat
 			 (int)(path_file_name(stats) - stats), stats);
 		if (*stats_path)
 			stats_path[strlen(stats_path) - 1] = 0;
-		if (are_one_file(*stats_path ? stats_path : ".", path))
+		if (paths_are_one_file(*stats_path ? stats_path : ".", path))
 			return fail(error, ERROR_USAGE,
 				    "--stats %s could be one of the files that are written to %s",
 				    stats, path);

@@ -23,5 +23,7 @@ const char *overwrite_find_input(const struct overwrite_check *check, const char
 bool overwrite_check_output(const struct overwrite_check *check, const char *path,
 			    const char *extension, bool may_be_input, struct error *error);
 bool overwrite_check_stats(const struct overwrite_check *check, struct error *error);
+/* Also if that file does not exist yet. */
+bool paths_are_one_file(const char *a, const char *b);
 /* Fails with ERROR_OUTPUT, as writing there would, but before the work is done. */
 bool check_writable(const char *path, bool directory, struct error *error);

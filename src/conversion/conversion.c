@@ -71,6 +71,22 @@ bool conversion_check_not_cancelled(struct conversion *conversion, struct error 
 	       fail(error, ERROR_CANCELLED, "interrupted");
 }
 
+static bool keep_waiting(void *conversion)
+{
+	return tell_progress(conversion, 0);
+}
+
+static bool lock_total(struct conversion *conversion)
+{
+	const char *output = conversion->options->output;
+
+	return !sink_counts_use(&conversion->pipeline.sink).merges || !output ||
+	       strcmp(output, "-") == 0 ||
+	       total_lock_take(&conversion->lock, output, &conversion->inputs,
+			       (struct wait_check){ keep_waiting, conversion },
+			       &conversion->summary->notes, conversion->error);
+}
+
 bool conversion_begin(struct conversion *conversion, const struct auxprof_options *options,
 		      struct sink sink)
 {
@@ -97,7 +113,8 @@ bool conversion_begin(struct conversion *conversion, const struct auxprof_option
 		.worker_count = affordable_workers(options->workers ? (size_t)options->workers
 								    : available_cpus()),
 	};
-	return pipeline_init(&conversion->pipeline, conversion->error) && survey_inputs(conversion);
+	return pipeline_init(&conversion->pipeline, conversion->error) && lock_total(conversion) &&
+	       survey_inputs(conversion);
 }
 
 struct target conversion_target(struct conversion *conversion)
@@ -108,6 +125,7 @@ struct target conversion_target(struct conversion *conversion)
 				 .error = conversion->error };
 
 	profile_init(&target.profile, conversion->images);
+	target.store.is_one_of_many = conversion->options->each;
 	target.store.ledger.binary = conversion->options->images.binary;
 	return target;
 }
@@ -203,6 +221,7 @@ enum auxprof_status conversion_end(struct conversion *conversion, struct auxprof
 	pipeline_free(&conversion->pipeline);
 	if (conversion->images)
 		images_free(conversion->images);
+	total_lock_release(&conversion->lock);
 	overwrite_check_free(&conversion->overwrite);
 	paths_free(&conversion->inputs);
 	if (report)

@@ -3,6 +3,7 @@
 
 #include "base/io/outfile.h"
 #include "batch/overwrite.h"
+#include "batch/total_lock.h"
 #include "conversion/outcome.h"
 #include "pipeline/pipeline.h"
 
@@ -12,6 +13,7 @@ struct conversion {
 	struct summary *summary; /* the report's, as is the error */
 	struct error *error;
 	struct paths inputs;
+	struct total_lock lock;
 	struct overwrite_check overwrite;
 	uint64_t total_bytes;
 	struct image_search search;

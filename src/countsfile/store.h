@@ -27,6 +27,7 @@ struct generation {
 /* A zeroed one is empty. */
 struct store {
 	struct generation generations[STORE_GENERATIONS];
+	bool is_one_of_many;  /* as under --each: the result is no total, and need not be synced */
 	struct ledger ledger; /* of all the inputs, not only of these files */
 };
 

@@ -55,7 +55,8 @@ def times_held(home, total):
 def test_a_running_total_grows(alias, home):
     os.symlink("total.counts", "link")
     convert(twin("d/full.data", "2.data", 2), alias, "--symfs=root", "-o", "total.counts")
-    convert("total.counts", twin("d/full.data", "3.data", 3), "--symfs=root", "-fcounts", "-o", alias)
+    third = twin("d/full.data", "3.data", 3)
+    convert("total.counts", third, "--symfs=root", "-fcounts", "-o", alias)
     assert times_held(home, "total.counts") == 3
 
 

@@ -6,9 +6,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum {
@@ -24,7 +26,7 @@ struct outfile {
 	int stream_fd;	  /* a destination that cannot seek, when `fd` is a scratch file; else -1 */
 	struct gzip gzip; /* in use if it has a function */
 	uint64_t written;
-	bool failed;
+	bool failed, is_durable;
 };
 
 static bool fail_write(struct outfile *file)
@@ -34,6 +36,24 @@ static bool fail_write(struct outfile *file)
 		return fail_memory(file->error);
 	return fail(file->error, ERROR_OUTPUT, "cannot write %s: %m",
 		    strcmp(file->path, "-") ? file->path : "standard output");
+}
+
+/*
+ * Those who could use the old file can use the new one, and nobody else. Only root can keep the
+ * owner, and only a member the group.
+ */
+static void keep_access(int fd, const char *path, const struct stat *old)
+{
+	static const char list_name[] = "system.posix_acl_access";
+	char list[4096];
+	ssize_t list_size = getxattr(path, list_name, list, sizeof(list));
+	mode_t mode = old->st_mode & 0777;
+
+	if (list_size <= 0 || fsetxattr(fd, list_name, list, (size_t)list_size, 0) != 0)
+		fremovexattr(fd, list_name);
+	if (fchown(fd, old->st_uid, old->st_gid) != 0 && fchown(fd, (uid_t)-1, old->st_gid) != 0)
+		mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3;
+	fchmod(fd, mode);
 }
 
 static int open_destination(struct outfile *file)
@@ -48,7 +68,7 @@ static int open_destination(struct outfile *file)
 		return draft_create(&file->draft, file->path);
 	if (!S_ISREG(old.st_mode))
 		return (int)TEMP_FAILURE_RETRY(open(file->path, O_WRONLY | O_CLOEXEC));
-	/* Replace the file that a link points to, and keep its permissions. */
+	/* Replace the file that a link points to. */
 	resolved = realpath(file->path, NULL);
 	if (!resolved)
 		return -1;
@@ -56,7 +76,7 @@ static int open_destination(struct outfile *file)
 	file->path = resolved;
 	fd = draft_create(&file->draft, file->path);
 	if (fd >= 0)
-		fchmod(fd, old.st_mode & 0777);
+		keep_access(fd, file->path, &old);
 	return fd;
 }
 
@@ -79,6 +99,7 @@ struct outfile *outfile_open(const char *path, unsigned flags, struct error *err
 	file->error = error;
 	file->stream_fd = -1;
 	file->fd = open_destination(file);
+	file->is_durable = flags & OUTFILE_DURABLE && file->draft.path;
 	if (file->fd >= 0 && (flags & OUTFILE_PATCHED) && !file->draft.path) {
 		file->stream_fd = file->fd;
 		file->fd = scratch_file_open();
@@ -161,6 +182,12 @@ static bool close_descriptor(struct outfile *file)
 	return closed;
 }
 
+/* Some file systems have no such thing. */
+static bool sync_descriptor(int fd)
+{
+	return TEMP_FAILURE_RETRY(fsync(fd)) == 0 || errno == EINVAL;
+}
+
 bool outfile_complete(struct outfile *file)
 {
 	if (file->fd < 0)
@@ -170,6 +197,8 @@ bool outfile_complete(struct outfile *file)
 	text_free(&file->text);
 	if (file->stream_fd >= 0 && !copy_to_stream(file))
 		return fail_write(file);
+	if (file->is_durable && !sync_descriptor(file->fd))
+		return fail_write(file);
 	return close_descriptor(file) || fail_write(file);
 }
 
@@ -178,6 +207,25 @@ bool outfile_commit(struct outfile *file)
 	return outfile_complete(file) &&
 	       (!file->draft.path || draft_put_in_place(&file->draft, file->path) ||
 		fail_write(file));
+}
+
+int folder_open(const char *path)
+{
+	char folder[PATH_MAX];
+
+	snprintf(folder, sizeof(folder), "%.*s.", (int)(path_file_name(path) - path), path);
+	return open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool outfile_sync_folder(const struct outfile *file)
+{
+	int fd = file->is_durable ? folder_open(file->path) : -1;
+	/* A folder that can be written but not read cannot be synced. */
+	bool synced = fd < 0 || sync_descriptor(fd);
+
+	if (fd >= 0)
+		close(fd);
+	return synced;
 }
 
 bool outfile_changes_nothing(const struct outfile *file)

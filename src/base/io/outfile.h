@@ -13,6 +13,8 @@ enum outfile_flags {
 		1, /* a name that ends in .gz implies it, unless one of the next two is set */
 	OUTFILE_PATCHED = 2, /* outfile_patch() will be used; not with OUTFILE_GZIP */
 	OUTFILE_VERBATIM = 4,
+	OUTFILE_DURABLE =
+		8, /* its bytes are on the disk before it takes the place of the old one */
 };
 
 struct outfile;
@@ -35,5 +37,10 @@ bool outfile_complete(struct outfile *file);
 bool outfile_changes_nothing(const struct outfile *file);
 /* Completes the file and puts it in place. */
 bool outfile_commit(struct outfile *file);
+/* After that, for OUTFILE_DURABLE: puts the renaming on the disk too. */
+bool outfile_sync_folder(const struct outfile *file);
 /* Frees the file, and discards it unless it was committed. Accepts NULL. */
 void outfile_close(struct outfile *file);
+
+/* The descriptor of the folder that the path is in, or -1. */
+int folder_open(const char *path);

@@ -109,7 +109,10 @@ static bool write_file(struct counts_writer *writer)
 	const struct holding *recordings;
 	size_t count = ledger_list(&output->store->ledger, &recordings);
 
-	if (!(writer->file = outfile_open(output->path, OUTFILE_GZIP, output->error)))
+	if (!(writer->file = outfile_open(
+		      output->path,
+		      OUTFILE_GZIP | (output->store->is_one_of_many ? 0 : OUTFILE_DURABLE),
+		      output->error)))
 		return false;
 	writer->chunks = (struct chunk_writer){ write_bytes, writer->file, .error = output->error };
 	if (!chunk_writer_start(&writer->chunks, &writer->numbering.head, recordings, count) ||
@@ -124,7 +127,14 @@ static bool write_file(struct counts_writer *writer)
 			    "recordings do; to add them to it, name it as an input too; to make it "
 			    "anew, remove it first",
 			    output->path);
-	return outfile_commit(writer->file);
+	if (!outfile_commit(writer->file))
+		return false;
+	if (!outfile_sync_folder(writer->file))
+		notes_add(output->notes, NOTE_LOSS, "unsynced-total",
+			  "%s is replaced, but its folder could not be synced, so a loss of power "
+			  "may undo that",
+			  output->path);
+	return true;
 }
 
 static bool finish(void *context)
