@@ -210,10 +210,34 @@ def test_the_size_limit_says_what_it_left_out(tmp_path: Path, mode: str) -> None
     whole, truth, messages = draw(tmp_path, workload, "--max-slices", 0, mode=mode, period=5003)
     assert "--max-slices" not in messages
     cut, _, messages = draw(tmp_path, workload, "--max-slices", 1000, mode=mode, period=5003)
-    left_out = re.search(r"last (\d+) slices were left out.*--max-slices", messages)
-    assert left_out and 500 < cut.calls().total() <= 1000
+    left_out = re.search(r"the (\d+) shortest calls .* --min-duration (\d+)ns", messages)
+    assert left_out and 500 < cut.calls().total() <= 1000 and "--max-slices" in messages
     assert cut.calls().total() + int(left_out[1]) == whole.calls().total()
-    assert len(cut.marks("sample")) == len(truth.samples) and len(cut.marks("limit")) == 1
+    longer = [s for s in whole.all_slices() if s.end - s.start >= int(left_out[2])]
+    assert cut.all_slices() == longer
+    assert len(cut.marks("sample")) == len(truth.samples)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mode": "full", "overflow_period": 9001, "loss": 8000},
+        {"mode": "full", "truncate_period": 9001, "loss": 8000},
+        {"mode": "pause", "period": 1009, "resume_period": 9001},
+        {"mode": "snapshot", "period": 30_011, "sync_period": 512, "window": 2048},
+        {"mode": "samples", "period": 9001, "overflow_period": 2003, "loss": 1500},
+        {"mode": "full", "strobe_period": 20, "strobe_window": 499},
+    ],
+    ids=str,
+)
+def test_no_slice_spans_time_that_was_not_traced(tmp_path: Path, options: dict) -> None:
+    """calls_leaf takes a few cycles, and one trip into the kernel at most. The clock is 800 MHz."""
+    program = recorder.build("calls", "static")
+    timeline, truth, _ = draw(tmp_path, Command(program, ["100"]), dense_timestamps=True, **options)
+    lengths = [s.end - s.start for s in timeline.all_slices() if s.name == "calls_leaf"]
+    assert len(lengths) > 100 and max(lengths) < 5 * recorder.machine.KERNEL_CYCLES / 0.8
+    traced = sum(s.end - s.start for s in timeline.all_slices() if len(s.stack) == 1)
+    assert traced < 0.5 * truth.total.cycles / 0.8
 
 
 def test_samples_without_trace_show_their_stacks(tmp_path: Path) -> None:

@@ -134,7 +134,7 @@ static void add_instant(void *state, const struct track_id *track, enum instant_
 {
 	struct chrome *chrome = state;
 
-	begin_instant(chrome, track, instant_name(kind), instant_category(kind), time);
+	begin_instant(chrome, track, instant_name(kind), "gap", time);
 	text_add(chrome->text, "}");
 }
 

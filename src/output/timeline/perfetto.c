@@ -65,8 +65,7 @@ static void *open_file(const struct output *output, struct labels *labels)
 	}
 	perfetto_samples_init(&perfetto->samples, perfetto->stream, labels);
 	for (enum instant_kind kind = 0; kind < INSTANT_COUNT; kind++)
-		intern_category(perfetto, FIRST_INSTANT_IID + kind, instant_category(kind),
-				instant_name(kind));
+		intern_category(perfetto, FIRST_INSTANT_IID + kind, "gap", instant_name(kind));
 	for (enum slice_timing timing = 0; timing < TIMING_COUNT; timing++)
 		intern_category(perfetto, FIRST_SLICE_IID + timing, timing_category(timing), NULL);
 	return perfetto;

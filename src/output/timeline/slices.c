@@ -1,8 +1,6 @@
 /* Decides which calls become slices, and hands them to the encoder in the order that it needs. */
 #include "output/timeline/timeline_internal.h"
 
-#include <inttypes.h>
-
 static void begin(struct slices *slices, const struct slice_stack *stack,
 		  struct pending_slice *pending)
 {
@@ -15,12 +13,38 @@ static void begin(struct slices *slices, const struct slice_stack *stack,
 static void decide(struct slices *slices, const struct slice_stack *stack,
 		   struct pending_slice *pending)
 {
-	pending->state = budget_spend(&slices->budget) ? SLICE_DRAWN : SLICE_LEFT_OUT;
-	if (pending->state == SLICE_LEFT_OUT && slices->budget.left_out == 1)
-		slices->encoder->instant(slices->state, &stack->track, INSTANT_LIMIT,
-					 MAX(pending->slice.start, stack->begin.time));
-	if (pending->state == SLICE_DRAWN && pending->slice.start != stack->begin.time)
+	pending->state = SLICE_DRAWN;
+	if (pending->slice.start != stack->begin.time)
 		begin(slices, stack, pending);
+}
+
+/* False if there is no limit, so that it is to be drawn now. */
+static bool defer(const struct slices *slices, const struct slice_stack *stack,
+		  enum stroke_kind kind, struct stroke stroke, uint64_t length)
+{
+	if (!slices->limit)
+		return false;
+	stroke.kind = (unsigned)kind & 7;
+	stroke.track = stack->track.number & 0x7ffffff;
+	slice_limit_add(slices->limit, stroke, length);
+	return true;
+}
+
+void slices_instant(struct slices *slices, const struct slice_stack *stack, enum instant_kind kind,
+		    uint64_t time)
+{
+	if (!defer(slices, stack, STROKE_INSTANT,
+		   (struct stroke){ { time, 0 }, .detail = (unsigned)kind & 3 }, 0))
+		slices->encoder->instant(slices->state, &stack->track, kind, time);
+}
+
+void slices_sample(struct slices *slices, const struct slice_stack *stack,
+		   const struct sample *sample, uint32_t label, uint64_t time)
+{
+	if (defer(slices, stack, STROKE_SAMPLE, (struct stroke){ { time, 0 }, .label = label }, 0))
+		slice_limit_add_sample(slices->limit, sample);
+	else
+		slices->encoder->sample(slices->state, &stack->track, sample, label, time);
 }
 
 void slices_open(struct slices *slices, struct slice_stack *stack, uint32_t label,
@@ -30,7 +54,9 @@ void slices_open(struct slices *slices, struct slice_stack *stack, uint32_t labe
 							      start.instructions,
 							      SLICE_UNDECIDED }))
 		slices->failed = true;
-	else if (!slices->shortest)
+	else if (!defer(slices, stack, STROKE_OPEN,
+			(struct stroke){ start, label, .detail = (unsigned)timing & 3 }, 0) &&
+		 !slices->shortest)
 		decide(slices, stack, array_last(&stack->open));
 }
 
@@ -42,10 +68,12 @@ static void draw(struct slices *slices, const struct slice_stack *stack,
 	slices->encoder->end(slices->state, &stack->track, &pending->slice);
 }
 
-void slices_release(struct slices *slices, struct slice_stack *stack)
+void slices_begin(struct slices *slices, struct slice_stack *stack, struct track_point point)
 {
+	defer(slices, stack, STROKE_BEGIN, (struct stroke){ .point = point }, 0);
 	while (stack->held.count)
 		draw(slices, stack, &stack->held.items[--stack->held.count]);
+	stack->begin = point;
 }
 
 /* Whatever is around a slice that is long enough is longer still. */
@@ -66,15 +94,14 @@ void slices_close(struct slices *slices, struct slice_stack *stack, struct track
 	struct track_point start = { pending->slice.start, pending->first_instruction };
 	uint64_t length = slices_length(slices, start, end);
 
-	if (length < slices->shortest) {
-		slices->too_short++;
+	if (defer(slices, stack, STROKE_CLOSE, (struct stroke){ .point = end },
+		  length < slices->shortest ? UINT64_MAX : length) ||
+	    length < slices->shortest) {
+		slices->too_short += length < slices->shortest;
 		return;
 	}
-	slices->lengths[length ? 64 - __builtin_clzll(length) : 0]++;
 	if (pending->state == SLICE_UNDECIDED)
 		decide_with_callers(slices, stack, pending);
-	if (pending->state == SLICE_LEFT_OUT)
-		return;
 	pending->slice.end = end.time;
 	if (start.time == stack->begin.time ||
 	    (stack->open.count && array_last(&stack->open)->slice.start == start.time)) {
@@ -84,34 +111,4 @@ void slices_close(struct slices *slices, struct slice_stack *stack, struct track
 	draw(slices, stack, pending);
 	while (stack->held.count && array_last(&stack->held)->slice.start == start.time)
 		draw(slices, stack, &stack->held.items[--stack->held.count]);
-}
-
-/* The least power of two that would keep the whole span within the limit. */
-static uint64_t length_that_fits(const struct slices *slices)
-{
-	uint64_t longer = slices->lengths[64];
-	unsigned bits = 63;
-
-	while (bits > 0 && longer + slices->lengths[bits] <= slices->limit)
-		longer += slices->lengths[bits--];
-	return UINT64_C(1) << bits;
-}
-
-void slices_add_notes(const struct slices *slices, struct notes *notes)
-{
-	const char *unit = slices->by_instructions ? "i" : "ns";
-
-	if (slices->budget.left_out)
-		notes_add(notes, NOTE_WARNING, "slice-limit",
-			  "the last %" PRIu64 " slices were left out, to keep the timeline within "
-			  "%" PRIu64 "; --min-duration %" PRIu64
-			  "%s keeps the whole span without its "
-			  "short calls, --max-slices 0 keeps every call, and --time or --tid "
-			  "selects another part",
-			  slices->budget.left_out, slices->limit, length_that_fits(slices), unit);
-	if (slices->too_short)
-		notes_add(notes, NOTE_HINT, "short-calls",
-			  "%" PRIu64 " calls were left out, since they are shorter than "
-			  "--min-duration %" PRIu64 "%s",
-			  slices->too_short, slices->shortest, unit);
 }

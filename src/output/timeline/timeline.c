@@ -11,14 +11,16 @@ void timeline_free(struct timeline *timeline)
 void timeline_start_batch(struct timeline *timeline)
 {
 	timeline->marks.count = timeline->anchors.count = 0;
-	timeline->position = 0;
+	timeline->position = timeline->gaps = 0;
 }
 
 static void add_mark(struct timeline *timeline, enum mark_kind kind, uint32_t label)
 {
-	timeline->failed |= !array_push(
-		&timeline->marks,
-		(struct mark){ .position = timeline->position, .label = label, .kind = kind });
+	timeline->failed |=
+		!array_push(&timeline->marks, (struct mark){ .position = timeline->position,
+							     .label = label,
+							     .kind = kind,
+							     .gaps = timeline->gaps });
 }
 
 /* Closes the calls at `depth` and deeper. */
@@ -94,8 +96,8 @@ static void add_anchor(struct timeline *timeline, uint64_t position, uint64_t ti
 {
 	/* A clock that stands still or steps back says nothing new. */
 	if (!timeline->anchors.count || time > array_last(&timeline->anchors)->time)
-		timeline->failed |=
-			!array_push(&timeline->anchors, (struct anchor){ position, time });
+		timeline->failed |= !array_push(&timeline->anchors,
+						(struct anchor){ position, time, timeline->gaps });
 }
 
 void timeline_add_passage(struct timeline *timeline, struct timeline_thread *thread,
@@ -105,6 +107,7 @@ void timeline_add_passage(struct timeline *timeline, struct timeline_thread *thr
 
 	if (passage->link == LINK_START || passage->link == LINK_GAP)
 		timeline_end(timeline, thread);
+	timeline->gaps += passage->link == LINK_GAP;
 	if (passage->link == LINK_GAP || passage->link == LINK_UNTRACED)
 		add_mark(timeline, passage->link == LINK_GAP ? MARK_GAP : MARK_UNTRACED, 0);
 	for (size_t i = 0; i < passage->run_count; i++) {

@@ -29,14 +29,24 @@ static uint64_t plus(uint64_t a, uint64_t b)
 
 static double measured_pace(const struct timeline *timeline)
 {
-	const struct anchor *first = timeline->anchors.items,
-			    *last = array_last(&timeline->anchors);
-	double pace;
+	uint64_t time = 0, instructions = 0;
 
-	if (last->position == first->position)
-		return fastest_pace;
-	pace = (double)(last->time - first->time) / (double)(last->position - first->position);
-	return MIN(pace, slowest_pace);
+	for (size_t i = 1; i < timeline->anchors.count; i++) {
+		const struct anchor *anchor = &timeline->anchors.items[i];
+
+		if (anchor->gaps != anchor[-1].gaps)
+			continue;
+		time += anchor->time - anchor[-1].time;
+		instructions += anchor->position - anchor[-1].position;
+	}
+	return instructions ? MIN((double)time / (double)instructions, slowest_pace) : fastest_pace;
+}
+
+/* Whether the next anchor says more about the mark's time than this one does. */
+static bool is_passed(const struct anchor *anchor, const struct mark *mark)
+{
+	return anchor[1].gaps <= mark->gaps &&
+	       (anchor->gaps < mark->gaps || anchor[1].position <= mark->position);
 }
 
 /* Gives each mark its time from the anchors around it, and returns that of the batch's end. */
@@ -49,14 +59,14 @@ static uint64_t interpolate(struct timeline *timeline, const struct anchor *anch
 		uint64_t position = mark->position;
 		double slope = pace;
 
-		while (before < last && before[1].position <= position)
+		while (before < last && is_passed(before, mark))
 			before++;
 		if (position < before->position) {
 			mark->time = minus(MIN(before->time, TIME_LIMIT),
 					   scaled(before->position - position, pace));
 			continue;
 		}
-		if (before < last)
+		if (before < last && before[1].gaps == before->gaps)
 			slope = (double)(before[1].time - before->time) /
 				(double)(before[1].position - before->position);
 		mark->time = plus(before->time, scaled(position - before->position, slope));

@@ -130,7 +130,6 @@ struct slice {
 enum instant_kind {
 	INSTANT_GAP,
 	INSTANT_UNTRACED,
-	INSTANT_LIMIT,
 	INSTANT_COUNT,
 };
 
@@ -168,14 +167,7 @@ static inline const char *timing_category(enum slice_timing timing)
 
 static inline const char *instant_name(enum instant_kind kind)
 {
-	return kind == INSTANT_GAP	  ? "gap in the trace"
-	       : kind == INSTANT_UNTRACED ? "untraced code"
-					  : "slice limit reached";
-}
-
-static inline const char *instant_category(enum instant_kind kind)
-{
-	return kind == INSTANT_LIMIT ? "limit" : "gap";
+	return kind == INSTANT_GAP ? "gap in the trace" : "untraced code";
 }
 
 static inline const char *sample_category(const struct sample *sample)
@@ -203,10 +195,12 @@ struct mark {
 	uint64_t time;	   /* see timeline_clock.h */
 	uint32_t label;
 	enum mark_kind kind;
+	uint32_t gaps; /* in the batch before it. Time passes in a gap, but no position does */
 };
 
 struct anchor {
 	uint64_t position, time;
+	uint32_t gaps;
 };
 
 struct timeline_frame {
@@ -231,6 +225,7 @@ struct timeline {
 	ARRAY(struct mark) marks;
 	ARRAY(struct anchor) anchors;
 	uint64_t position;
+	uint32_t gaps;
 	uint64_t too_deep; /* calls that were left out */
 	bool failed;	   /* memory ran out */
 };
@@ -264,10 +259,6 @@ void perfetto_samples_add(struct perfetto_samples *samples, const struct track_i
 
 /* slices.c */
 
-struct budget {
-	uint64_t left, left_out;
-};
-
 /* On one track. */
 struct track_point {
 	uint64_t time, instructions;
@@ -275,7 +266,6 @@ struct track_point {
 
 enum slice_state {
 	SLICE_UNDECIDED, /* it may yet prove too short */
-	SLICE_LEFT_OUT,
 	SLICE_DRAWN,
 	SLICE_BEGUN, /* the encoder knows of it */
 };
@@ -299,25 +289,24 @@ struct slice_stack {
 struct slices {
 	const struct encoder *encoder;
 	void *state;
-	uint64_t limit;
-	struct budget budget;
 	uint64_t shortest;    /* that is drawn, or 0 for all */
 	bool by_instructions; /* lengths are in instructions, not nanoseconds */
 	uint64_t too_short;
-	uint64_t lengths[65]; /* how many slices have a length of so many bits */
+	struct slice_limit *limit; /* takes all that is drawn, instead of the encoder; or NULL */
 	bool has_estimates;
 	bool failed; /* memory ran out */
 };
 
+/* Unbroken trace begins here. No slice may be open. */
+void slices_begin(struct slices *slices, struct slice_stack *stack, struct track_point point);
+void slices_instant(struct slices *slices, const struct slice_stack *stack, enum instant_kind kind,
+		    uint64_t time);
+void slices_sample(struct slices *slices, const struct slice_stack *stack,
+		   const struct sample *sample, uint32_t label, uint64_t time);
 void slices_open(struct slices *slices, struct slice_stack *stack, uint32_t label,
 		 struct track_point start, enum slice_timing timing);
 /* The innermost one. */
 void slices_close(struct slices *slices, struct slice_stack *stack, struct track_point end);
-/* Call where unbroken trace begins, and after the last slice. None may be open. */
-void slices_release(struct slices *slices, struct slice_stack *stack);
-/* Says what was left out, and how to get it. */
-void slices_add_notes(const struct slices *slices, struct notes *notes);
-
 static inline uint64_t slices_length(const struct slices *slices, struct track_point start,
 				     struct track_point end)
 {
@@ -325,15 +314,36 @@ static inline uint64_t slices_length(const struct slices *slices, struct track_p
 				       : end.time - start.time;
 }
 
-static inline bool budget_spend(struct budget *budget)
-{
-	if (!budget->left) {
-		budget->left_out++;
-		return false;
-	}
-	budget->left--;
-	return true;
-}
+/* slice_limit.c */
+
+enum stroke_kind {
+	STROKE_BEGIN,
+	STROKE_OPEN,
+	STROKE_CLOSE,
+	STROKE_INSTANT,
+	STROKE_SAMPLE,
+};
+
+/* One call of a function of slices.c. */
+struct stroke {
+	struct track_point point;
+	uint32_t label;
+	uint32_t track : 27, kind : 3;
+	uint32_t detail : 2; /* enum slice_timing or instant_kind */
+};
+
+/* NULL when memory runs out. */
+struct slice_limit *slice_limit_new(uint64_t slices, uint64_t instants);
+void slice_limit_free(struct slice_limit *limit);
+/* `length` is that of a slice which it closes, or UINT64_MAX for one that is left out anyway. */
+void slice_limit_add(struct slice_limit *limit, struct stroke stroke, uint64_t length);
+/* Directly after its stroke. */
+void slice_limit_add_sample(struct slice_limit *limit, const struct sample *sample);
+bool slice_limit_drain(struct slice_limit *limit, struct error *error);
+/* Draws all that fits, once no slice is open. `stack_of` finds a track by its number. */
+bool slice_limit_draw(struct slice_limit *limit, struct slices *slices,
+		      struct slice_stack *(*stack_of)(void *context, uint32_t track), void *context,
+		      const struct output *output);
 
 /* tracks.c */
 

@@ -45,8 +45,8 @@ struct tracks {
 	bool has_trace;
 	bool foreign_clock, wrong_clock; /* timestamps whose rate is unknown, or was disproved */
 	bool has_timed_record;
-	uint64_t launch_time; /* of the recorded program, or 0 if perf did not launch it */
-	struct budget samples, gaps;
+	uint64_t launch_time;	   /* of the recorded program, or 0 if perf did not launch it */
+	struct slice_limit *limit; /* or NULL */
 };
 
 static struct track *track_at(const struct tracks *tracks, size_t index)
@@ -69,6 +69,7 @@ void tracks_close(void *writer)
 	spool_close(&tracks->spool);
 	if (tracks->slices.state)
 		tracks->slices.encoder->close(tracks->slices.state);
+	slice_limit_free(tracks->limit);
 	timeline_free(&tracks->timeline);
 	free(tracks);
 }
@@ -84,12 +85,16 @@ void *tracks_open(const struct output *output, const struct encoder *encoder)
 	}
 	tracks->output = output;
 	tracks->list = TABLE_OF(struct track, comm);
+	if (limit != UINT64_MAX &&
+	    !(tracks->limit = slice_limit_new(limit, MAX(limit, encoder->default_limit)))) {
+		free(tracks);
+		(void)fail_memory(output->error);
+		return NULL;
+	}
 	tracks->slices = (struct slices){ .encoder = encoder,
-					  .limit = limit,
-					  .budget.left = limit,
+					  .limit = tracks->limit,
 					  .shortest = output->min_duration.amount,
 					  .by_instructions = output->min_duration.in_instructions };
-	tracks->samples.left = tracks->gaps.left = MAX(limit, encoder->default_limit);
 	labels_init(&tracks->timeline.labels, output->profile->images);
 	tracks->slices.state = encoder->open(output, &tracks->timeline.labels);
 	if (tracks->slices.state)
@@ -107,7 +112,9 @@ static bool has_memory(const struct tracks *tracks)
 
 static bool drain(const struct tracks *tracks)
 {
-	return has_memory(tracks) && tracks->slices.encoder->drain(tracks->slices.state);
+	return has_memory(tracks) &&
+	       (!tracks->limit || slice_limit_drain(tracks->limit, tracks->output->error)) &&
+	       tracks->slices.encoder->drain(tracks->slices.state);
 }
 
 /* NULL when memory runs out. */
@@ -140,6 +147,13 @@ static void close_down_to(struct tracks *tracks, struct track *track, size_t dep
 			     (struct track_point){ track->clock.now++, track->instructions });
 }
 
+static void end_calls(struct tracks *tracks, struct track *track)
+{
+	close_down_to(tracks, track, 0);
+	track->flow.frames.count = 0;
+	track->flow.begun = false;
+}
+
 static void draw_mark(struct tracks *tracks, struct track *track, const struct mark *mark,
 		      enum slice_timing timing)
 {
@@ -147,8 +161,7 @@ static void draw_mark(struct tracks *tracks, struct track *track, const struct m
 
 	switch (mark->kind) {
 	case MARK_BEGIN:
-		slices_release(&tracks->slices, &track->stack);
-		track->stack.begin = point;
+		slices_begin(&tracks->slices, &track->stack, point);
 		break;
 	case MARK_OPEN:
 	case MARK_OPEN_EARLIER:
@@ -160,11 +173,8 @@ static void draw_mark(struct tracks *tracks, struct track *track, const struct m
 		break;
 	case MARK_GAP:
 	case MARK_UNTRACED:
-		if (budget_spend(&tracks->gaps))
-			tracks->slices.encoder->instant(tracks->slices.state, &track->stack.track,
-							mark->kind == MARK_GAP ? INSTANT_GAP
-									       : INSTANT_UNTRACED,
-							mark->time);
+		slices_instant(&tracks->slices, &track->stack,
+			       mark->kind == MARK_GAP ? INSTANT_GAP : INSTANT_UNTRACED, mark->time);
 	}
 }
 
@@ -231,41 +241,12 @@ bool tracks_passage(void *writer, const struct passage *given)
 	track = track_of(tracks, &passage->thread, passage->cpu);
 	if (!track)
 		return has_memory(tracks);
+	/* Open calls end where the trace did, and not where it goes on. */
+	if (passage->link == LINK_START || passage->link == LINK_GAP)
+		end_calls(tracks, track);
 	timeline_add_passage(&tracks->timeline, &track->flow, passage);
 	clock_time_passage(&track->clock, &tracks->timeline, passage);
 	return draw_batch(tracks, track, track->clock.pace > 0);
-}
-
-static uint64_t count_slices(const struct tracks *tracks)
-{
-	struct track_point starts[TIMELINE_DEPTH_LIMIT], begin = { 0 };
-	uint64_t count = 0;
-	size_t depth = 0;
-
-	array_each(mark, &tracks->timeline.marks) {
-		struct track_point point = { mark->time, mark->position };
-
-		if (mark->kind == MARK_BEGIN)
-			begin = point;
-		else if (mark->kind == MARK_OPEN || mark->kind == MARK_OPEN_EARLIER)
-			starts[depth++] = mark->kind == MARK_OPEN ? point : begin;
-		else if (mark->kind == MARK_CLOSE && depth)
-			count += slices_length(&tracks->slices, starts[--depth], point) >=
-				 tracks->slices.shortest;
-	}
-	return count;
-}
-
-/* Half a window would look like code that makes no calls, so none is cut unless it is the first. */
-static void budget_window(struct tracks *tracks)
-{
-	uint64_t slices = tracks->timeline.marks.count > tracks->slices.budget.left
-				  ? count_slices(tracks)
-				  : 0;
-
-	if (slices > tracks->slices.budget.left &&
-	    tracks->slices.budget.left < tracks->slices.limit)
-		tracks->slices.budget.left = 0;
 }
 
 static bool draw_window(struct tracks *tracks, struct track *track, const struct sample *sample,
@@ -275,17 +256,12 @@ static bool draw_window(struct tracks *tracks, struct track *track, const struct
 
 	tracks->in_window = false;
 	/* Another input may have had full trace of a thread with the same ID. */
-	close_down_to(tracks, track, 0);
-	track->flow.frames.count = 0;
-	track->flow.begun = false;
+	end_calls(tracks, track);
 	timeline_end_at_sample(timeline, &tracks->window, sample);
 	*time = clock_time_window(&track->clock, timeline, sample, tracks->window_on_perf_clock);
-	if (!has_memory(tracks))
+	if (!has_memory(tracks) || !draw_batch(tracks, track, timeline->anchors.count > 0))
 		return false;
-	budget_window(tracks);
-	if (!draw_batch(tracks, track, timeline->anchors.count > 0))
-		return false;
-	slices_release(&tracks->slices, &track->stack);
+	slices_begin(&tracks->slices, &track->stack, track->stack.begin);
 	return true;
 }
 
@@ -327,9 +303,7 @@ bool tracks_sample(void *writer, const struct sample *sample)
 		return false;
 	if (!tracks->has_trace && !spool_stack(tracks, track, sample, time))
 		return false;
-	if (budget_spend(&tracks->samples))
-		tracks->slices.encoder->sample(tracks->slices.state, &track->stack.track, sample,
-					       leaf, time);
+	slices_sample(&tracks->slices, &track->stack, sample, leaf, time);
 	return drain(tracks);
 }
 
@@ -407,17 +381,27 @@ static void name_track(struct tracks *tracks, const struct track *track, struct 
 				     track->tid > CPU_TRACK_BASE ? name : comm, process);
 }
 
+static struct slice_stack *stack_of(void *tracks, uint32_t number)
+{
+	return &track_at(tracks, number)->stack;
+}
+
 static bool end_tracks(struct tracks *tracks)
 {
 	struct table processes = SET_OF(int64_t);
-	bool written = true;
+	bool written;
 
-	for (size_t i = 0; written && i < tracks->list.count; i++) {
+	for (size_t i = 0; i < tracks->list.count; i++) {
 		struct track *track = track_at(tracks, i);
 
 		close_down_to(tracks, track, 0);
-		slices_release(&tracks->slices, &track->stack);
-		name_track(tracks, track, &processes);
+		slices_begin(&tracks->slices, &track->stack, (struct track_point){ 0 });
+	}
+	written = drain(tracks) &&
+		  (!tracks->limit || slice_limit_draw(tracks->limit, &tracks->slices, stack_of,
+						      tracks, tracks->output));
+	for (size_t i = 0; written && i < tracks->list.count; i++) {
+		name_track(tracks, track_at(tracks, i), &processes);
 		written = drain(tracks);
 	}
 	table_free(&processes);
@@ -427,14 +411,13 @@ static bool end_tracks(struct tracks *tracks)
 static void add_notes(const struct tracks *tracks)
 {
 	struct notes *notes = tracks->output->notes;
-	uint64_t instants = tracks->samples.left_out + tracks->gaps.left_out;
 
-	slices_add_notes(&tracks->slices, notes);
-	if (instants)
-		notes_add(notes, NOTE_WARNING, "slice-limit",
-			  "the marks of the last %" PRIu64 " samples and gaps were left out; "
-			  "--max-slices 0 brings them back",
-			  instants);
+	if (tracks->slices.too_short)
+		notes_add(notes, NOTE_HINT, "short-calls",
+			  "%" PRIu64 " calls were left out, since they are shorter than "
+			  "--min-duration %" PRIu64 "%s",
+			  tracks->slices.too_short, tracks->slices.shortest,
+			  tracks->slices.by_instructions ? "i" : "ns");
 	if (tracks->timeline.too_deep)
 		notes_add(notes, NOTE_WARNING, "depth-limit",
 			  "%" PRIu64 " calls were left out, since Perfetto shows only %d levels",
