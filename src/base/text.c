@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-char *text_reserve(struct text *text, size_t size)
+char *text_grow(struct text *text, size_t size)
 {
 	if (!text->failed && array_reserve(text, size + 1))
 		return text->items + text->count;

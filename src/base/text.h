@@ -15,8 +15,7 @@ struct text {
 	bool failed;
 };
 
-/* Room for `size` bytes and a NUL, or NULL. The caller adds what it wrote to `count`. */
-char *text_reserve(struct text *text, size_t size);
+char *text_grow(struct text *text, size_t size);
 void text_add_bytes(struct text *text, const void *bytes, size_t size);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_vprintf(struct text *text, const char *format, va_list arguments)
@@ -39,6 +38,13 @@ void text_add_member(struct text *text, const char *key, const char *name);
 /* The text so far, which lasts until the next addition. */
 const char *text_string(struct text *text);
 void text_free(struct text *text);
+
+/* Room for `size` bytes and a NUL, or NULL. The caller adds what it wrote to `count`. */
+static inline char *text_reserve(struct text *text, size_t size)
+{
+	return !text->failed && text->capacity - text->count > size ? text->items + text->count
+								    : text_grow(text, size);
+}
 
 static inline void text_add(struct text *text, const char *string)
 {

@@ -133,40 +133,43 @@ void diff_write_text(const struct difference *difference, const struct measureme
 				       : "");
 }
 
-static void add_row(struct text *text, const struct difference *difference,
+static void add_row(struct json *json, const struct difference *difference,
 		    const struct changed_row *change)
 {
-	text_add(text, "{\"binary\":");
-	text_add_json(text, binary_of(change));
-	text_add_member(text, "function", change->function);
+	json_open(json, NULL, '{');
+	json_string(json, "binary", binary_of(change));
+	json_string(json, "function", change->function);
 	if (change->frame) {
-		text_add_member(text, "file", change->frame->file);
-		text_printf(text, ",\"line\":%" PRIu32, change->frame->line);
+		json_string(json, "file", change->frame->file);
+		json_unsigned(json, "line", change->frame->line);
 	}
-	json_add_count(text, "old_count", change->counts[SIDE_OLD]);
-	json_add_count(text, "new_count", change->counts[SIDE_NEW]);
-	json_add_ratio(text, "old_share", change->counts[SIDE_OLD], difference->totals[SIDE_OLD]);
-	json_add_ratio(text, "new_share", change->counts[SIDE_NEW], difference->totals[SIDE_NEW]);
-	json_add_count(text, "change", change->difference);
-	json_add_ratio(text, "relative_change", change->difference, change->counts[SIDE_OLD]);
-	json_add_count(text, "noise", change->noise);
-	text_printf(text, ",\"changed\":%s}", change_is_real(change) ? "true" : "false");
+	json_count(json, "old_count", change->counts[SIDE_OLD]);
+	json_count(json, "new_count", change->counts[SIDE_NEW]);
+	json_ratio(json, "old_share", change->counts[SIDE_OLD], difference->totals[SIDE_OLD]);
+	json_ratio(json, "new_share", change->counts[SIDE_NEW], difference->totals[SIDE_NEW]);
+	json_count(json, "change", change->difference);
+	json_ratio(json, "relative_change", change->difference, change->counts[SIDE_OLD]);
+	json_count(json, "noise", change->noise);
+	json_bool(json, "changed", change_is_real(change));
+	json_close(json, "}");
 }
 
 void diff_write_json(const struct difference *difference, const struct report_style *style,
 		     struct outfile *file)
 {
 	size_t count = MIN(difference->list.count, style->top ? style->top : UINT64_MAX);
-	struct text *text = outfile_text(file);
+	struct json *json = &(struct json){ .text = outfile_text(file) };
 
-	text_printf(text, "{\"by\":\"%s\"", view_name(style->by));
-	text_add_member(text, "compared", difference->by_share ? "shares" : "counts");
-	json_add_count(text, "old_total", difference->totals[SIDE_OLD]);
-	json_add_count(text, "new_total", difference->totals[SIDE_NEW]);
-	text_add(text, ",\n\"rows\":[");
+	json_open(json, NULL, '{');
+	json_string(json, "by", view_name(style->by));
+	json_string(json, "compared", difference->by_share ? "shares" : "counts");
+	json_count(json, "old_total", difference->totals[SIDE_OLD]);
+	json_count(json, "new_total", difference->totals[SIDE_NEW]);
+	json_space(json, "\n");
+	json_open(json, "rows", '[');
 	for (size_t i = 0; i < count && outfile_drain(file); i++) {
-		text_add(text, i ? ",\n" : "\n");
-		add_row(text, difference, &difference->list.items[i]);
+		json_space(json, "\n");
+		add_row(json, difference, &difference->list.items[i]);
 	}
-	text_add(text, "]}\n");
+	json_close(json, "]}\n");
 }

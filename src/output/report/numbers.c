@@ -39,15 +39,15 @@ const char *spell_count(double count, char buffer[static NUMBER_SIZE])
 	return buffer;
 }
 
-void json_add_count(struct text *text, const char *key, double count)
+void json_count(struct json *json, const char *key, double count)
 {
 	char buffer[NUMBER_SIZE];
 
-	text_printf(text, ",\"%s\":%s", key,
-		    spell_decimal(count > 0 ? MAX(count, 1) : count, 0, buffer));
+	spell_decimal(count > 0 ? MAX(count, 1) : count, 0, buffer);
+	json_raw(json, key, buffer, strlen(buffer));
 }
 
-void json_add_ratio(struct text *text, const char *key, double part, double whole)
+void json_ratio(struct json *json, const char *key, double part, double whole)
 {
 	char buffer[NUMBER_SIZE] = "null";
 
@@ -57,5 +57,5 @@ void json_add_ratio(struct text *text, const char *key, double part, double whol
 		while (end[-1] == '0' && end[-2] != '.')
 			*--end = 0;
 	}
-	text_printf(text, ",\"%s\":%s", key, buffer);
+	json_raw(json, key, buffer, strlen(buffer));
 }

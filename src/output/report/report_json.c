@@ -2,31 +2,29 @@
 #include "output/report/naming.h"
 #include "output/report/report.h"
 
-#include <inttypes.h>
-
-static void add_place(struct text *text, struct images *images, place_t place,
+static void add_place(struct json *json, struct images *images, place_t place,
 		      enum naming_depth depth)
 {
 	struct naming naming;
 
 	naming_find(&naming, images, place, depth);
-	text_add(text, "{\"binary\":");
-	text_add_json(text, naming.binary);
-	text_add_member(text, "function", naming.function);
+	json_open(json, NULL, '{');
+	json_string(json, "binary", naming.binary);
+	json_string(json, "function", naming.function);
 	if (naming.has_address)
-		text_printf(text, ",\"address\":\"0x%" PRIx64 "\"", naming.address);
+		json_address(json, "address", naming.address);
 	else
-		text_add_member(text, "address", NULL);
+		json_null(json, "address");
 	if (depth == NAME_FUNCTION)
 		return;
-	text_add_member(text, "file", naming.file);
+	json_string(json, "file", naming.file);
 	if (naming.file)
-		text_printf(text, ",\"line\":%" PRIu32, naming.line);
+		json_unsigned(json, "line", naming.line);
 	else
-		text_add_member(text, "line", NULL);
+		json_null(json, "line");
 }
 
-static void add_binary(struct text *text, const struct hot_report *report,
+static void add_binary(struct json *json, const struct hot_report *report,
 		       const struct hot_row *row, const char *name_key)
 {
 	const struct measurement *measurement = report->hot.measurement;
@@ -36,77 +34,77 @@ static void add_binary(struct text *text, const struct hot_report *report,
 	uint64_t windows = measurement_windows(measurement, place_image(row->place));
 	char buffer[BUILD_ID_TEXT];
 
-	text_printf(text, "{\"%s\":", name_key);
-	text_add_json(text, image ? image_short_name(image) : "[unknown]");
-	text_add_member(text, "path", image ? image_name(image) : NULL);
-	text_add_member(text, "build_id", id.size ? build_id_format(&id, buffer) : NULL);
+	json_open(json, NULL, '{');
+	json_string(json, name_key, image ? image_short_name(image) : "[unknown]");
+	json_string(json, "path", image ? image_name(image) : NULL);
+	json_string(json, "build_id", id.size ? build_id_format(&id, buffer) : NULL);
 	if (windows)
-		json_add_count(text, "windows", (double)windows);
+		json_count(json, "windows", (double)windows);
 	else
-		text_add_member(text, "windows", NULL);
-	json_add_ratio(text, "estimated_overlap", overlap.estimate, overlap.known);
+		json_null(json, "windows");
+	json_ratio(json, "estimated_overlap", overlap.estimate, overlap.known);
 	if (overlap.known)
-		json_add_count(text, "more_samples", (double)overlap.more_samples);
+		json_count(json, "more_samples", (double)overlap.more_samples);
 	else
-		text_add_member(text, "more_samples", NULL);
+		json_null(json, "more_samples");
 }
 
-static void add_targets(struct text *text, const struct hot *hot, const struct hot_row *row)
+static void add_targets(struct json *json, const struct hot *hot, const struct hot_row *row)
 {
 	struct branch_count *targets = targets_in_order(hot, row);
 
-	text->failed |= !targets;
+	json->text->failed |= !targets;
 	if (!targets)
 		return;
-	text_printf(text, ",\"indirect\":%s,\"targets\":[",
-		    targets->kind == BRANCH_INDIRECT_CALL ? "true" : "false");
+	json_bool(json, "indirect", targets->kind == BRANCH_INDIRECT_CALL);
+	json_open(json, "targets", '[');
 	for (size_t i = 0; i < row->target_count; i++) {
-		text_add(text, i ? "," : "");
-		add_place(text, hot->images, targets[i].to, NAME_FUNCTION);
-		json_add_count(text, "count", count_value(targets[i].count));
-		json_add_ratio(text, "share", count_value(targets[i].count), row->count);
-		text_add(text, "}");
+
+		add_place(json, hot->images, targets[i].to, NAME_FUNCTION);
+		json_count(json, "count", count_value(targets[i].count));
+		json_ratio(json, "share", count_value(targets[i].count), row->count);
+		json_close(json, "}");
 	}
-	text_add(text, "]");
+	json_close(json, "]");
 	free(targets);
 }
 
-static void end_row(struct text *text, const struct hot_row *row, double total)
+static void end_row(struct json *json, const struct hot_row *row, double total)
 {
-	json_add_count(text, "count", row->count);
-	json_add_ratio(text, "share", row->count, total);
+	json_count(json, "count", row->count);
+	json_ratio(json, "share", row->count, total);
 	if (row->timed > 0) {
-		json_add_count(text, "cycles", row->cycles / row->timed * row->count);
-		json_add_ratio(text, "cycles_per_instruction", row->cycles, row->timed);
+		json_count(json, "cycles", row->cycles / row->timed * row->count);
+		json_ratio(json, "cycles_per_instruction", row->cycles, row->timed);
 	}
-	text_add(text, "}");
+	json_close(json, "}");
 }
 
-static void add_row(struct text *text, const struct hot_report *report, const struct hot_row *row)
+static void add_row(struct json *json, const struct hot_report *report, const struct hot_row *row)
 {
 	enum view_by by = report->style.by;
 
 	if (by == VIEW_BINARY)
-		add_binary(text, report, row, "binary");
+		add_binary(json, report, row, "binary");
 	else
-		add_place(text, report->hot.images, row->place,
+		add_place(json, report->hot.images, row->place,
 			  by == VIEW_FUNCTION ? NAME_DECLARATION
 			  : by == VIEW_LINE   ? NAME_INLINED
 					      : NAME_LINE);
 	if (by == VIEW_FUNCTION && report->hot.measurement->measure != MEASURE_SAMPLES) {
-		json_add_count(text, "calls", row->entries);
+		json_count(json, "calls", row->entries);
 	} else if (by == VIEW_LOOP) {
-		json_add_count(text, "depth", row->depth);
-		json_add_count(text, "entries", row->entries);
-		json_add_count(text, "iterations", row->iterations);
-		json_add_ratio(text, "mean_trip_count", row->iterations, row->entries);
+		json_count(json, "depth", row->depth);
+		json_count(json, "entries", row->entries);
+		json_count(json, "iterations", row->iterations);
+		json_ratio(json, "mean_trip_count", row->iterations, row->entries);
 	} else if (by == VIEW_BRANCH) {
-		json_add_count(text, "taken", row->taken);
-		json_add_ratio(text, "bias", row->taken, row->count);
+		json_count(json, "taken", row->taken);
+		json_ratio(json, "bias", row->taken, row->count);
 	} else if (by == VIEW_CALL) {
-		add_targets(text, &report->hot, row);
+		add_targets(json, &report->hot, row);
 	}
-	end_row(text, row, report->rows.total);
+	end_row(json, row, report->rows.total);
 }
 
 void report_write_json(const struct hot_report *report, struct outfile *file)
@@ -114,22 +112,26 @@ void report_write_json(const struct hot_report *report, struct outfile *file)
 	static const char *const measures[] = { "exact", "weighted", "raw", "samples" };
 	const struct measurement *measurement = report->hot.measurement;
 	uint64_t top = report->style.top ? report->style.top : UINT64_MAX;
-	struct text *text = outfile_text(file);
+	struct json *json = &(struct json){ .text = outfile_text(file) };
 
-	text_printf(text, "{\"by\":\"%s\"", view_name(report->style.by));
-	text_add_member(text, "measure", measures[measurement->measure]);
-	text_add_member(text, "unit", unit_name(measurement));
-	json_add_count(text, "total", report->rows.total);
-	text_add(text, ",\n\"binaries\":[");
+	json_open(json, NULL, '{');
+	json_string(json, "by", view_name(report->style.by));
+	json_string(json, "measure", measures[measurement->measure]);
+	json_string(json, "unit", unit_name(measurement));
+	json_count(json, "total", report->rows.total);
+	json_space(json, "\n");
+	json_open(json, "binaries", '[');
 	array_each(row, &report->binaries.list) {
-		text_add(text, row == report->binaries.list.items ? "\n" : ",\n");
-		add_binary(text, report, row, "name");
-		end_row(text, row, report->binaries.total);
+		json_space(json, "\n");
+		add_binary(json, report, row, "name");
+		end_row(json, row, report->binaries.total);
 	}
-	text_add(text, "],\n\"rows\":[");
+	json_close(json, "]");
+	json_space(json, "\n");
+	json_open(json, "rows", '[');
 	for (size_t i = 0; i < MIN(report->rows.list.count, top) && outfile_drain(file); i++) {
-		text_add(text, i ? ",\n" : "\n");
-		add_row(text, report, &report->rows.list.items[i]);
+		json_space(json, "\n");
+		add_row(json, report, &report->rows.list.items[i]);
 	}
-	text_add(text, "]}\n");
+	json_close(json, "]}\n");
 }

@@ -3,12 +3,6 @@
 #include "output/samples/samples_internal.h"
 #include "output/writer.h"
 
-#include <inttypes.h>
-
-enum {
-	ADDRESS_SIZE = sizeof("\"0x0123456789abcdef\",[]")
-};
-
 struct jsonl {
 	const struct output *output;
 	struct outfile *file;
@@ -41,49 +35,24 @@ static void *open_writer(const struct output *output)
 	return NULL;
 }
 
-static void add_signed(struct text *text, const char *key, int64_t value)
+static void add_addresses(struct json *json, const struct sample *sample)
 {
-	text_add(text, key);
-	text_add(text, value < 0 ? "-" : "");
-	text_add_decimal(text, (uint64_t)llabs(value));
-}
-
-static char *put_address(char *at, const struct address *address)
-{
-	at = put_hex(stpcpy(at, "\"0x"), address->runtime);
-	*at++ = '"';
-	return at;
-}
-
-static void add_addresses(struct text *text, const struct sample *sample)
-{
-	size_t count = 1 + sample->caller_count + 2 * sample->branch_count;
-	char *at = text_reserve(text, count * ADDRESS_SIZE +
-					      sizeof(",\"ip\":,\"callers\":[],\"branches\":[]"));
-
-	if (!at)
-		return;
-	at = put_address(stpcpy(at, ",\"ip\":"), &sample->ip);
-	at = stpcpy(at, ",\"callers\":[");
-	for (size_t i = 0; i < sample->caller_count; i++) {
-		if (i)
-			*at++ = ',';
-		at = put_address(at, &sample->callers[i]);
-	}
-	at = stpcpy(at, "],\"branches\":[");
+	json_address(json, "ip", sample->ip.runtime);
+	json_open(json, "callers", '[');
+	for (size_t i = 0; i < sample->caller_count; i++)
+		json_address(json, NULL, sample->callers[i].runtime);
+	json_close(json, "]");
+	json_open(json, "branches", '[');
 	for (size_t i = 0; i < sample->branch_count; i++) {
-		if (i)
-			*at++ = ',';
-		*at++ = '[';
-		at = put_address(at, &sample->branches[i].from);
-		*at++ = ',';
-		at = put_address(at, &sample->branches[i].to);
-		*at++ = ']';
+		json_open(json, NULL, '[');
+		json_address(json, NULL, sample->branches[i].from.runtime);
+		json_address(json, NULL, sample->branches[i].to.runtime);
+		json_close(json, "]");
 	}
-	text->count = (size_t)(stpcpy(at, "]") - text->items);
+	json_close(json, "]");
 }
 
-static void add_operation(struct text *text, const struct operation *operation)
+static void add_operation(struct json *json, const struct operation *operation)
 {
 	static const char *const latencies[SPE_LATENCY_COUNT] = { "latency", "issue_latency",
 								  "translation_latency" };
@@ -96,38 +65,33 @@ static void add_operation(struct text *text, const struct operation *operation)
 
 	for (size_t i = 0; i < SPE_LATENCY_COUNT; i++)
 		if (operation->has_latencies >> i & 1)
-			text_printf(text, ",\"%s\":%" PRIu32, latencies[i],
-				    operation->latencies[i]);
+			json_unsigned(json, latencies[i], operation->latencies[i]);
 	for (size_t i = 0; i < COUNT_OF(addresses); i++)
 		if (addresses[i].value)
-			text_printf(text, ",\"%s\":\"0x%" PRIx64 "\"", addresses[i].key,
-				    addresses[i].value);
+			json_address(json, addresses[i].key, addresses[i].value);
 }
 
 static bool write_sample(void *writer, const struct sample *sample)
 {
 	struct jsonl *jsonl = writer;
-	struct text *text = outfile_text(jsonl->file);
+	struct json *json = &(struct json){ .text = outfile_text(jsonl->file) };
 
-	text_add(text, "{\"comm\":");
-	text_add_json(text, sample->thread.comm ? sample->thread.comm : "");
-	add_signed(text, ",\"pid\":", sample->thread.pid);
-	add_signed(text, ",\"tid\":", sample->thread.tid);
-	add_signed(text, ",\"cpu\":", sample->cpu);
-	text_add(text, ",\"time\":");
+	json_open(json, NULL, '{');
+	json_string(json, "comm", sample->thread.comm ? sample->thread.comm : "");
+	json_signed(json, "pid", sample->thread.pid);
+	json_signed(json, "tid", sample->thread.tid);
+	json_signed(json, "cpu", sample->cpu);
 	if (sample->has_time)
-		text_add_decimal(text, sample->time);
+		json_unsigned(json, "time", sample->time);
 	else
-		text_add(text, "null");
-	text_add(text, ",\"event\":");
-	text_add_json(text, sample->event->name);
-	text_add(text, ",\"period\":");
-	text_add_decimal(text, sample->period);
-	add_addresses(text, sample);
-	add_operation(text, &sample->operation);
+		json_null(json, "time");
+	json_string(json, "event", sample->event->name);
+	json_unsigned(json, "period", sample->period);
+	add_addresses(json, sample);
+	add_operation(json, &sample->operation);
 	if (jsonl->output->names)
-		jsonl_names_add(&jsonl->names, sample, text);
-	text_add(text, "}\n");
+		jsonl_names_add(&jsonl->names, sample, json);
+	json_close(json, "}\n");
 	return outfile_drain(jsonl->file);
 }
 

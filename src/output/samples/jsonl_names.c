@@ -3,8 +3,6 @@
 
 #include "symbol/symbols.h"
 
-#include <inttypes.h>
-
 enum {
 	OBJECTS_SIZE_LIMIT = 32 << 20 /* beyond which they are forgotten */
 };
@@ -25,58 +23,59 @@ void jsonl_names_free(struct jsonl_names *names)
 	text_free(&names->objects);
 }
 
-static void add_frame(struct text *text, const struct source_frame *frame)
+static void add_frame(struct json *json, const struct source_frame *frame)
 {
-	text_add(text, "\"function\":");
-	text_add_json(text, frame->name);
+	json_string(json, "function", frame->name);
 	if (!*frame->file)
 		return;
-	text_add_member(text, "file", frame->file);
-	text_printf(text, ",\"line\":%" PRIu32, frame->line);
+	json_string(json, "file", frame->file);
+	json_unsigned(json, "line", frame->line);
 }
 
-static void add_object(struct text *text, struct image *image, uint64_t offset)
+static void add_object(struct json *json, struct image *image, uint64_t offset)
 {
 	const struct source_frame *frames;
 	size_t count = image_frames(image, offset, &frames);
 	uint64_t address;
 
-	text_add(text, "{\"binary\":");
-	text_add_json(text, image_short_name(image));
+	json_open(json, NULL, '{');
+	json_string(json, "binary", image_short_name(image));
 	if (image_address(image, offset, &address))
-		text_printf(text, ",\"address\":\"0x%" PRIx64 "\"", address);
-	for (size_t i = 0; i < count; i++) {
-		text_add(text, i == 0 ? "," : i == 1 ? ",\"inlined_in\":[{" : "},{");
-		add_frame(text, &frames[i]);
+		json_address(json, "address", address);
+	if (count)
+		add_frame(json, frames);
+	if (count > 1)
+		json_open(json, "inlined_in", '[');
+	for (size_t i = 1; i < count; i++) {
+		json_open(json, NULL, '{');
+		add_frame(json, &frames[i]);
+		json_close(json, "}");
 	}
-	text_add(text, count > 1 ? "}]}" : "}");
+	json_close(json, count > 1 ? "]}" : "}");
 }
 
-static void add_place(struct jsonl_names *names, const char *before, place_t place,
-		      struct text *text)
+static void add_place(struct jsonl_names *names, const char *key, place_t place, struct json *json)
 {
 	struct printed_place *named = place ? table_intern(&names->places, &place) : NULL;
 
-	text_add(text, before);
 	if (!named) {
-		text->failed |= place != 0;
-		text_add(text, "null");
+		json->text->failed |= place != 0;
+		json_null(json, key);
 		return;
 	}
 	if (!named->end) {
 		named->start = names->objects.count;
-		add_object(&names->objects, images_at(names->images, place_image(place)),
-			   place_offset(place));
+		add_object(&(struct json){ .text = &names->objects },
+			   images_at(names->images, place_image(place)), place_offset(place));
 		named->end = names->objects.count;
 	}
 	if (names->objects.failed)
-		text->failed = true;
+		json->text->failed = true;
 	else
-		text_add_bytes(text, names->objects.items + named->start,
-			       named->end - named->start);
+		json_raw(json, key, names->objects.items + named->start, named->end - named->start);
 }
 
-void jsonl_names_add(struct jsonl_names *names, const struct sample *sample, struct text *text)
+void jsonl_names_add(struct jsonl_names *names, const struct sample *sample, struct json *json)
 {
 	place_t callee = sample->leaf.place;
 
@@ -84,16 +83,19 @@ void jsonl_names_add(struct jsonl_names *names, const struct sample *sample, str
 		table_clear(&names->places);
 		names->objects.count = 0;
 	}
-	add_place(names, ",\"names\":{\"ip\":", sample->ip.place, text);
-	text_add(text, ",\"callers\":[");
+	json_open(json, "names", '{');
+	add_place(names, "ip", sample->ip.place, json);
+	json_open(json, "callers", '[');
 	for (size_t i = 0; i < sample->caller_count; callee = sample->callers[i++].place)
-		add_place(names, i ? "," : "",
-			  place_of_call(names->images, sample->callers[i].place, callee), text);
-	text_add(text, "],\"branches\":[");
+		add_place(names, NULL,
+			  place_of_call(names->images, sample->callers[i].place, callee), json);
+	json_close(json, "]");
+	json_open(json, "branches", '[');
 	for (size_t i = 0; i < sample->branch_count; i++) {
-		add_place(names, i ? ",[" : "[", sample->branches[i].from.place, text);
-		add_place(names, ",", sample->branches[i].to.place, text);
-		text_add(text, "]");
+		json_open(json, NULL, '[');
+		add_place(names, NULL, sample->branches[i].from.place, json);
+		add_place(names, NULL, sample->branches[i].to.place, json);
+		json_close(json, "]");
 	}
-	text_add(text, "]}");
+	json_close(json, "]}");
 }

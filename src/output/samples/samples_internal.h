@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/io/outfile.h"
+#include "base/json.h"
 #include "base/names.h"
 #include "base/table.h"
-#include "base/text.h"
 #include "perf/record.h"
 #include "profile/sample/sample.h"
 
@@ -19,7 +19,7 @@ struct jsonl_names {
 void jsonl_names_init(struct jsonl_names *names, struct images *images);
 void jsonl_names_free(struct jsonl_names *names);
 /* Memory that runs out is noted in `text`. */
-void jsonl_names_add(struct jsonl_names *names, const struct sample *sample, struct text *text);
+void jsonl_names_add(struct jsonl_names *names, const struct sample *sample, struct json *json);
 
 /* perfdata_header.c */
 
