@@ -1,19 +1,15 @@
 #include "batch/input_paths.h"
 
+#include "base/io/text_lines.h"
 #include "base/text.h"
 #include "batch/input_tree.h"
 #include "pipeline/feed/members.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <inttypes.h>
-#include <unistd.h>
 
 enum {
-	LONGEST_STEM = 200,
-	LIST_READ_SIZE = 64 << 10
+	LONGEST_STEM = 200
 };
 
 static bool add_path(struct paths *paths, const char *path, struct error *error)
@@ -22,54 +18,27 @@ static bool add_path(struct paths *paths, const char *path, struct error *error)
 	return (path && array_push(&paths->list, path)) || fail_memory(error);
 }
 
-static char *trim(char *line)
-{
-	size_t length;
-
-	line += strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-	line += strspn(line, " \t");
-	for (length = strlen(line); length && strchr(" \t", line[length - 1]);)
-		line[--length] = 0;
-	return line;
-}
-
-static bool read_whole(const char *path, struct text *text, struct error *error)
-{
-	int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-					: (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC));
-	ssize_t size = fd < 0 ? -1 : 1;
-
-	for (char *room; size > 0 && (room = text_reserve(text, LIST_READ_SIZE));) {
-		size = TEMP_FAILURE_RETRY(read(fd, room, LIST_READ_SIZE));
-		text->count += (size_t)MAX(size, 0);
-		if (size > 0 && memchr(room, 0, (size_t)size))
-			break;
-	}
-	if (size < 0)
-		error_set(error, ERROR_INPUT, "list %s: %m", path);
-	if (fd >= 0)
-		close(fd);
-	return size >= 0 && (!text->failed || fail_memory(error));
-}
-
 static bool add_list(struct paths *paths, const char *path, struct error *error)
 {
-	struct text text = { 0 };
-	size_t lines = 1;
+	struct text_lines lines = { .line = malloc(TEXT_LINE_LIMIT) };
 
-	if (read_whole(path, &text, error) && strlen(text_string(&text)) < text.count) {
-		for (const char *at = text.items; (at = strchr(at, '\n')); at++)
-			lines++;
-		error_set(error, ERROR_INPUT,
-			  "list %s: line %zu has a NUL byte; a list is UTF-8 text with one path a "
-			  "line, not UTF-16",
-			  path, lines);
-	}
-	for (char *rest = text.items, *name;
-	     error->kind == ERROR_NONE && (name = strsep(&rest, "\r\n"));)
-		if (*(name = trim(name)))
-			add_path(paths, name, error);
-	text_free(&text);
+	if (!lines.line)
+		return fail_memory(error);
+	lines.file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+	for (const char *line;
+	     lines.file && error->kind == ERROR_NONE && (line = text_lines_next(&lines));)
+		if (lines.has_nul)
+			error_set(error, ERROR_INPUT,
+				  "list %s: line %zu has a NUL byte; a list is UTF-8 text with one "
+				  "path a line",
+				  path, lines.breaks + 1);
+		else
+			add_path(paths, line, error);
+	if (!lines.file || ferror(lines.file))
+		error_set(error, errno == ENOMEM ? ERROR_MEMORY : ERROR_INPUT, "list %s: %m", path);
+	if (lines.file && lines.file != stdin)
+		fclose(lines.file);
+	free(lines.line);
 	return error->kind == ERROR_NONE;
 }
 

@@ -76,7 +76,7 @@ def test_lists_that_cannot_be_used(batch, tmp_path):
     (tmp_path / "wide").write_text(f"{batch[0][0]}\n", encoding="utf-16")
     (tmp_path / "empty").write_text("\n")
     for name, cause in [
-        ("wide", "UTF-16"),
+        ("wide", "line 1 has a NUL byte; a list is UTF-8"),
         ("empty", "holds no recordings"),
         ("none", "No such file"),
     ]:

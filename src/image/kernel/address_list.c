@@ -2,46 +2,29 @@
 
 #include <errno.h>
 
-enum {
-	LINE_LIMIT = 1 << 16 /* the rest of a longer line is dropped */
-};
-
 static const char blanks[] = " \t";
 
 void listing_open(struct listing *listing, struct images *images, const char *path)
 {
-	*listing = (struct listing){ .line = malloc(LINE_LIMIT) };
-	if (listing->line)
-		listing->file = text_file_open(path);
-	if (!listing->line || (!listing->file && errno == ENOMEM))
+	struct text_lines *lines = &listing->lines;
+
+	*lines = (struct text_lines){ .line = malloc(TEXT_LINE_LIMIT) };
+	if (lines->line)
+		lines->file = text_file_open(path);
+	if (!lines->line || (!lines->file && errno == ENOMEM))
 		images_out_of_memory(images);
 }
 
 void listing_close(struct listing *listing)
 {
-	if (listing->file)
-		fclose(listing->file);
-	free(listing->line);
+	if (listing->lines.file)
+		fclose(listing->lines.file);
+	free(listing->lines.line);
 }
 
 static char *next_line(struct listing *listing)
 {
-	char *line = listing->line;
-	size_t length = 0;
-	int c;
-
-	if (!listing->file)
-		return NULL;
-	while ((c = getc_unlocked(listing->file)) != EOF && c != '\n')
-		if (length < LINE_LIMIT - 1)
-			line[length++] = (char)c;
-	if (c == EOF && !length)
-		return NULL;
-	while (length && strchr(" \t\r", line[length - 1]))
-		length--;
-	line[length] = 0;
-	/* Some editors begin a file with a byte order mark. */
-	return strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line;
+	return listing->lines.file ? text_lines_next(&listing->lines) : NULL;
 }
 
 /* Cuts off the next word, which is empty at the end of the line. */

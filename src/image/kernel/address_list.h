@@ -1,11 +1,11 @@
 /* Text files with an address on each line. Lines that do not parse are passed over. */
 #pragma once
 
+#include "base/io/text_lines.h"
 #include "image/image_internal.h"
 
 struct listing {
-	FILE *file;
-	char *line;
+	struct text_lines lines;
 };
 
 /* The strings of an entry last until the next one is read. */
