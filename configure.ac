@@ -34,6 +34,7 @@ AUXPROF_MODULE([ELF], [libelf], [libelf-dev], [elfutils-libelf-devel], [elfutils
 AUXPROF_MODULE([DW], [libdw >= 0.175], [libdw-dev], [elfutils-devel], [elfutils-dev])
 AUXPROF_MODULE([ARCHIVE], [libarchive], [libarchive-dev], [libarchive-devel], [libarchive-dev])
 AUXPROF_MODULE([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel], [xxhash-dev])
+AUXPROF_MODULE([UTF8PROC], [libutf8proc], [libutf8proc-dev], [utf8proc-devel], [utf8proc-dev])
 AC_SUBST([DEPS_CFLAGS])
 AC_SUBST([DEPS_LIBS])
 

@@ -8,7 +8,7 @@ for purpose; do
 	build)
 		wanted="$wanted autoconf automake libtool make gcc libc6-dev pkg-config protobuf-c-compiler
 			libopencsd-dev libprotobuf-c-dev zlib1g-dev libzstd-dev libelf-dev libdw-dev
-			libiberty-dev libarchive-dev libxxhash-dev"
+			libiberty-dev libarchive-dev libxxhash-dev libutf8proc-dev"
 		;;
 	test)
 		wanted="$wanted python3 python3-pytest python3-pytest-xdist python3-distributed

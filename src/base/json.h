@@ -79,6 +79,15 @@ static inline void json_string(struct json *json, const char *key, const char *v
 		text_add_json(json->text, value);
 }
 
+/* A string of our own, with nothing to escape. */
+static inline void json_word(struct json *json, const char *key, const char *word)
+{
+	char *at = json_begin(json, key, strlen(word) + 2);
+
+	if (at)
+		json_end(json, mempcpy(stpcpy(mempcpy(at, "\"", 1), word), "\"", 1));
+}
+
 static inline void json_unsigned(struct json *json, const char *key, uint64_t value)
 {
 	char *at = json_begin(json, key, 20);

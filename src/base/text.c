@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #include <stdio.h>
+#include <utf8proc.h>
 
 char *text_grow(struct text *text, size_t size)
 {
@@ -57,41 +58,28 @@ void text_add_decimal(struct text *text, uint64_t value)
 	text_add_bytes(text, digits, (size_t)(put_decimal(digits, value) - digits));
 }
 
-/*
- * The length of the UTF-8 character at `at`, or 0 if there is none. The C library's decoder is no
- * use to a library, since it follows the program's locale.
- */
-static size_t next_character(const uint8_t *at, uint32_t *code)
+/* The length of the UTF-8 character at `at`, or 0 if there is none. */
+static size_t next_character(const char *at, int32_t *code)
 {
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = (size_t)__builtin_clz(~((uint32_t)at[0] << 24));
+	utf8proc_ssize_t length =
+		utf8proc_iterate((const uint8_t *)at, (utf8proc_ssize_t)strnlen(at, 4), code);
 
-	*code = at[0] & (0x7fU >> length);
-	if (length == 0)
-		return 1;
-	if (length == 1 || length > 4)
-		return 0;
-	for (size_t i = 1; i < length; i++) {
-		if ((at[i] & 0xc0) != 0x80)
-			return 0;
-		*code = *code << 6 | (at[i] & 0x3f);
-	}
-	return *code < smallest[length] || *code > 0x10ffff || *code >> 11 == 0x1b ? 0 : length;
+	return length > 0 ? (size_t)length : 0;
 }
 
-static bool is_control(uint32_t code)
+static bool is_control(int32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
 }
 
 void text_add_name(struct text *text, const char *name, const char *reserved)
 {
-	for (const uint8_t *at = (const uint8_t *)name; *at;) {
-		uint32_t code;
+	for (const char *at = name; *at;) {
+		int32_t code;
 		size_t length = next_character(at, &code);
 
 		if (!length || is_control(code) || strchr(reserved, *at)) {
-			text_printf(text, "\\x%02x", *at++);
+			text_printf(text, "\\x%02x", (uint8_t)*at++);
 		} else {
 			text_add_bytes(text, at, length);
 			at += length;
@@ -102,12 +90,12 @@ void text_add_name(struct text *text, const char *name, const char *reserved)
 void text_add_json(struct text *text, const char *name)
 {
 	text_add(text, "\"");
-	for (const uint8_t *at = (const uint8_t *)name; *at;) {
-		uint32_t code;
+	for (const char *at = name; *at;) {
+		int32_t code;
 		size_t length = next_character(at, &code);
 
 		if (!length || is_control(code))
-			text_printf(text, "\\u%04x", length ? code : 0xfffd);
+			text_printf(text, "\\u%04x", length ? (unsigned)code : 0xfffd);
 		else if (code == '"' || code == '\\')
 			text_printf(text, "\\%c", *at);
 		else
@@ -117,11 +105,23 @@ void text_add_json(struct text *text, const char *name)
 	text_add(text, "\"");
 }
 
-void text_add_member(struct text *text, const char *key, const char *name)
+const char *after_columns(const char *string, size_t columns, size_t *used)
 {
-	text_printf(text, ",\"%s\":%s", key, name ? "" : "null");
-	if (name)
-		text_add_json(text, name);
+	size_t length, total = 0;
+
+	for (int32_t code; *string; string += length) {
+		size_t width = (length = next_character(string, &code))
+				       ? (size_t)utf8proc_charwidth(code)
+				       : 1;
+
+		if (width > columns - total)
+			break;
+		total += width;
+		length = MAX(length, 1);
+	}
+	if (used)
+		*used = total;
+	return string;
 }
 
 const char *text_string(struct text *text)

@@ -32,8 +32,8 @@ void text_add_name(struct text *text, const char *name, const char *reserved);
 /* Adds a name as a JSON string, with its quotes. Invalid bytes become U+FFFD. */
 void text_add_json(struct text *text, const char *name);
 
-/* Adds a comma and a JSON member whose value is a name, or null. */
-void text_add_member(struct text *text, const char *key, const char *name);
+/* The end of what fits so many columns of a terminal. `used` is NULL, or gets how many it takes. */
+const char *after_columns(const char *string, size_t columns, size_t *used);
 
 /* The text so far, which lasts until the next addition. */
 const char *text_string(struct text *text);
@@ -49,6 +49,14 @@ static inline char *text_reserve(struct text *text, size_t size)
 static inline void text_add(struct text *text, const char *string)
 {
 	text_add_bytes(text, string, strlen(string));
+}
+
+static inline size_t display_width(const char *string)
+{
+	size_t width;
+
+	after_columns(string, SIZE_MAX, &width);
+	return width;
 }
 
 /* For hot loops: writes at most 16 digits into reserved room, and returns their end. */

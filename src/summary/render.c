@@ -29,35 +29,32 @@ static bool is_used(const struct summary *summary, uint32_t image)
 			  &(struct loss_total){ .cause = LOSS_DISAGREEMENT, .image = image });
 }
 
-void stats_add_json(struct text *text, const struct stats *stats)
+void stats_add_json(struct json *json, const struct stats *stats)
 {
-	const char *separator = "";
-
-#define ADD(name)                                                                                  \
-	text_printf(text, "%s\"" #name "\":%" PRIu64, separator, stats->name);                     \
-	separator = ",";
+#define ADD(name) json_unsigned(json, #name, stats->name);
 	FOR_EACH_STAT(ADD)
 #undef ADD
-	(void)separator;
 }
 
-static void add_binary_json(struct text *text, const struct summary *summary, struct image *image,
+static void add_binary_json(struct json *json, const struct summary *summary, struct image *image,
 			    const char *build_id)
 {
 	struct image_status status = image_status(image);
 	uint32_t id = image_id(image);
 
-	text_printf(text, "\n {\"state\":\"%s\"", state_names[status.state]);
-	text_add_member(text, "name", image_name(image));
-	text_add_member(text, "build_id", build_id);
-	text_add_member(text, "path", status.path);
-	text_add_member(text, "reason", status.reason);
-	text_add_member(text, "cure", status.state == IMAGE_FOUND ? NULL : status.cure);
-	text_printf(text,
-		    ",\"verified\":%s,\"used\":%s,\"samples\":%" PRIu64
-		    ",\"undecoded_bytes\":%" PRIu64 "}",
-		    status.verified ? "true" : "false", is_used(summary, id) ? "true" : "false",
-		    summary_image_use(summary, id).samples, undecoded_bytes(summary, id));
+	json_space(json, "\n ");
+	json_open(json, NULL, '{');
+	json_string(json, "state", state_names[status.state]);
+	json_string(json, "name", image_name(image));
+	json_string(json, "build_id", build_id);
+	json_string(json, "path", status.path);
+	json_string(json, "reason", status.reason);
+	json_string(json, "cure", status.state == IMAGE_FOUND ? NULL : status.cure);
+	json_bool(json, "verified", status.verified);
+	json_bool(json, "used", is_used(summary, id));
+	json_unsigned(json, "samples", summary_image_use(summary, id).samples);
+	json_unsigned(json, "undecoded_bytes", undecoded_bytes(summary, id));
+	json_close(json, "}");
 }
 
 static void add_binary_line(struct text *text, const struct summary *summary, struct image *image,
@@ -75,60 +72,67 @@ static void add_binary_line(struct text *text, const struct summary *summary, st
 	text_add(text, "\n");
 }
 
-void summary_list_binaries(struct text *text, const struct summary *summary, struct images *images,
-			   bool all, bool json)
+void summary_list_binaries(struct text *text, struct json *json, const struct summary *summary,
+			   struct images *images, bool all)
 {
-	const char *separator = "";
-
-	text_add(text, json ? "\"binaries\":[" : "");
+	if (json)
+		json_open(json, "binaries", '[');
 	for (uint32_t id = 1; images && id <= images_count(images); id++) {
 		struct image *image = images_at(images, id);
 		struct build_id build_id = image_build_id(image);
-		char id_text[BUILD_ID_TEXT];
+		char buffer[BUILD_ID_TEXT];
+		const char *id_text = build_id.size ? build_id_format(&build_id, buffer) : NULL;
 
 		if (!all && !is_used(summary, id))
 			continue;
-		text_add(text, separator);
-		(json ? add_binary_json : add_binary_line)(
-			text, summary, image,
-			build_id.size ? build_id_format(&build_id, id_text) : NULL);
-		separator = json ? "," : "";
+		if (json)
+			add_binary_json(json, summary, image, id_text);
+		else
+			add_binary_line(text, summary, image, id_text);
 	}
-	text_add(text, json ? "]" : "");
+	if (json)
+		json_close(json, "]");
 }
 
-static void add_json(struct text *text, const struct summary *summary, enum auxprof_status status,
+static void add_json(struct json *json, const struct summary *summary, enum auxprof_status status,
 		     struct images *images)
 {
 	static const char *const levels[] = {
 		[NOTE_HINT] = "hint", [NOTE_WARNING] = "warning", [NOTE_LOSS] = "loss"
 	};
 
-	text_printf(text, "{\"version\":\"%s\",\"status\":%d", auxprof_version(), (int)status);
-	text_add_member(text, "error",
-			summary->error.kind == ERROR_NONE ? NULL : summary->error.message);
-	text_add(text, ",\n");
-	stats_add_json(text, &summary->totals);
-	text_add(text, ",\n");
-	summary_list_binaries(text, summary, images, false, true);
-	text_add(text, ",\n\"notes\":[");
+	json_open(json, NULL, '{');
+	json_string(json, "version", auxprof_version());
+	json_unsigned(json, "status", status);
+	json_string(json, "error",
+		    summary->error.kind == ERROR_NONE ? NULL : summary->error.message);
+	json_space(json, "\n");
+	stats_add_json(json, &summary->totals);
+	json_space(json, "\n");
+	summary_list_binaries(NULL, json, summary, images, false);
+	json_space(json, "\n");
+	json_open(json, "notes", '[');
 	array_each(note, &summary->notes.list) {
-		text_printf(text, "%s\n {\"level\":\"%s\",\"code\":\"%s\"",
-			    note == summary->notes.list.items ? "" : ",", levels[note->level],
-			    note->code);
-		text_add_member(text, "message", note->message);
-		text_add(text, "}");
+		json_space(json, "\n ");
+		json_open(json, NULL, '{');
+		json_string(json, "level", levels[note->level]);
+		json_string(json, "code", note->code);
+		json_string(json, "message", note->message);
+		json_close(json, "}");
 	}
-	text_add(text, "],\n\"per_input\":[");
+	json_close(json, "]");
+	json_space(json, "\n");
+	json_open(json, "per_input", '[');
 	array_each(row, &summary->inputs) {
-		text_add(text, row == summary->inputs.items ? "\n {" : ",\n {");
-		stats_add_json(text, &row->stats);
-		text_add_member(text, "path", row->name);
-		text_add_member(text, "output", row->output);
-		text_add_member(text, "error", row->error);
-		text_add(text, "}");
+		json_space(json, "\n ");
+		json_open(json, NULL, '{');
+		stats_add_json(json, &row->stats);
+		json_string(json, "path", row->name);
+		json_string(json, "output", row->output);
+		json_string(json, "error", row->error);
+		json_close(json, "}");
 	}
-	text_add(text, "]}\n");
+	json_close(json, "]}\n");
 }
 
 void stats_add_text(struct text *text, const struct stats *stats)
@@ -201,7 +205,7 @@ static void add_lines(struct text *text, const struct summary *summary, struct i
 	}
 	if (detail == AUXPROF_DETAIL_FULL && images) {
 		text_add(text, "auxprof: binaries:\n");
-		summary_list_binaries(text, summary, images, false, false);
+		summary_list_binaries(text, NULL, summary, images, false);
 	}
 	if (detail >= AUXPROF_DETAIL_NORMAL &&
 	    (summary->totals.records || summary->totals.inputs > 1 ||
@@ -238,7 +242,7 @@ bool summary_render(struct summary_texts *texts, const struct summary *summary,
 
 	summary_texts_free(texts);
 	text_add_name(&texts->error, summary->error.message, "");
-	add_json(&texts->json, summary, status, images);
+	add_json(&(struct json){ .text = &texts->json }, summary, status, images);
 	rendered = end_text(&texts->error);
 	rendered &= end_text(&texts->json);
 	for (enum auxprof_detail detail = AUXPROF_DETAIL_PROBLEMS; detail <= AUXPROF_DETAIL_FULL;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "auxprof.h"
-#include "base/text.h"
+#include "base/json.h"
 #include "summary/summary.h"
 
 /* A zeroed one is empty. */
@@ -14,8 +14,8 @@ struct summary_texts {
 bool summary_render(struct summary_texts *texts, const struct summary *summary,
 		    enum auxprof_status status, struct images *images);
 void summary_texts_free(struct summary_texts *texts);
-void stats_add_json(struct text *text, const struct stats *stats);
+void stats_add_json(struct json *json, const struct stats *stats);
 void stats_add_text(struct text *text, const struct stats *stats);
-/* Lists the binaries that ran, or `all` that were mapped. */
-void summary_list_binaries(struct text *text, const struct summary *summary, struct images *images,
-			   bool all, bool json);
+/* Lists the binaries that ran, or `all` that were mapped: as JSON, unless that is NULL. */
+void summary_list_binaries(struct text *text, struct json *json, const struct summary *summary,
+			   struct images *images, bool all);

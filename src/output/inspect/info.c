@@ -22,8 +22,7 @@ struct event_samples {
 
 struct info {
 	struct text *text;
-	bool json;
-	size_t inputs;
+	struct json *json;	      /* or NULL */
 	struct table threads, events; /* of the input at hand */
 	struct error *error;
 };
@@ -115,6 +114,21 @@ static bool suits(const struct format *format, const struct input *input)
 	       (stats->samples && (!format->per_binary || format->needs & NEEDS_PLAIN_SAMPLES));
 }
 
+/* In JSON, these put an array around the rows that follow. */
+static void begin_list(struct info *info, const char *key)
+{
+	if (info->json) {
+		json_space(info->json, "\n  ");
+		json_open(info->json, key, '[');
+	}
+}
+
+static void end_list(struct info *info)
+{
+	if (info->json)
+		json_close(info->json, "]");
+}
+
 static void add_formats(struct info *info, const struct input *input)
 {
 	const char *separator = "";
@@ -122,8 +136,12 @@ static void add_formats(struct info *info, const struct input *input)
 	for (const struct format *const *format = formats; *format; format++) {
 		if (!suits(*format, input))
 			continue;
-		text_printf(info->text, info->json ? "%s\"%s\"" : "%s%s", separator,
-			    (*format)->name);
+		if (info->json && *separator)
+			json_space(info->json, " ");
+		if (info->json)
+			json_string(info->json, NULL, (*format)->name);
+		else
+			text_printf(info->text, "%s%s", separator, (*format)->name);
 		separator = ", ";
 	}
 	text_add(info->text, *separator || info->json ? "" : "none");
@@ -133,7 +151,7 @@ static void add_formats(struct info *info, const struct input *input)
 static void add_field(struct info *info, const char *key, const char *value)
 {
 	if (info->json) {
-		text_add_member(info->text, key, value);
+		json_string(info->json, key, value);
 	} else if (value && *value) {
 		text_printf(info->text, "  %-13s ", key);
 		text_add_name(info->text, value, "");
@@ -141,8 +159,7 @@ static void add_field(struct info *info, const char *key, const char *value)
 	}
 }
 
-static void add_event(struct info *info, const char *name, const struct perf_event *event,
-		      bool first)
+static void add_event(struct info *info, const char *name, const struct perf_event *event)
 {
 	struct text *text = info->text;
 	uint64_t samples = 0;
@@ -156,11 +173,12 @@ static void add_event(struct info *info, const char *name, const struct perf_eve
 		}
 	}
 	if (info->json) {
-		text_printf(text, "%s{\"samples\":%" PRIu64, first ? "" : ",", samples);
-		text_add_member(text, "name", name);
-		text_printf(text, ",\"%s\":%" PRIu64 ",\"aux_sample_size\":%" PRIu32 "}",
-			    event->frequency ? "frequency" : "period", event->period,
-			    event->aux_sample_size);
+		json_open(info->json, NULL, '{');
+		json_unsigned(info->json, "samples", samples);
+		json_string(info->json, "name", name);
+		json_unsigned(info->json, event->frequency ? "frequency" : "period", event->period);
+		json_unsigned(info->json, "aux_sample_size", event->aux_sample_size);
+		json_close(info->json, "}");
 		return;
 	}
 	text_add(text, "  event         ");
@@ -177,24 +195,24 @@ static void add_event(struct info *info, const char *name, const struct perf_eve
 
 static void add_events(struct info *info, const struct perf_header *header)
 {
-	text_add(info->text, info->json ? ",\n  \"events\":[" : "");
+	begin_list(info, "events");
 	array_each(event, &header->events)
-		add_event(info, event->name, event, event == header->events.items);
+		add_event(info, event->name, event);
 	/* Those that are left come from SPE records. */
 	for (size_t i = 0; i < info->events.count; i++) {
 		const struct event_samples *seen = table_at(&info->events, i);
 
 		if (seen->samples)
-			add_event(info, seen->name, &(struct perf_event){ 0 }, false);
+			add_event(info, seen->name, &(struct perf_event){ 0 });
 	}
-	text_add(info->text, info->json ? "]" : "");
+	end_list(info);
 }
 
 static void add_units(struct info *info, const struct trace_units *units)
 {
 	struct text *text = info->text;
 
-	text_add(text, info->json ? ",\n  \"trace_units\":[" : "");
+	begin_list(info, "trace_units");
 	array_each(unit, &units->list) {
 		const char *thread_id = unit_has_thread_in_vmid(unit)	      ? "VMID"
 					: unit_has_thread_in_context_id(unit) ? "CONTEXTID"
@@ -202,15 +220,16 @@ static void add_units(struct info *info, const struct trace_units *units)
 
 		if (unit->protocol == PROTOCOL_SPE)
 			break;
-		if (info->json)
-			text_printf(
-				text,
-				"%s{\"cpu\":%" PRId32 ",\"protocol\":\"%s\",\"trace_id\":%" PRIu32
-				",\"config\":%" PRIu32 ",\"thread_id\":\"%s\",\"virtual_time\":%s}",
-				unit == units->list.items ? "" : ",", unit->cpu,
-				trace_protocol_name(unit->protocol), unit->trace_id, unit->config,
-				thread_id, unit->virtual_time ? "true" : "false");
-		else
+		if (info->json) {
+			json_open(info->json, NULL, '{');
+			json_signed(info->json, "cpu", unit->cpu);
+			json_string(info->json, "protocol", trace_protocol_name(unit->protocol));
+			json_unsigned(info->json, "trace_id", unit->trace_id);
+			json_unsigned(info->json, "config", unit->config);
+			json_string(info->json, "thread_id", thread_id);
+			json_bool(info->json, "virtual_time", unit->virtual_time);
+			json_close(info->json, "}");
+		} else {
 			text_printf(text,
 				    "  trace unit    CPU %" PRId32 ": %s, trace ID %#" PRIx32
 				    ", config %#" PRIx32 ", threads from %s%s%s\n",
@@ -218,26 +237,27 @@ static void add_units(struct info *info, const struct trace_units *units)
 				    unit->config, thread_id,
 				    unit->virtual_time ? ", virtual time" : "",
 				    unit_has_return_stack(unit) ? ", return stack" : "");
+		}
 	}
-	text_add(text, info->json ? "]" : "");
+	end_list(info);
 }
 
 static void add_threads(struct info *info)
 {
 	struct text *text = info->text;
 
-	text_add(text, info->json ? ",\n  \"threads\":[" : "");
+	begin_list(info, "threads");
 	for (size_t i = 0; i < info->threads.count && (info->json || i < THREADS_IN_TEXT); i++) {
 		const struct seen_thread *thread = table_at(&info->threads, i);
 
 		if (info->json) {
-			text_printf(text,
-				    "%s{\"pid\":%" PRId32 ",\"tid\":%" PRId32
-				    ",\"samples\":%" PRIu64 ",\"instructions\":%" PRIu64,
-				    i ? "," : "", thread->name.pid, thread->name.tid,
-				    thread->samples, thread->instructions);
-			text_add_member(text, "comm", thread->name.comm);
-			text_add(text, "}");
+			json_open(info->json, NULL, '{');
+			json_signed(info->json, "pid", thread->name.pid);
+			json_signed(info->json, "tid", thread->name.tid);
+			json_unsigned(info->json, "samples", thread->samples);
+			json_unsigned(info->json, "instructions", thread->instructions);
+			json_string(info->json, "comm", thread->name.comm);
+			json_close(info->json, "}");
 		} else {
 			text_printf(text, "  thread        %" PRId32 "/%" PRId32 " ",
 				    thread->name.pid, thread->name.tid);
@@ -247,10 +267,9 @@ static void add_threads(struct info *info)
 				    thread->samples, thread->instructions);
 		}
 	}
-	text_add(text, info->json ? "]"
-		       : info->threads.count > THREADS_IN_TEXT
-			       ? "  thread        and more: --json lists the first 1000\n"
-			       : "");
+	end_list(info);
+	if (!info->json && info->threads.count > THREADS_IN_TEXT)
+		text_add(text, "  thread        and more: --json lists the first 1000\n");
 }
 
 static void add_recording(struct info *info, const struct input *input)
@@ -287,9 +306,10 @@ static void add_input(struct info *info, const struct input *input)
 	struct text *text = info->text;
 
 	if (info->json) {
-		text_add(text, info->inputs++ ? ",\n {" : "\n {");
-		stats_add_json(text, &input->delivery.stats);
-		text_add_member(text, "path", input->name);
+		json_space(info->json, "\n ");
+		json_open(info->json, NULL, '{');
+		stats_add_json(info->json, &input->delivery.stats);
+		json_string(info->json, "path", input->name);
 	} else {
 		text_add_name(text, input->name, "");
 		text_add(text, "\n");
@@ -302,9 +322,13 @@ static void add_input(struct info *info, const struct input *input)
 			    input->delivery.stats.trace_bytes + input->delivery.stats.spe_bytes);
 		stats_add_text(text, &input->delivery.stats);
 	}
-	text_add(text, info->json ? ",\n  \"formats\":[" : "  formats       ");
+	begin_list(info, "formats");
+	text_add(text, info->json ? "" : "  formats       ");
 	add_formats(info, input);
-	text_add(text, info->json ? "]}" : "\n");
+	if (info->json)
+		json_close(info->json, "]}");
+	else
+		text_add(text, "\n");
 }
 
 static bool note_input(void *context, const struct input *input)
@@ -321,19 +345,29 @@ static bool note_input(void *context, const struct input *input)
 static bool describe(const struct inspection *inspection)
 {
 	struct target *target = inspection->target;
-	struct info info = { .text = outfile_text(inspection->file),
-			     .json = inspection->json,
+	struct json json = { .text = outfile_text(inspection->file) };
+	struct info info = { .text = json.text,
+			     .json = inspection->json ? &json : NULL,
 			     .threads = TABLE_OF(struct seen_thread, samples),
 			     .events = TABLE_OF(struct event_samples, samples),
 			     .error = target->error };
 	bool described;
 
 	target->writer = &info;
-	text_add(info.text, info.json ? "{\"recordings\":[" : "");
+	if (info.json) {
+		json_open(&json, NULL, '{');
+		json_open(&json, "recordings", '[');
+	}
 	described = inspection->read(inspection->context, target);
-	text_add(info.text, info.json ? "],\n" : "binaries\n");
-	summary_list_binaries(info.text, target->summary, target->profile.images, true, info.json);
-	text_add(info.text, info.json ? "}\n" : "");
+	if (info.json) {
+		json_close(&json, "]");
+		json_space(&json, "\n");
+	} else {
+		text_add(info.text, "binaries\n");
+	}
+	summary_list_binaries(info.text, info.json, target->summary, target->profile.images, true);
+	if (info.json)
+		json_close(&json, "}\n");
 	table_free(&info.threads);
 	table_free(&info.events);
 	return described;

@@ -78,27 +78,6 @@ void columns_set_bar(struct columns *columns, size_t column, double length, enum
 	columns_set_tone(columns, column, tone);
 }
 
-static bool starts_character(char byte)
-{
-	return (byte & 0xc0) != 0x80;
-}
-
-static size_t width_of(const char *text)
-{
-	size_t width = 0;
-
-	for (; *text; text++)
-		width += starts_character(*text);
-	return width;
-}
-
-static const char *after_characters(const char *text, size_t count)
-{
-	for (; *text && (count || !starts_character(*text)); text++)
-		count -= starts_character(*text);
-	return text;
-}
-
 /* Empties the brackets of a C++ name, which leaves what tells it from others at a glance. */
 static void drop_arguments(struct text *brief, const char *name)
 {
@@ -124,18 +103,21 @@ static void fit(struct text *fitted, const char *text, enum column_kind kind, si
 	struct text brief = { 0 };
 	size_t kept = width - MIN(width, strlen(ellipsis));
 
-	if (width_of(text) > width && kind == COLUMN_NAME) {
+	if (display_width(text) > width && kind == COLUMN_NAME) {
 		drop_arguments(&brief, text);
 		fitted->failed |= brief.failed;
 		text = text_string(&brief);
 	}
-	if (width_of(text) <= width) {
+	if (display_width(text) <= width) {
 		text_add(fitted, text);
 	} else if (kind == COLUMN_PLACE || strstr(text, "::") || strstr(text, "+0x")) {
+		const char *tail = after_columns(text, display_width(text) - kept, NULL);
+
+		/* The cut may have fallen inside a wide character. */
 		text_add(fitted, ellipsis);
-		text_add(fitted, after_characters(text, width_of(text) - kept));
+		text_add(fitted, display_width(tail) > kept ? after_columns(tail, 2, NULL) : tail);
 	} else {
-		text_add_bytes(fitted, text, (size_t)(after_characters(text, kept) - text));
+		text_add_bytes(fitted, text, (size_t)(after_columns(text, kept, NULL) - text));
 		text_add(fitted, ellipsis);
 	}
 	text_free(&brief);
@@ -153,7 +135,7 @@ static bool choose_widths(const struct columns *columns, bool bars,
 			continue;
 		array_each(line, &columns->lines)
 			widths[i] = MAX(widths[i],
-					width_of(columns->texts.items + line->cells[i].start));
+					display_width(columns->texts.items + line->cells[i].start));
 		if (widths[i]) {
 			widths[i] = MIN(MAX(widths[i], strlen(columns->list[i].heading)),
 					columns->screen->width);
@@ -202,7 +184,7 @@ static void write_line(const struct columns *columns, const size_t *widths,
 		fit(&fitted,
 		    line ? columns->texts.items + line->cells[i].start : columns->list[i].heading,
 		    columns->list[i].kind, widths[i]);
-		slack = widths[i] - MIN(width_of(text_string(&fitted)), widths[i]);
+		slack = widths[i] - MIN(display_width(text_string(&fitted)), widths[i]);
 		blanks += right ? slack : 0;
 		if (fitted.count && tone && columns->screen->colour)
 			text_printf(text, "%*s\033[%sm%s\033[0m", (int)blanks, "", codes[tone],
@@ -241,7 +223,7 @@ void screen_say(const struct screen *screen, struct text *text, const char *form
 	add_safely(&safe, format, arguments);
 	va_end(arguments);
 	for (const char *at = text_string(&safe); *at; at += *at == ' ') {
-		const char *end = after_characters(at, screen->width);
+		const char *end = after_columns(at, screen->width, NULL);
 		const char *blank = *end ? memrchr(at, ' ', (size_t)(end - at) + 1) : NULL;
 
 		end = blank && blank > at ? blank : end;

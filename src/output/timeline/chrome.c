@@ -1,6 +1,6 @@
 /* A timeline in Chrome's trace event format, which is JSON. */
 #include "base/io/outfile.h"
-#include "base/path.h"
+#include "base/json.h"
 #include "output/timeline/timeline_internal.h"
 
 #include <inttypes.h>
@@ -12,12 +12,12 @@
 
 struct chrome {
 	struct outfile *file;
-	struct text *text;
+	struct json json;
 	const struct labels *labels;
 	struct text quoted;	   /* the labels' names as JSON strings */
 	ARRAY(size_t) quoted_ends; /* by name */
 	uint64_t origin;	   /* subtracted from every time */
-	bool has_origin, has_events;
+	bool has_origin;
 };
 
 static void close_file(void *state)
@@ -39,18 +39,18 @@ static void *open_file(const struct output *output, struct labels *labels)
 		return NULL;
 	}
 	chrome->labels = labels;
-	chrome->file =
-		outfile_open(output->path, path_ends_with(output->path, ".gz") ? OUTFILE_GZIP : 0,
-			     output->error);
+	chrome->file = outfile_open(output->path, 0, output->error);
 	if (!chrome->file) {
 		close_file(chrome);
 		return NULL;
 	}
-	chrome->text = outfile_text(chrome->file);
+	chrome->json.text = outfile_text(chrome->file);
+	json_open(&chrome->json, NULL, '{');
+	json_open(&chrome->json, "traceEvents", '[');
 	return chrome;
 }
 
-static void add_label(struct chrome *chrome, uint32_t label)
+static void add_label(struct chrome *chrome, const char *key, uint32_t label)
 {
 	size_t name = labels_at(chrome->labels, label)->name, start;
 
@@ -61,36 +61,39 @@ static void add_label(struct chrome *chrome, uint32_t label)
 			chrome->quoted.failed = true;
 	}
 	if (chrome->quoted.failed) {
-		chrome->text->failed = true;
+		chrome->json.text->failed = true;
 		return;
 	}
 	start = name ? chrome->quoted_ends.items[name - 1] : 0;
-	text_add_bytes(chrome->text, chrome->quoted.items + start,
-		       chrome->quoted_ends.items[name] - start);
+	json_raw(&chrome->json, key, chrome->quoted.items + start,
+		 chrome->quoted_ends.items[name] - start);
 }
 
 /* Perfetto before v51 rounds down, and 1.001 as a double is less than that. Hence the last 1. */
-static void add_microseconds(struct text *text, uint64_t nanoseconds)
+static void add_microseconds(struct json *json, const char *key, bool negative,
+			     uint64_t nanoseconds)
 {
 	unsigned rest = (unsigned)(nanoseconds % 1000);
 	char fraction[] = { '.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10),
 			    (char)('0' + rest % 10), '1' };
+	char *at = json_begin(json, key, 21 + sizeof(fraction));
 
-	text_add_decimal(text, nanoseconds / 1000);
-	text_add_bytes(text, fraction, sizeof(fraction));
+	if (at)
+		json_end(json, mempcpy(put_decimal(mempcpy(at, "-", negative), nanoseconds / 1000),
+				       fraction, sizeof(fraction)));
 }
 
-static void begin_event(struct chrome *chrome, const char *phase, const struct track_id *track)
+static struct json *begin_event(struct chrome *chrome, const char *phase,
+				const struct track_id *track)
 {
-	struct text *text = chrome->text;
+	struct json *json = &chrome->json;
 
-	text_add(text, chrome->has_events ? ",\n{\"ph\":\"" : "{\"traceEvents\":[\n{\"ph\":\"");
-	chrome->has_events = true;
-	text_add(text, phase);
-	text_add(text, "\",\"pid\":");
-	text_add_decimal(text, (uint32_t)track->pid);
-	text_add(text, ",\"tid\":");
-	text_add_decimal(text, (uint32_t)track->tid);
+	json_space(json, "\n");
+	json_open(json, NULL, '{');
+	json_word(json, "ph", phase);
+	json_unsigned(json, "pid", (uint32_t)track->pid);
+	json_unsigned(json, "tid", (uint32_t)track->tid);
+	return json;
 }
 
 static void add_time(struct chrome *chrome, uint64_t time)
@@ -98,78 +101,73 @@ static void add_time(struct chrome *chrome, uint64_t time)
 	if (!chrome->has_origin && time > EXACT_TIME_LIMIT)
 		chrome->origin = (time / ORIGIN_MARGIN - 1) * ORIGIN_MARGIN;
 	chrome->has_origin = true;
-	text_add(chrome->text, time < chrome->origin ? ",\"ts\":-" : ",\"ts\":");
-	add_microseconds(chrome->text,
+	add_microseconds(&chrome->json, "ts", time < chrome->origin,
 			 time < chrome->origin ? chrome->origin - time : time - chrome->origin);
 }
 
 static void add_slice(void *state, const struct track_id *track, const struct slice *slice)
 {
-	struct chrome *chrome = state;
+	struct json *json = begin_event(state, "X", track);
 
-	begin_event(chrome, "X", track);
-	add_time(chrome, slice->start);
-	text_add(chrome->text, ",\"dur\":");
-	add_microseconds(chrome->text, slice->end - slice->start);
-	text_add(chrome->text, ",\"name\":");
-	add_label(chrome, slice->label);
-	text_add(chrome->text, ",\"cat\":\"");
-	text_add(chrome->text, timing_category(slice->timing));
-	text_add(chrome->text, "\"}");
+	add_time(state, slice->start);
+	add_microseconds(json, "dur", false, slice->end - slice->start);
+	add_label(state, "name", slice->label);
+	json_word(json, "cat", timing_category(slice->timing));
+	json_close(json, "}");
 }
 
-static void begin_instant(struct chrome *chrome, const struct track_id *track, const char *name,
-			  const char *category, uint64_t time)
+static struct json *begin_instant(struct chrome *chrome, const struct track_id *track,
+				  const char *name, const char *category, uint64_t time)
 {
-	begin_event(chrome, "i", track);
+	struct json *json = begin_event(chrome, "i", track);
+
 	add_time(chrome, time);
-	text_add(chrome->text, ",\"s\":\"t\",\"name\":");
-	text_add_json(chrome->text, name);
-	text_add(chrome->text, ",\"cat\":");
-	text_add_json(chrome->text, category);
+	json_word(json, "s", "t");
+	json_string(json, "name", name);
+	json_word(json, "cat", category);
+	return json;
 }
 
 static void add_instant(void *state, const struct track_id *track, enum instant_kind kind,
 			uint64_t time)
 {
-	struct chrome *chrome = state;
-
-	begin_instant(chrome, track, instant_name(kind), "gap", time);
-	text_add(chrome->text, "}");
+	json_close(begin_instant(state, track, instant_name(kind), "gap", time), "}");
 }
 
 static void add_sample(void *state, const struct track_id *track, const struct sample *sample,
 		       uint32_t label, uint64_t time)
 {
-	struct chrome *chrome = state;
+	struct json *json =
+		begin_instant(state, track, sample->event->name, sample_category(sample), time);
 
-	begin_instant(chrome, track, sample->event->name, sample_category(sample), time);
-	text_add(chrome->text, ",\"args\":{\"function\":");
-	add_label(chrome, label);
-	text_printf(chrome->text, ",\"ip\":\"0x%" PRIx64 "\",\"period\":%" PRIu64,
-		    sample->ip.runtime, sample->period);
+	json_open(json, "args", '{');
+	add_label(state, "function", label);
+	json_address(json, "ip", sample->ip.runtime);
+	json_unsigned(json, "period", sample->period);
 	if (sample->cpu >= 0)
-		text_printf(chrome->text, ",\"cpu\":%" PRId32, sample->cpu);
-	text_add(chrome->text, "}}");
+		json_signed(json, "cpu", sample->cpu);
+	json_close(json, "}}");
 }
 
 static void add_name(struct chrome *chrome, const struct track_id *track, const char *kind,
 		     const char *name)
 {
-	begin_event(chrome, "M", track);
-	text_printf(
-		chrome->text,
-		",\"ts\":0,\"cat\":\"__metadata\",\"name\":\"%s_name\",\"args\":{\"name\":", kind);
-	text_add_json(chrome->text, name);
-	text_add(chrome->text, "}}");
+	struct json *json = begin_event(chrome, "M", track);
+
+	json_unsigned(json, "ts", 0);
+	json_word(json, "cat", "__metadata");
+	json_word(json, "name", kind);
+	json_open(json, "args", '{');
+	json_string(json, "name", name);
+	json_close(json, "}}");
 }
 
 static void name_track(void *state, const struct track_id *track, const char *thread,
 		       const char *process)
 {
-	add_name(state, track, "thread", thread);
+	add_name(state, track, "thread_name", thread);
 	if (process)
-		add_name(state, track, "process", process);
+		add_name(state, track, "process_name", process);
 }
 
 static bool drain(void *state)
@@ -180,12 +178,18 @@ static bool drain(void *state)
 static bool finish(void *state)
 {
 	struct chrome *chrome = state;
+	struct json *json = &chrome->json;
+	char origin[24];
 
-	text_printf(
-		chrome->text,
-		"\n],\n\"displayTimeUnit\":\"ns\",\n\"otherData\":{\"producer\":\"" PACKAGE_STRING
-		"\",\"time_origin_ns\":\"%" PRIu64 "\"}}\n",
-		chrome->origin);
+	snprintf(origin, sizeof(origin), "%" PRIu64, chrome->origin);
+	json_close(json, "\n]");
+	json_space(json, "\n");
+	json_word(json, "displayTimeUnit", "ns");
+	json_space(json, "\n");
+	json_open(json, "otherData", '{');
+	json_word(json, "producer", PACKAGE_STRING);
+	json_word(json, "time_origin_ns", origin);
+	json_close(json, "}}\n");
 	return outfile_commit(chrome->file);
 }
 
