@@ -1,5 +1,6 @@
 """Real programs to record: Debian's arm64 packages, unpacked into a root of their own."""
 
+import lzma
 import os
 import subprocess
 import tempfile
@@ -9,8 +10,8 @@ from .cache import cache_dir, cached, digest
 from .programs import hide_host_libraries
 
 
-def _download(packages: list[str], state: Path) -> list[Path]:
-    """Uses the host's apt sources, but a state of its own, so it needs no privileges."""
+def _arm64_settings(state: Path) -> list[str]:
+    """The host's apt sources, but a state of its own, so that it needs no privileges."""
     state.chmod(0o755)  # as root, apt downloads under another user
     for folder in ("lists/partial", "cache/archives/partial"):
         (state / folder).mkdir(parents=True)
@@ -25,8 +26,13 @@ def _download(packages: list[str], state: Path) -> list[Path]:
         "Dir::State::status": state / "status",
         "Dir::Cache": state / "cache",
     }
-    apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
-    subprocess.run([*apt, "update"], check=True)
+    options = [f"-o{name}={value}" for name, value in settings.items()]
+    subprocess.run(["apt-get", "-qq", *options, "update"], check=True)
+    return options
+
+
+def _download(packages: list[str], state: Path) -> list[Path]:
+    apt = ["apt-get", "-qq", *_arm64_settings(state)]
     subprocess.run([*apt, "install", "--download-only", "--yes", *packages], check=True)
     return sorted((state / "cache/archives").glob("*.deb"))
 
@@ -52,3 +58,32 @@ def debian_root(*packages: str) -> Path:
         hide_host_libraries(root)
 
     return cached(cache_dir() / f"debian-{digest(names)}", make)
+
+
+def _extract(archive: Path, pattern: str, target: Path) -> None:
+    unpack = ["dpkg-deb", "--fsys-tarfile", str(archive)]
+    with subprocess.Popen(unpack, stdout=subprocess.PIPE) as tar, open(target, "wb") as file:
+        command = ["tar", "-xO", "--wildcards", pattern]
+        subprocess.run(command, stdin=tar.stdout, stdout=file, check=True)
+
+
+def debian_kernel(package: str) -> Path:
+    """A folder with the vmlinuz, vmlinux and overlay.ko of a kernel's meta-package. 300 MB."""
+
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        with tempfile.TemporaryDirectory() as state:
+            options = [*_arm64_settings(Path(state)), "-oAPT::Sandbox::User=root"]
+            needs = subprocess.check_output(["apt-cache", *options, "depends", f"{package}-dbg"])
+            debug = needs.decode().split("Depends:")[1].split()[0]
+            image = debug.removesuffix("-dbg") + "-unsigned"
+            subprocess.run(["apt-get", "-qq", *options, "download", debug, image], cwd=state)
+            (archive,) = Path(state).glob("*-unsigned_*.deb")
+            _extract(archive, "./boot/vmlinuz-*", folder / "vmlinuz")
+            _extract(archive, "*/overlay.ko*", folder / "overlay.ko")
+            (archive,) = Path(state).glob("*-dbg_*.deb")
+            _extract(archive, "./usr/lib/debug/boot/vmlinux-*", folder / "vmlinux")
+        if not (module := (folder / "overlay.ko").read_bytes()).startswith(b"\x7fELF"):
+            (folder / "overlay.ko").write_bytes(lzma.decompress(module))
+
+    return cached(cache_dir() / package, make)

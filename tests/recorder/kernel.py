@@ -34,13 +34,16 @@ def vmlinux() -> Program:
     return _build(LINK_ADDRESS)
 
 
-def _core_file(address: int, code: bytes) -> bytes:
-    """An ELF core with one segment, like the copy of /proc/kcore that perf makes."""
-    offset = 4096
+def core_file(segments: Sequence[tuple[int, bytes]]) -> bytes:
+    """An ELF core with this code at these addresses, like perf's copy of /proc/kcore."""
+    start = offset = 4096
     header = b"\x7fELF\x02\x01\x01".ljust(16, b"\0")
-    header += struct.pack("<HHIQQQI6H", ET_CORE, EM_AARCH64, 1, 0, 64, 0, 0, 64, 56, 1, 0, 0, 0)
-    header += struct.pack("<II6Q", PT_LOAD, 7, offset, address, 0, len(code), len(code), offset)
-    return header.ljust(offset, b"\0") + code
+    header += struct.pack("<HHIQQQI", ET_CORE, EM_AARCH64, 1, 0, 64, 0, 0)
+    header += struct.pack("<6H", 64, 56, len(segments), 0, 0, 0)
+    for address, code in segments:
+        header += struct.pack("<II6Q", PT_LOAD, 7, offset, address, 0, len(code), len(code), start)
+        offset += len(code)
+    return header.ljust(start, b"\0") + b"".join(code for _, code in segments)
 
 
 class Kernel:
@@ -84,7 +87,7 @@ class Kernel:
                 output.kernel_copy.mkdir(exist_ok=True)
                 (output.kernel_copy / "kallsyms").write_text(truth.kallsyms)
                 (output.kernel_copy / "modules").touch()
-                (output.kernel_copy / "kcore").write_bytes(_core_file(self._start, self._code))
+                (output.kernel_copy / "kcore").write_bytes(core_file([(self._start, self._code)]))
 
     def _run(self, cpu: Cpu, task: Task, handler: Replay, expected: Stop) -> None:
         handler.state.clock, handler.state.traced = task.state.clock, task.state.traced

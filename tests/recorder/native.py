@@ -12,6 +12,7 @@ from pathlib import Path
 from .cache import cache_dir, cached, digest
 
 SOURCES = Path(__file__).parent / "native"
+SYSTEM_SOURCES = Path(__file__).parent / "system"
 UNLIMITED = 2**64 - 1
 
 BRANCH_KINDS = ("jump", "call", "return")
@@ -93,7 +94,7 @@ class Thread(ctypes.Structure):
 
 def _compile(name: str, sources: list[Path]) -> Path:
     flags = ["-O2", "-fPIC", "-shared", "-fno-semantic-interposition", "-flto"]
-    key = digest([*sources, *sorted(SOURCES.glob("*.h")), *flags])
+    key = digest([*sources, *sorted(SOURCES.parent.glob("*/*.h")), *flags])
     return cached(
         cache_dir() / f"{name}-{key}.so",
         lambda path: subprocess.run(["cc", *flags, "-o", path, *sources], check=True),
@@ -103,6 +104,13 @@ def _compile(name: str, sources: list[Path]) -> Path:
 @functools.cache
 def plugin() -> Path:
     return _compile("plugin", [SOURCES / "plugin.c"])
+
+
+@functools.cache
+def system_plugin() -> Path:
+    own = [SYSTEM_SOURCES / name for name in ("plugin.c", "tracers.c", "truth.c")]
+    shared = [SOURCES / name for name in ("a64.c", "packets.c", "table.c", "unit.c")]
+    return _compile("system-plugin", own + shared)
 
 
 @functools.cache

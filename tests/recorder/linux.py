@@ -1,0 +1,248 @@
+"""A real Linux kernel under qemu-system: its recordings, and the truth. See docs/recorder.md."""
+
+import bisect
+import functools
+import shutil
+import struct
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .cache import cache_dir, cached, digest
+from .coresight import PMU_TYPE, TraceUnit, auxtrace_info
+from .debian import debian_kernel
+from .elf import Elf
+from .emulator import GuestError
+from .kernel import KERNEL_NAME, core_file
+from .native import SYSTEM_SOURCES, system_plugin
+from .perfdata import PerfWriter
+from .programs import Program, build
+from .records import MISC_KERNEL, NONE, BuildId, Event, Field, Origin, TimeConversion, auxtrace
+
+LINUX_6_1, LINUX_6_12 = "linux-image-cloud-arm64", "linux-image-6.12-cloud-arm64"
+MODULE_PATH = "/lib/modules/overlay.ko"
+STROBING_CONFIGURATION = 1 << 32
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One recording of a run. Strobing traces 5,000 instructions in every strobe_period such."""
+
+    user: bool = False
+    return_stack: bool = False
+    timestamps: bool = False
+    strobe_period: int = 0
+
+    def argument(self) -> str:
+        fields = (self.user, self.return_stack, self.timestamps, 5000, self.strobe_period)
+        return "trace=" + ":".join(str(int(field)) for field in fields)
+
+
+TRACES = {
+    "kernel": Trace(),
+    "strobed": Trace(strobe_period=16),
+    "sparse": Trace(strobe_period=256),
+    "return_stack": Trace(return_stack=True),
+    "with_user": Trace(user=True, timestamps=True),
+}
+
+
+class Symbols:
+    """The code symbols of a binary, as nm lists them."""
+
+    def __init__(self, path: Path) -> None:
+        listing = subprocess.check_output(["aarch64-linux-gnu-nm", "-n", "--defined-only", path])
+        rows = [line.split() for line in listing.decode().splitlines()]
+        self.address = {name: int(value, 16) for value, kind, name in rows}
+        self._code = [(int(v, 16), name) for v, kind, name in rows if kind in "tTwW"]
+
+    def start_of(self, address: int) -> int:
+        """The address of the function that holds an address."""
+        return self._code[bisect.bisect(self._code, address, key=lambda row: row[0]) - 1][0]
+
+
+@functools.cache
+def symbols(path: Path) -> Symbols:
+    return Symbols(path)
+
+
+def _rows(path: Path, words: int = 4) -> Iterator[tuple[int, ...]]:
+    return struct.iter_unpack(f"={words}Q", path.read_bytes())
+
+
+@functools.cache
+def _build_id(path: Path) -> bytes:
+    notes = subprocess.check_output(["aarch64-linux-gnu-readelf", "-n", path], text=True)
+    return bytes.fromhex(notes.split("Build ID:")[1].split()[0])
+
+
+@dataclass
+class Run:
+    """A run that is kept in the cache. Its addresses are those at run time."""
+
+    folder: Path
+    kernel: Path  # the folder with vmlinux and overlay.ko
+    init: Program
+    cpus: int
+
+    def __post_init__(self) -> None:
+        self.vmlinux, self.module = self.kernel / "vmlinux", self.kernel / "overlay.ko"
+        lines = (self.folder / "console").read_text(errors="replace").splitlines()
+        told = [line[1:].split() for line in lines if line.startswith("@")]
+        self.threads = {int(row[1]): row[2] for row in told if row[0] == "thread"}
+        facts = {row[0]: row[1:] for row in told}
+        linked = symbols(self.vmlinux).address
+        self.slide = int(facts["text"][0], 16) - linked["_stext"]
+        self.text = range(linked["_stext"] + self.slide, linked["_etext"] + self.slide)
+        base = int(facts["module"][5], 16)
+        self.module_text = range(base, base + int(facts["module"][1]))
+
+    @functools.cached_property
+    def branches(self) -> Counter[tuple[int, int]]:
+        """Every taken branch but ERET, in user code too."""
+        return Counter({(row[0], row[1]): row[3] for row in _rows(self.folder / "branches")})
+
+    @functools.cached_property
+    def indirect(self) -> set[int]:
+        """The addresses of the indirect ones."""
+        return {row[0] for row in _rows(self.folder / "branches") if row[2]}
+
+    def stacks(self) -> Iterator[tuple[int, list[int], int]]:
+        """A thread, a block with the sites of its open calls and exceptions, and instructions."""
+        frames = {row[3]: row[:2] for row in _rows(self.folder / "frames")}
+        for tid, frame, block, count in _rows(self.folder / "instructions"):
+            stack = [block]
+            while frame:
+                frame, site = frames[frame]
+                stack.append(site)
+            yield tid, stack, count
+
+    def strings(self) -> Iterator[tuple[int, str, int]]:
+        """The kernel's flow as a branch list has it: an address, the atoms after it, a count."""
+        counts = {row[:3]: row[3] for row in _rows(self.folder / "strings")}
+        data, at = (self.folder / "atoms").read_bytes(), 0
+        while at < len(data):
+            key, start, length = struct.unpack_from("=3Q", data, at)
+            end = at + 24 + (length + 63) // 64 * 8
+            bits = f"{int.from_bytes(data[at + 24 : end], 'little'):0{length}b}"[::-1]
+            yield start, bits.translate(str.maketrans("01", "NE")), counts[start, length, key]
+            at = end
+
+    def recording(self, trace: str = "kernel", kcore: bool = False) -> Path:
+        """What `perf record -a` would have written. With kcore, as of the end of the run."""
+        name = f"{trace}{'-kcore' * kcore}-{digest([Path(__file__)])}.data"
+        return cached(self.folder / name, lambda path: self._write(path, trace, kcore))
+
+    def _write(self, path: Path, name: str, kcore: bool) -> None:
+        trace, clock = TRACES[name], TimeConversion()
+        units = [
+            TraceUnit(
+                cpu,
+                return_stack=trace.return_stack,
+                timestamps=trace.timestamps,
+                thread_id="contextid",
+            )
+            for cpu in range(self.cpus)
+        ]
+        event = Event(
+            "cs_etm//" + "k" * (not trace.user),
+            type=PMU_TYPE,
+            config=units[0].event_config,
+            config2=STROBING_CONFIGURATION * bool(trace.strobe_period),
+            sample_type=Field.TID | Field.TIME | Field.CPU | Field.IDENTIFIER,
+        )
+        ids = [
+            BuildId(KERNEL_NAME, _build_id(self.vmlinux), MISC_KERNEL),
+            BuildId(MODULE_PATH, _build_id(self.module), MISC_KERNEL),
+            BuildId(self.init.path, self.init.elf.build_id),
+        ]
+        if kcore:
+            path.mkdir()
+            self._write_kcore(path / "kcore_dir")
+        file = path / "data" if kcore else path
+        with PerfWriter(file, [event], cpus=self.cpus, build_ids=ids) as out:
+            out.write(clock.record())
+            out.write(auxtrace_info(units, version=2))
+            for record in self._sideband(event):
+                out.write(record)
+            data = (self.folder / f"trace.{list(TRACES).index(name)}").read_bytes()
+            offsets, at = [0] * self.cpus, 0
+            while at < len(data):
+                cpu, ticks, size = struct.unpack_from("=3Q", data, at)
+                at += 24 + size
+                who = Origin(NONE, NONE, clock.nanoseconds(ticks), cpu)
+                out.write(event.aux(who, offsets[cpu], size))
+                out.write(auxtrace(data[at - size : at], offsets[cpu], cpu, cpu=cpu))
+                out.end_round()
+                offsets[cpu] += size + -size % 8
+
+    def _sideband(self, event: Event) -> Iterator[bytes]:
+        """Every process is there from the start, and runs the one program."""
+        nobody, text, module = Origin(pid=NONE), self.text, self.module_text
+        name = f"{KERNEL_NAME}_stext"
+        yield event.mmap(nobody, text.start, len(text), text.start, name, MISC_KERNEL)
+        yield event.mmap(nobody, module.start, len(module), 0, MODULE_PATH, MISC_KERNEL)
+        rows = list(_rows(self.folder / "threads"))
+        programs = {row[0] for row in rows if row[1]}
+        code = self.init.elf.code_segments[0]
+        for tid in sorted({row[0] for row in rows} - {0}):
+            who = Origin(tid, tid)
+            yield event.comm(who, "init" if tid in programs else self.threads.get(tid, "kworker"))
+            if tid in programs:
+                yield event.mmap2(who, code.address, code.size, code.offset, self.init.path)
+
+    def _write_kcore(self, folder: Path) -> None:
+        elf = Elf(self.vmlinux)
+        segment = elf.code_segments[0]
+        start = self.text.start - self.slide - segment.address + segment.offset
+        text = bytearray(elf.data[start : start + len(self.text)])
+        module = bytearray(len(self.module_text))
+        for address, word in _rows(self.folder / "code", 2):
+            for where, memory in ((self.text, text), (self.module_text, module)):
+                if address in where:
+                    struct.pack_into("<I", memory, address - where.start, word)
+        folder.mkdir()
+        base = self.module_text.start
+        (folder / "kcore").write_bytes(core_file([(self.text.start, text), (base, module)]))
+        (folder / "kallsyms").write_text(f"{self.text.start:x} T _stext\n")
+        (folder / "modules").write_text(f"overlay {len(module)} 1 - Live {base:#x}\n")
+
+
+def _initial_files(folder: Path, kernel: Path, init: Program) -> bytes:
+    shutil.copy(init.file, folder / "init")
+    shutil.copy(kernel / "overlay.ko", folder)
+    command = ["cpio", "--quiet", "--create", "--format=newc"]
+    return subprocess.check_output(command, input=b"init\noverlay.ko\n", cwd=folder)
+
+
+def run(
+    package: str = LINUX_6_1,
+    model: str = "neoverse-n1",
+    *,
+    cpus: int = 2,
+    rounds: int = 120,
+    change_keys: bool = False,
+    parameters: str = "",
+) -> Run:
+    """Boots one of Debian's kernels on one of QEMU's CPU models, unless the cache has the run."""
+    kernel, init = debian_kernel(package), build([SYSTEM_SOURCES / "init.c"], "static", name="init")
+    plugin = ",".join([str(system_plugin()), *(trace.argument() for trace in TRACES.values())])
+    command = [
+        *"qemu-system-aarch64 -M virt -accel tcg,thread=single -m 512 -nic none".split(),
+        *"-display none -monitor none -serial file:console -no-reboot -initrd initrd".split(),
+        *("-cpu", model, "-smp", str(cpus), "-kernel", str(kernel / "vmlinuz"), "-plugin", plugin),
+        *("-append", f"quiet panic=-1 cryptomgr.notests {parameters} -- {rounds} {change_keys:d}"),
+    ]
+
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        (folder / "initrd").write_bytes(_initial_files(folder, kernel, init))
+        subprocess.run(command, cwd=folder, check=True, timeout=1200)
+        console = (folder / "console").read_text(errors="replace")
+        if "@failed" in console or "@module" not in console:
+            raise GuestError(console)
+
+    folder = cached(cache_dir() / f"linux-{digest([*command, init.file])}", make)
+    return Run(folder, kernel, init, cpus)
