@@ -85,6 +85,42 @@ struct block block_at(struct table *long_blocks, struct image *image, uint64_t o
 	return block_in(long_blocks, image, offset, &code);
 }
 
+struct block block_before_site(struct table *long_blocks, struct image *image, uint64_t offset,
+			       const struct patch **site)
+{
+	const struct patch *next = image_next_patch(image, offset);
+	struct block block = { 0 };
+
+	*site = next && next->offset == offset ? next : NULL;
+	if (!*site)
+		block = block_at(long_blocks, image, offset);
+	if (next && (next->offset - offset) / 4 < block.instructions)
+		block = (struct block){ .instructions = (uint32_t)(next->offset - offset) / 4 };
+	return block;
+}
+
+const struct patch *site_block(const struct patch *site, const struct facts *facts,
+			       struct block *block)
+{
+	uint32_t instruction = site->original;
+
+	*block = (struct block){ 0 };
+	for (;; site--) {
+		enum fact_value value = site->import ? FACT_UNKNOWN : facts_get(facts, site->fact);
+
+		if (value == FACT_UNKNOWN)
+			return site;
+		if ((value == FACT_TRUE) == site->value) {
+			instruction = site->instruction;
+			break;
+		}
+		if (!site->overrides)
+			break;
+	}
+	*block = (struct block){ 1, a64_classify(instruction), instruction };
+	return NULL;
+}
+
 uint32_t instruction_at(struct images *images, place_t place)
 {
 	struct code code =

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "code/facts.h"
 #include "code/run.h"
 #include "isa/a64.h"
 
@@ -28,5 +29,12 @@ struct block block_at(struct table *long_blocks, struct image *image, uint64_t o
 /* The same, given the code at the offset, which it advances to the end of the block. */
 struct block block_in(struct table *long_blocks, struct image *image, uint64_t offset,
 		      struct code *code);
+/* Like block_at(), but it stops before a patch site. At one it is empty, and sets `site`. */
+struct block block_before_site(struct table *long_blocks, struct image *image, uint64_t offset,
+			       const struct patch **site);
+/* The site's one instruction. If the facts leave it open, it is empty and that entry is returned.
+ */
+const struct patch *site_block(const struct patch *site, const struct facts *facts,
+			       struct block *block);
 /* 0, which is no instruction, if there is no code at the place. */
 uint32_t instruction_at(struct images *images, place_t place);

@@ -29,6 +29,8 @@ bool graph_init(struct graph *graph, struct images *images)
 	*graph = (struct graph){ .images = images,
 				 .links = pages_alloc(FIRST_CAPACITY * sizeof(*graph->links)),
 				 .places = pages_alloc(FIRST_CAPACITY * sizeof(*graph->places)),
+				 .run_variants = pages_alloc(FIRST_CAPACITY),
+				 .variant_count = 1,
 				 .slots = pages_alloc(sizeof(*graph->slots) << FIRST_SLOT_BITS),
 				 .slot_shift = 64 - FIRST_SLOT_BITS,
 				 .capacity = FIRST_CAPACITY,
@@ -39,7 +41,8 @@ bool graph_init(struct graph *graph, struct images *images)
 				 .count = FIRST_RUN };
 	if (graph->links)
 		graph->links[0].form = FORM_SEQUENCE;
-	return graph->links && graph->places && graph->slots && graph->paths && graph->stack_paths;
+	return graph->links && graph->places && graph->run_variants && graph->slots &&
+	       graph->paths && graph->stack_paths;
 }
 
 void graph_end_decoding(struct graph *graph)
@@ -57,6 +60,9 @@ void graph_free(struct graph *graph)
 	graph_end_decoding(graph);
 	pages_free(graph->links, graph->capacity * sizeof(*graph->links));
 	pages_free(graph->places, graph->capacity * sizeof(*graph->places));
+	pages_free(graph->run_variants, graph->capacity);
+	for (unsigned i = 0; i < graph->variant_count; i++)
+		facts_free(&graph->variants[i]);
 	*graph = (struct graph){ 0 };
 }
 
@@ -87,9 +93,39 @@ void graph_leave(struct graph *graph)
 	pthread_mutex_unlock(&graph->lock);
 }
 
-static struct probe loose_probe(const struct graph *graph, const struct run *run)
+uint8_t graph_best_variant(const struct graph *graph, const struct facts *facts)
 {
-	return graph_probe(graph, hash_mix(run->end, run->target), run->start);
+	unsigned best = 0;
+
+	for (unsigned i = 1, count = graph->variant_count; i < count; i++)
+		if (graph->variants[i].list.count > graph->variants[best].list.count &&
+		    facts_include(facts, &graph->variants[i]))
+			best = i;
+	return (uint8_t)best;
+}
+
+void graph_add_variant(struct graph *graph, struct facts *facts)
+{
+	pthread_mutex_lock(&graph->lock);
+	if (graph->variant_count < MAX_VARIANTS &&
+	    graph->variants[graph_best_variant(graph, facts)].list.count < facts->list.count) {
+		graph->variants[graph->variant_count] = *facts;
+		graph->variant_count++;
+	} else {
+		facts_free(facts);
+	}
+	pthread_mutex_unlock(&graph->lock);
+}
+
+/* It is not even read until there is a second variant, so that other code does not pay for it. */
+static uint8_t variant_of(const struct graph *graph, uint32_t number)
+{
+	return graph->variant_count > 1 ? graph->run_variants[number] : 0;
+}
+
+static struct probe loose_probe(const struct graph *graph, const struct run *run, unsigned variant)
+{
+	return graph_probe(graph, hash_mix(run->end, run->target) + variant, run->start);
 }
 
 static uint64_t slot_value(uint32_t number, row_t row)
@@ -110,11 +146,11 @@ static struct probe find_home(const struct graph *graph, uint32_t number, uint64
 				   graph->places[number].target);
 	run = graph_run(graph, number);
 	if (link->form != FORM_ROW_START)
-		return loose_probe(graph, &run);
+		return loose_probe(graph, &run, variant_of(graph, number));
 	while (number + length < graph->count && link[length].form == FORM_IN_ROW)
 		length++;
 	*value = slot_value(number, number << ROW_LENGTH_BITS | length);
-	return graph_row_probe(graph, &run);
+	return graph_row_probe(graph, &run, variant_of(graph, number));
 }
 
 /* In the order of their numbers: what was seen first tends to be hot, and gets its own slot. */
@@ -170,11 +206,18 @@ static bool grow_runs(struct graph *graph)
 	size_t old = graph->capacity, capacity = MAX(2 * old, 2 * (size_t)LARGE_CAPACITY);
 	void *links = capacity <= MAX_RUNS ? pages_alloc(capacity * sizeof(*graph->links)) : NULL;
 	void *places = links ? pages_alloc(capacity * sizeof(*graph->places)) : NULL;
+	void *variants = places ? pages_alloc(capacity) : NULL;
 
-	if (!places) {
+	if (!variants) {
 		pages_free(links, capacity * sizeof(*graph->links));
+		pages_free(places, capacity * sizeof(*graph->places));
 		return false;
 	}
+	if (graph->variant_count > 1)
+		pages_move(variants, graph->run_variants, old);
+	else
+		pages_free(graph->run_variants, old);
+	graph->run_variants = variants;
 	graph->links = pages_move(links, graph->links, old * sizeof(*graph->links));
 	graph->places = pages_move(places, graph->places, old * sizeof(*graph->places));
 	graph->capacity = (uint32_t)capacity;
@@ -252,6 +295,8 @@ static bool publish(struct learner *learner, struct probe probe, uint32_t count,
 	struct graph *graph = learner->graph;
 	uint64_t vacant = 0;
 
+	if (graph->variant_count > 1)
+		graph->run_variants[learner->next] = learner->variant;
 	if (!atomic_compare_exchange_strong(&graph->slots[probe.slot], &vacant,
 					    probe.tag | slot_value(learner->next, row))) {
 		memset(&graph->links[learner->next], 0, count * sizeof(*graph->links));
@@ -279,11 +324,12 @@ uint32_t graph_add_run(struct learner *learner, const struct run *run)
 
 	if (!reserve(learner))
 		return 0;
-	for (struct probe probe = loose_probe(graph, run);;) {
+	for (struct probe probe = loose_probe(graph, run, learner->variant);;) {
 		uint64_t held = graph_search(graph, &probe);
 		uint32_t number = learner->next;
 
-		if (held && is_loose(graph, slot_run(held), run))
+		if (held && is_loose(graph, slot_run(held), run) &&
+		    variant_of(graph, slot_run(held)) == learner->variant)
 			return slot_run(held);
 		probe.slot += held != 0;
 		if (held)
@@ -313,6 +359,16 @@ uint32_t graph_add_sequence(struct learner *learner, const uint32_t *runs, uint3
 	return number;
 }
 
+static struct block variant_block(struct learner *learner, struct image *image, uint64_t offset)
+{
+	const struct patch *site;
+	struct block block = block_before_site(&learner->blocks, image, offset, &site);
+
+	if (site)
+		site_block(site, &learner->graph->variants[learner->variant], &block);
+	return block;
+}
+
 /*
  * Fills in the learner's next numbers, and returns how many. The row stops short of whatever is
  * rare enough for the decoder to take block by block, such as a barrier.
@@ -323,11 +379,13 @@ static uint32_t read_row(struct learner *learner, struct run run, struct image *
 	struct graph *graph = learner->graph;
 	uint64_t offset = place_offset(run.start),
 		 segment_size = code.segment_end - code.segment_start;
+	bool has_patches = image_has_patches(image);
 	uint32_t length = 0;
 
 	store(graph, learner->next, &run, FORM_ROW_START, ROW_OUTSIDE);
 	while (length < MAX_ROW_LENGTH && offset < code.segment_end) {
-		struct block block = block_in(&learner->blocks, image, offset, &code);
+		struct block block = has_patches ? variant_block(learner, image, offset)
+						 : block_in(&learner->blocks, image, offset, &code);
 		uint64_t distance = (uint64_t)(int64_t)block.last.offset - 4;
 		row_t next = ROW_INDIRECT;
 
@@ -379,11 +437,12 @@ static row_t row_after(struct learner *learner, uint32_t from, place_t target)
 	__builtin_prefetch(code.size > CACHE_LINE ? code.bytes + CACHE_LINE : code.bytes);
 	if (!reserve(learner))
 		return 0;
-	for (struct probe probe = graph_row_probe(graph, &run);;) {
+	for (struct probe probe = graph_row_probe(graph, &run, learner->variant);;) {
 		uint64_t held = graph_search(graph, &probe);
 		row_t row;
 
-		if (held && is_row(graph, held, &run))
+		if (held && is_row(graph, held, &run) &&
+		    variant_of(graph, slot_run(held)) == learner->variant)
 			return (row_t)held;
 		probe.slot += held != 0;
 		if (held)

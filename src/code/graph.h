@@ -5,6 +5,9 @@
  * A row is the runs that start at one place: one for each branch, up to the first that is always
  * taken. So a number of untaken branches is an index into a row, and each run links to the row at
  * its target. An indirect branch has an edge for each of its targets, which is found by hash.
+ *
+ * A kernel's code depends on facts. Its runs belong to a variant, which is a set of them, and a row
+ * stops at a site that its variant leaves open. Variant 0 has no facts.
  */
 #pragma once
 
@@ -22,6 +25,7 @@ enum {
 	MAX_ROW_LENGTH = (1 << ROW_LENGTH_BITS) - 1,
 	MAX_SEQUENCE = 4 * MAX_ROW_LENGTH,
 	MAX_RUNS = 1 << (32 - ROW_LENGTH_BITS),
+	MAX_VARIANTS = 64,
 	/* Links that are not rows have no length, so that one test finds every unusual case. */
 	ROW_UNKNOWN = 0,		     /* not looked up yet */
 	ROW_INDIRECT = 1 << ROW_LENGTH_BITS, /* the trace gives the target */
@@ -57,11 +61,15 @@ struct graph {
 	/* These move when the graph grows, which waits until no thread is inside. */
 	struct run_link *links;
 	struct run_places *places;
+	uint8_t *run_variants;
 	_Atomic uint64_t *slots; /* a few bits of hash, a run's number, and the row that it starts
 				    or leads to */
 	unsigned slot_shift;
 	uint32_t capacity;
 	struct path_line *paths, *stack_paths; /* for trace without a return stack, and with one */
+
+	struct facts variants[MAX_VARIANTS]; /* each is constant once it is counted */
+	_Atomic unsigned variant_count;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -76,6 +84,7 @@ struct learner {
 	struct table blocks;
 	uint32_t next, end; /* the numbers that it has been given */
 	uint32_t slots_left;
+	uint8_t variant; /* of what it adds and looks for */
 };
 
 /* False when memory runs out. Free it even so. */
@@ -86,6 +95,11 @@ void graph_end_decoding(struct graph *graph);
 /* A thread uses the graph only between these two, and waits for no other meanwhile. */
 void graph_enter(struct graph *graph);
 void graph_leave(struct graph *graph);
+
+/* Takes over the facts. They are dropped if there is no room, or they are a variant already. */
+void graph_add_variant(struct graph *graph, struct facts *facts);
+/* The one with the most facts, of those that have only these. Any of them gives the same flow. */
+uint8_t graph_best_variant(const struct graph *graph, const struct facts *facts);
 
 /* These may move the graph, and return 0 when memory runs out. */
 uint32_t graph_add_run(struct learner *learner, const struct run *run);
@@ -127,9 +141,11 @@ static inline struct probe graph_probe(const struct graph *graph, uint64_t detai
 	return (struct probe){ hash >> graph->slot_shift, hash >> 32 << (64 - ROW_LENGTH_BITS) };
 }
 
-static inline struct probe graph_row_probe(const struct graph *graph, const struct run *run)
+static inline struct probe graph_row_probe(const struct graph *graph, const struct run *run,
+					   unsigned variant)
 {
-	return graph_probe(graph, 2U * run->from_outside + run->after_return, run->start);
+	return graph_probe(graph, 4U * variant + 2U * run->from_outside + run->after_return,
+			   run->start);
 }
 
 /* What the next slot with the probe's tag holds, or 0 at a free one. The probe stays on it. */

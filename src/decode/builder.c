@@ -21,7 +21,10 @@ void builder_start(struct builder *builder, const struct window *window, struct 
 				     .learner = builder->learner,
 				     .want_times = builder->want_times,
 				     .locator = builder->locator,
+				     .patching = builder->patching,
 				     .decoded = decoded };
+	builder->learner.variant = 0;
+	patching_rewind(builder->patching, builder->learner.graph);
 	locator_start(&builder->locator, window, builder->flow);
 	decoded->first_piece = builder->flow->pieces.count;
 	decoded->first_loss = builder->flow->losses.count;
@@ -222,21 +225,51 @@ static void lose_code(struct builder *builder, struct loss loss, uint64_t addres
 void builder_no_code(struct builder *builder, uint64_t address)
 {
 	struct locator *locator = &builder->locator;
-	struct image *image;
+	const struct view *view;
 
 	if (!builder->has_context)
 		return;
-	image = locator_view(locator, address)->image;
+	view = locator_view(locator, address);
+	lose_code(
+		builder,
+		(struct loss){ view->has_code && image_patch_at(view->image,
+								place_offset(address + view->bias))
+				       ? LOSS_UNDECIDED
+				       : locator->cause,
+			       view->image ? image_id(view->image) : 0, builder->offset, 0, address,
+			       false },
+		address);
+}
+
+void builder_unlinked(struct builder *builder, uint64_t address)
+{
+	struct image *image = locator_view(&builder->locator, address)->image;
+
 	lose_code(builder,
-		  (struct loss){ locator->cause, image ? image_id(image) : 0, builder->offset, 0,
-				 address },
-		  address);
+		  (struct loss){ LOSS_UNDECIDED, image_id(image), builder->offset, 0, address,
+				 false },
+		  0);
+}
+
+bool builder_skips_misfit(struct builder *builder, size_t offset, uint64_t address)
+{
+	struct image *image;
+
+	if (patching_next_misfit(builder->patching, offset) != offset || !builder->has_context)
+		return false;
+	image = locator_view(&builder->locator, address)->image;
+	lose_code(builder,
+		  (struct loss){ LOSS_DISAGREEMENT, image ? image_id(image) : 0, offset, 0, address,
+				 false },
+		  !builder->expected || builder->expected == address ? address : 0);
+	return true;
 }
 
 static void disagree_in(struct builder *builder, struct image *image, uint64_t address)
 {
-	struct loss loss = { LOSS_DISAGREEMENT, image ? image_id(image) : 0, builder->offset, 0,
-			     address };
+	struct loss loss = { LOSS_DISAGREEMENT, image ? image_id(image) : 0,
+			     builder->offset,	0,
+			     address,		false };
 
 	/* Then that memory was no copy of the file's code. */
 	if (image && image == builder->locator.view.image && builder->locator.view.memory) {
@@ -273,6 +306,7 @@ void builder_context(struct builder *builder, struct trace_context context)
 		return;
 	leave_thread(builder, END_CONTEXT, builder->expected);
 	*current = context;
+	builder->learner.variant = context.kernel ? builder->patching->variant : 0;
 }
 
 void builder_trace_on(struct builder *builder)
@@ -292,6 +326,22 @@ static bool arrive(struct builder *builder, uint64_t address)
 	if (builder->checkpoint_due)
 		take_checkpoint(builder);
 	return true;
+}
+
+void builder_detour(struct builder *builder, uint64_t site, uint64_t address)
+{
+	struct image *image = locator_view(&builder->locator, site)->image;
+
+	if (!builder->has_context || !arrive(builder, site))
+		return;
+	end_loss(builder);
+	builder->failed |= !array_push(
+		&builder->flow->losses,
+		(struct loss){ LOSS_UNDECIDED, image_id(image), builder->offset, 1, site, true });
+	begin_piece(builder, site);
+	end_piece(builder, END_DETOUR, site);
+	begin_piece(builder, address);
+	builder->expected = address;
 }
 
 bool builder_executed(struct builder *builder, const struct executed *executed)

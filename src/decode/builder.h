@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decode/locator.h"
+#include "decode/patched/patching.h"
 #include "isa/a64.h"
 
 /* Instructions up to a waypoint, an exception or the end of the code. */
@@ -31,6 +32,7 @@ struct builder {
 	struct learner learner;
 	struct decoded *decoded;
 	struct locator locator;
+	struct patching *patching;
 	size_t offset; /* of the packet at hand, kept up by the decoder */
 	bool want_times;
 	bool has_context;
@@ -64,6 +66,12 @@ bool builder_executed(struct builder *builder, const struct executed *executed);
 /* `number` is that of ETMv4, or 0 for another protocol. */
 void builder_exception(struct builder *builder, uint64_t return_address, uint32_t number);
 void builder_no_code(struct builder *builder, uint64_t address);
+/* The flow from an undecided site is not known until it comes to `address`. */
+void builder_detour(struct builder *builder, uint64_t site, uint64_t address);
+/* The module's branch at the address has gone to a function that no binary at hand has. */
+void builder_unlinked(struct builder *builder, uint64_t address);
+/* At an address packet. True if the atoms after it fit no version of the code, and are lost. */
+bool builder_skips_misfit(struct builder *builder, size_t offset, uint64_t address);
 void builder_disagree(struct builder *builder);
 /* Damage and the unsupported take back what came since the last sync point; overflow does not. */
 void builder_fault(struct builder *builder, enum loss_cause cause);

@@ -17,15 +17,28 @@ static const struct {
 
 void decoder_init(struct decoder *decoder, struct graph *graph, enum decoder_choice choice)
 {
-	*decoder = (struct decoder){ .choice = choice, .builder.learner = { graph, BLOCKS_INIT } };
+	*decoder = (struct decoder){ .choice = choice,
+				     .builder.learner = { graph, BLOCKS_INIT },
+				     .builder.patching = &decoder->patching };
 }
 
 void decoder_free(struct decoder *decoder)
 {
 	builder_free(&decoder->builder);
+	patching_free(&decoder->patching);
 	flow_free(&decoder->reference);
 	for (size_t row = 0; row < DECODER_COUNT; row++)
 		free(decoder->kept[row]);
+}
+
+static void shorten(struct flow *flow, const struct flow *before)
+{
+	flow->steps.count = before->steps.count;
+	flow->pieces.count = before->pieces.count;
+	flow->views.count = before->views.count;
+	flow->times.count = before->times.count;
+	flow->cycles.count = before->cycles.count;
+	flow->losses.count = before->losses.count;
 }
 
 /* Tries the decoders from `row` on. False when memory runs out. */
@@ -55,14 +68,44 @@ static bool decode_into(struct decoder *decoder, size_t row, struct flow *flow,
 		builder_start(builder, window, decoded);
 		if (decoders[row].decode(builder, *kept, from, handover.end) || builder->failed)
 			break;
-		flow->steps.count = before.steps.count;
-		flow->pieces.count = before.pieces.count;
-		flow->views.count = before.views.count;
-		flow->times.count = before.times.count;
-		flow->losses.count = before.losses.count;
+		shorten(flow, &before);
 		*decoded = blank;
 	}
 	return builder_finish(builder, handover.address, handover.end);
+}
+
+static bool has_met_patches(const struct flow *flow, const struct decoded *decoded)
+{
+	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++) {
+		const struct loss *loss = &flow->losses.items[i];
+
+		if ((loss->cause == LOSS_UNDECIDED || loss->cause == LOSS_DISAGREEMENT) &&
+		    !loss->is_detour && loss->image &&
+		    image_has_patches(images_at(flow->graph->images, loss->image)))
+			return true;
+	}
+	return false;
+}
+
+/* Decodes it again if it shows more of how its kernel is patched. False when memory runs out. */
+static bool decode_and_learn(struct decoder *decoder, struct flow *flow,
+			     const struct window *window, struct decoded *decoded)
+{
+	size_t row = decoder->choice == DECODER_OPENCSD ? ROW_OF_OPENCSD : 0;
+	struct patching *patching = &decoder->patching;
+	struct flow before = *flow;
+	struct decoded blank = *decoded;
+
+	patching_open(patching, window);
+	if (!decode_into(decoder, row, flow, window, decoded))
+		return false;
+	if (!has_met_patches(flow, decoded) ||
+	    !patching_infer(patching, &decoder->builder.learner.blocks,
+			    decoded->padding + decoded->unsynced, survey_handover(window).end))
+		return !patching->failed;
+	shorten(flow, &before);
+	*decoded = blank;
+	return decode_into(decoder, row, flow, window, decoded) && !patching->failed;
 }
 
 /* Steps through every run of a window. */
@@ -120,11 +163,12 @@ static bool compare(struct comparand *native, struct comparand *reference,
 	}
 }
 
-/* Damage shows at different points in the two, so a window that either rejects is not compared. */
+/* Damage shows at different points in the two, so a window that either rejects is not compared. Nor
+ * is one with a detour, which OpenCSD cannot take. */
 static bool is_sound(const struct flow *flow, const struct decoded *decoded)
 {
 	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++)
-		if (loss_is_damage(&flow->losses.items[i]))
+		if (loss_is_damage(&flow->losses.items[i]) || flow->losses.items[i].is_detour)
 			return false;
 	return true;
 }
@@ -162,8 +206,7 @@ bool decoder_decode(struct decoder *decoder, const struct window *window, bool w
 	if (!decoded->synced)
 		return true;
 	decoder->builder.want_times = want_times;
-	if (!decode_into(decoder, decoder->choice == DECODER_OPENCSD ? ROW_OF_OPENCSD : 0, flow,
-			 window, decoded))
+	if (!decode_and_learn(decoder, flow, window, decoded))
 		return fail_memory(error);
 	return decoder->choice != DECODER_VERIFY || decoded->by_opencsd ||
 	       verify(decoder, window, flow, decoded, error);

@@ -19,6 +19,7 @@ enum {
 struct decoder {
 	enum decoder_choice choice;
 	struct builder builder;
+	struct patching patching;
 	void *kept[DECODER_COUNT]; /* what each decoder keeps between windows */
 	struct flow reference;	   /* OpenCSD's flow, for DECODER_VERIFY */
 };

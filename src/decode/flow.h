@@ -14,6 +14,7 @@ enum piece_end {
 	END_EXCEPTION_RETURN,
 	END_CONTEXT,  /* another thread took over */
 	END_HANDOVER, /* the next window goes on from here */
+	END_DETOUR,   /* the next piece goes on, after a few branches that are not known */
 	END_UNTRACED, /* tracing stopped: a filter, a pause, the end of the window */
 	END_NO_CODE,  /* the binary is missing, or differs from what ran */
 	END_LOST,     /* overflow or damage: the flow of any thread may be missing */
@@ -68,6 +69,7 @@ enum loss_cause {
 	LOSS_DAMAGE,
 	LOSS_OVERFLOW,
 	LOSS_UNSUPPORTED, /* neither decoder can be trusted with it */
+	LOSS_UNDECIDED,	  /* the trace does not show how a kernel has patched or linked its code */
 	LOSS_CAUSE_COUNT,
 };
 
@@ -76,6 +78,7 @@ struct loss {
 	uint32_t image; /* its ID, or 0 */
 	size_t offset, bytes;
 	uint64_t address;
+	bool is_detour;
 };
 
 /* Whether the trace, or the code, is not what it should be. */

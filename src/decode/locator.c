@@ -167,8 +167,10 @@ void locator_switch_view(struct locator *locator, uint64_t address)
 	result = find_view(locator, address, &locator->view);
 	if (result == LOOKUP_FOUND) {
 		fit_to_code(locator, address, &locator->view);
-		/* With the same code at two addresses, a place would not tell which one ran. */
-		for (size_t i = oldest; i < flow->views.count; i++)
+		/* With the same code at two addresses, a place would not tell which one ran. The
+		 * kernel's trampoline runs at only one of its two. */
+		for (size_t i = oldest;
+		     !image_is_kernel(locator->view.image) && i < flow->views.count; i++)
 			if (flow->views.items[i].bias != locator->view.bias &&
 			    view_holds(&flow->views.items[i],
 				       address + locator->view.bias - flow->views.items[i].bias))

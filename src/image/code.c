@@ -48,9 +48,9 @@ static uint8_t *allocate_chunk(struct images *images, size_t size)
 	return bytes;
 }
 
-static uint8_t *read_chunk(struct image *image, uint64_t file_offset, size_t size)
+static uint8_t *read_chunk(struct image *image, const struct file_stamp *stamp,
+			   uint64_t file_offset, size_t size)
 {
-	const struct file_stamp *stamp = &image->code_file;
 	uint8_t *bytes = stamp->path ? allocate_chunk(image->set, size) : NULL;
 	struct stat status;
 	bool complete;
@@ -80,7 +80,8 @@ static struct code chunk_code(struct image *image, const struct code_range *rang
 	uint64_t end = MIN(aligned + CHUNK_SIZE + CHUNK_OVERLAP, range->end);
 
 	if (!bytes) {
-		bytes = read_chunk(image, range->file_offset + (start - range->start),
+		bytes = read_chunk(image, range->not_in_kcore ? &image->file : &image->code_file,
+				   range->file_offset + (start - range->start),
 				   (size_t)(end - start));
 		if (!bytes)
 			return (struct code){ 0 };
@@ -126,6 +127,31 @@ const struct image_segment *image_segment_at(const struct image *image, uint64_t
 	return NULL;
 }
 
+bool image_offset(struct image *image, uint64_t address, uint64_t *offset)
+{
+	const struct image_segment *segment;
+
+	image_load(image);
+	segment = image_segment_at(image, address);
+	if (segment)
+		*offset = segment->offset + (address - segment->address);
+	return segment != NULL;
+}
+
+uint64_t image_kernel_address(struct image *image, const struct image_mapping *mapping,
+			      uint64_t offset)
+{
+	uint64_t start = mapping->start - mapping->skipped, address;
+	uint64_t reference = mapping->offset ? mapping->offset : start;
+
+	if (!image_address(image, offset, &address))
+		return 0;
+	if (image->kind == KIND_MODULE)
+		return module_text_address(image, start, mapping->end) + address;
+	reference = reference ? reference : image->kallsyms_reference;
+	return reference ? address + reference - image->link_reference : 0;
+}
+
 /* Finds the region of run-time addresses around `address` whose offsets run in step with them. */
 static bool find_region(struct image *image, const struct image_mapping *mapping, uint64_t address,
 			struct image_segment *region)
@@ -134,13 +160,19 @@ static bool find_region(struct image *image, const struct image_mapping *mapping
 
 	switch (image->kind) {
 	case KIND_KERNEL:
-		return mapping->offset || start
-			       ? kernel_region(image, mapping->offset ? mapping->offset : start,
-					       address, region)
-			       : kernel_unlocated_region(image, address, region);
+		if (mapping->offset || start
+			    ? kernel_region(image, mapping->offset ? mapping->offset : start,
+					    address, region)
+			    : kernel_unlocated_region(image, address, region))
+			return true;
+		if (!image_has_trampoline_at(image, address))
+			return false;
+		*region = image->trampoline;
+		return true;
 	case KIND_MODULE:
-		*region = (struct image_segment){ 0, start + image->module_text_offset,
-						  OFFSET_LIMIT };
+		*region =
+			(struct image_segment){ 0, module_text_address(image, start, mapping->end),
+						OFFSET_LIMIT };
 		if (!image->module_start) {
 			atomic_compare_exchange_strong(&image->module_end, &unset, mapping->end);
 			unset = 0;

@@ -161,6 +161,11 @@ bool image_view(struct image *image, const struct image_mapping *mapping, uint64
 struct code image_code(struct image *image, uint64_t offset);
 /* The ELF virtual address of an offset. False when no segment holds it. */
 bool image_address(struct image *image, uint64_t offset, uint64_t *address);
+/* The reverse, for an address in an executable segment. */
+bool image_offset(struct image *image, uint64_t address, uint64_t *offset);
+/* The run-time address of an offset in the kernel or a module that is mapped so, or 0. */
+uint64_t image_kernel_address(struct image *image, const struct image_mapping *mapping,
+			      uint64_t offset);
 /* The executable segments, in the order of their addresses. None if no file was found. */
 size_t image_segments(struct image *image, const struct image_segment **segments);
 /* The virtual address of the first PT_LOAD. */

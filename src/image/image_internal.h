@@ -4,7 +4,7 @@
 #include "base/names.h"
 #include "base/pages.h"
 #include "image/elf_file.h"
-#include "image/image.h"
+#include "image/patches.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -26,6 +26,22 @@ struct code_range {
 	uint64_t file_offset;
 	_Atomic(uint8_t *) *chunks;
 	uint8_t *bytes;
+	bool not_in_kcore; /* and so in its `file` */
+};
+
+/* Addresses in vmlinux, or 0. */
+struct landmarks {
+	uint64_t jump_table, jump_table_end, nop_callback;
+};
+
+/* Where a module's .text is, if the loader has put its stubs first. */
+struct text_position {
+	uint64_t by_kallsyms; /* its address in some boot; 0 if it does not take that to tell */
+	uint64_t estimate;    /* of its distance from the module's start; else exact */
+};
+
+struct exported_function {
+	uint64_t import, offset;
 };
 
 struct image_attachment {
@@ -67,10 +83,19 @@ struct image {
 	uint64_t kallsyms_reference;		     /* and in `symbol_file` */
 	ARRAY(struct image_segment) loads, segments; /* all of them, and the executable ones */
 	ARRAY(struct code_range) code;
+	struct landmarks landmarks;
+	struct text_position text;
 
 	/* Constant once the flag is set. */
 	atomic_bool has_call_sites;
 	ARRAY(struct call_site) call_sites;
+	atomic_bool has_read_patches;
+	ARRAY(struct patch) patches;
+	struct image_segment stubs;
+	atomic_bool has_read_trampoline;
+	struct image_segment trampoline; /* with its address at run time */
+	atomic_bool has_read_exports;
+	ARRAY(struct exported_function) exports;
 
 	/* What symbol/ has read, and how to free it. */
 	void (*free_names)(struct image *image);
@@ -137,6 +162,9 @@ bool image_stamp(struct image *image, struct file_stamp *stamp, const char *path
 /* Opens a file that was accepted earlier. Both record a failure if it has changed. */
 bool image_reopen(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
 void image_end_reading(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
+/* Has `read` look at the image's file, if it has one, unless that is `done`. */
+void image_read_once(struct image *image, atomic_bool *done,
+		     void (*read)(struct image *image, const struct elf_file *file));
 
 static inline void image_load(struct image *image)
 {

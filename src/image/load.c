@@ -42,6 +42,25 @@ void image_end_reading(struct image *image, const struct file_stamp *stamp, stru
 	elf_file_detach(file);
 }
 
+void image_read_once(struct image *image, atomic_bool *done,
+		     void (*read)(struct image *image, const struct elf_file *file))
+{
+	struct elf_file file;
+
+	if (atomic_load_explicit(done, memory_order_acquire))
+		return;
+	image_load(image);
+	pthread_mutex_lock(&image->lock);
+	if (!*done && image->status.state == IMAGE_FOUND &&
+	    image_reopen(image, &image->file, &file)) {
+		read(image, &file);
+		image_end_reading(image, &image->file, &file);
+		elf_file_close(&file);
+	}
+	*done = true;
+	pthread_mutex_unlock(&image->lock);
+}
+
 /* False if the segment is not all in the file. */
 static bool add_segment(struct image *image, const struct elf_file *file,
 			struct image_segment segment, bool executable)
@@ -103,6 +122,24 @@ static const char *read_segments(struct image *image, const struct elf_file *fil
 	return image->segments.count ? NULL : "it holds no code";
 }
 
+/*
+ * vmlinux's first segment has its data too, which its mapping leaves out. The decoder is fast only
+ * in a range of code that is mapped whole.
+ */
+static void add_code_sections(struct image *image, const struct elf_file *file)
+{
+	for (struct section section = { 0 }; elf_file_next_section(file, &section);) {
+		const GElf_Shdr *own = &section.header;
+		const struct image_segment *segment = image_segment_at(image, own->sh_addr);
+		uint64_t into = segment ? own->sh_addr - segment->address : 0;
+
+		if (section_is_code(&section) && segment && own->sh_size &&
+		    range_fits(into, own->sh_size, segment->size))
+			image_add_code(image, segment->offset + into, own->sh_size,
+				       segment->offset + into);
+	}
+}
+
 /* A 64-bit kernel also runs 32-bit programs, and a 32-bit perf can record on one. */
 static unsigned machine_family(unsigned machine)
 {
@@ -125,6 +162,10 @@ static const char *read_layout(struct image *image, const struct elf_file *file)
 		reason = kernel_read_reference(image, file);
 	if (reason)
 		return reason;
+	if (image->kind == KIND_KERNEL)
+		add_code_sections(image, file);
+	if (image->code.count)
+		return NULL;
 	array_each(segment, &image->segments)
 		image_add_code(image, segment->offset, segment->size, segment->offset);
 	return NULL;
@@ -226,6 +267,8 @@ static void load(struct image *image)
 	status->kernel = image_is_kernel(image);
 	status->other_build = images->binary.path && id->size && image->has_selected_name &&
 			      build_id_compare(id, &images->binary.id) != 0;
+	if (status->kernel)
+		kernel_find_kallsyms(image);
 	if (image->kind == KIND_ANONYMOUS) {
 		status->state = IMAGE_ANONYMOUS;
 		find_perf_map(image);
@@ -238,12 +281,14 @@ static void load(struct image *image)
 		status->named = status->debug_only = true;
 	}
 	if (status->kernel)
-		kernel_load(image);
+		kernel_use_kcore(image);
 	status->path =
 		unpacked_label(image->set, status->state == IMAGE_FOUND ? image->code_file.path
 					   : status->debug_only		? image->file.path
 									: image->rejected_path);
 	status->named |= image->symbol_file != NULL;
+	if (status->reason == module_needs_kallsyms)
+		status->cure = "--kallsyms FILE, a copy of /proc/kallsyms that root has made";
 }
 
 void image_load_slowly(struct image *image)

@@ -149,6 +149,8 @@ static void image_free(struct image *image)
 	image_free_code(image);
 	array_free(&image->paths);
 	array_free(&image->call_sites);
+	array_free(&image->patches);
+	array_free(&image->exports);
 	array_free(&image->loads);
 	array_free(&image->segments);
 	free(image->file.path);

@@ -67,6 +67,17 @@ struct a64_flow a64_classify(uint32_t instruction)
 	return (struct a64_flow){ encoding->kind, ((int32_t)(field ^ sign) - (int32_t)sign) * 4 };
 }
 
+uint32_t a64_retarget(uint32_t instruction, int64_t offset)
+{
+	const struct encoding *encoding = find_encoding(instruction);
+	uint32_t field;
+
+	if (!encoding)
+		return instruction;
+	field = ((1U << encoding->offset_bits) - 1) << encoding->offset_shift;
+	return (instruction & ~field) | ((uint32_t)(offset / 4) << encoding->offset_shift & field);
+}
+
 bool a64_is_unknown_to_opencsd(uint32_t instruction, uint32_t opencsd_version)
 {
 	const struct encoding *encoding = find_encoding(instruction);

@@ -12,6 +12,10 @@ enum {
 	WAYPOINT_EXCEPTION_RETURN,
 };
 
+#define A64_NOP UINT32_C(0xd503201f)
+#define A64_B UINT32_C(0x14000000)
+#define A64_BL UINT32_C(0x94000000)
+
 #define OPENCSD_VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
 
 struct a64_flow {
@@ -20,6 +24,8 @@ struct a64_flow {
 };
 
 struct a64_flow a64_classify(uint32_t instruction);
+/* A direct branch with another target, cut to its reach. Any other instruction stays as it is. */
+uint32_t a64_retarget(uint32_t instruction, int64_t offset);
 /* Whether the linked OpenCSD would take this branch for an ordinary instruction. */
 bool a64_is_unknown_to_opencsd(uint32_t instruction, uint32_t opencsd_version);
 

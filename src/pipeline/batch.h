@@ -36,14 +36,16 @@ struct batch {
 	bool begins_target, ends_input, ends_target;
 	/* Nothing else is read, decoded or written while it is delivered. */
 	bool exclusive;
-	bool renames; /* images whose names were held back from the outputs before it */
-	bool forgets; /* the threads and mappings that ended before `oldest_stamp` */
+	bool renames;	   /* images whose names were held back from the outputs before it */
+	bool forgets;	   /* the threads and mappings that ended before `oldest_stamp` */
+	bool shares_facts; /* that the batches so far have learnt of the kernel */
 	uint64_t oldest_stamp;
 
 	/* From the worker. */
 	struct flow flow;
 	struct history history;
 	struct subtrees subtrees;
+	struct facts kernel_facts; /* as it believed them at its end */
 
 	/* The scheduler's. */
 	uint64_t ticket;    /* its turn to be delivered */

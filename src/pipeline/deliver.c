@@ -337,6 +337,8 @@ bool deliver_batch(struct pipeline *pipeline, struct worker *worker, struct batc
 	if (batch->begins_target && targets->begin &&
 	    !check_sink(&delivery, targets->begin(targets->context, input->target)))
 		return false;
+	if (!kernel_facts_deliver(&input->kernel_facts, &batch->kernel_facts, batch->shares_facts))
+		return fail_memory(&batch->error);
 	if (batch->renames)
 		images_release_names(pipeline->images);
 	graph_enter(&pipeline->graph);

@@ -45,6 +45,7 @@ void input_free(struct input *input)
 	hasher_free(&reading->hasher);
 	join_free(&input->delivery.join);
 	sorter_free(&input->delivery.sorter);
+	kernel_facts_free(&input->kernel_facts);
 	tasks_free(input->tasks);
 	free(input->kcore_directory);
 	free(input->name);

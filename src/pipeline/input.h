@@ -4,6 +4,7 @@
 #include "decode/spe/spe.h"
 #include "pipeline/feed/bursts.h"
 #include "pipeline/feed/deferred.h"
+#include "pipeline/kernel_facts.h"
 #include "pipeline/plan.h"
 #include "profile/join/join.h"
 #include "profile/sample/beside.h"
@@ -55,6 +56,7 @@ struct input {
 	struct tasks *tasks;
 	char *kcore_directory;
 
+	struct kernel_facts kernel_facts;
 	struct input_reading reading;
 	struct input_delivery delivery;
 };

@@ -40,6 +40,7 @@ static void free_worker(struct worker *worker)
 		flow_free(&batch->flow);
 		history_free(&batch->history);
 		subtrees_free(&batch->subtrees);
+		facts_free(&batch->kernel_facts);
 	}
 	decoder_free(&worker->decoder);
 	subtree_builder_free(&worker->subtree_builder);

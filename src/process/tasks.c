@@ -1,5 +1,6 @@
 #include "process/tasks.h"
 
+#include "image/patches.h"
 #include "process/moved_code.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@ enum {
 	GRACE = 128,
 	FORGET_AFTER = 256,
 	SWITCHES_PER_ENDING = 256,
+	MAX_EXPORTERS = 4096,
 };
 
 struct process {
@@ -52,6 +54,7 @@ struct tasks {
 	unsigned machine;
 	struct table threads;
 	struct space *kernel;
+	ARRAY(struct mapping) exporters; /* every mapping that it has had */
 	struct mapped_files files;
 	ARRAY(struct cpu) cpus;
 	uint64_t recent_endings[GRACE];
@@ -125,6 +128,7 @@ void tasks_free(struct tasks *tasks)
 		free_incarnations(&((struct thread *)table_at(&tasks->threads, i))->newest);
 	table_free(&tasks->threads);
 	space_release(tasks->kernel);
+	array_free(&tasks->exporters);
 	mapped_files_free(&tasks->files);
 	array_each(cpu, &tasks->cpus)
 		array_free(&cpu->switches);
@@ -313,6 +317,9 @@ static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, st
 	} else if (process && !process->executable) {
 		process->executable = mapping.image;
 	}
+	if (!process && tasks->exporters.count < MAX_EXPORTERS &&
+	    !array_push(&tasks->exporters, mapping))
+		return false;
 	if (space_replaced(space) > replaced)
 		note_ending(tasks, now);
 	return true;
@@ -428,6 +435,34 @@ struct task tasks_find(struct tasks *tasks, int32_t pid, int32_t tid, const stru
 	return task;
 }
 
+static bool exporter_at(struct tasks *tasks, size_t index, struct mapping *mapping)
+{
+	bool exists;
+
+	pthread_mutex_lock(&tasks->lock);
+	exists = index < tasks->exporters.count;
+	if (exists)
+		*mapping = tasks->exporters.items[index];
+	pthread_mutex_unlock(&tasks->lock);
+	return exists;
+}
+
+/* No record maps it. The kernel's own mapping comes first, and is stretched to hold it. */
+static bool find_trampoline(struct tasks *tasks, uint64_t address, const struct moment *moment,
+			    struct mapping *found)
+{
+	struct mapping kernel;
+
+	if (!(address >> 63) || !exporter_at(tasks, 0, &kernel) ||
+	    kernel.born.sequence > moment->horizon ||
+	    !image_has_trampoline_at(kernel.image, address))
+		return false;
+	kernel.range = (struct image_mapping){ kernel.range.end, UINT64_MAX, kernel.range.offset,
+					       kernel.range.end - kernel.range.start };
+	*found = kernel;
+	return true;
+}
+
 enum mapping_lookup tasks_locate_traced(struct tasks *tasks, const struct process *process,
 					uint64_t address, const struct moment *moment,
 					struct mapping *found)
@@ -439,7 +474,9 @@ enum mapping_lookup tasks_locate_traced(struct tasks *tasks, const struct proces
 	if (result == LOOKUP_UNMAPPED)
 		result = space_find(tasks->kernel, address, moment, found);
 	pthread_mutex_unlock(&tasks->lock);
-	return result;
+	return result == LOOKUP_UNMAPPED && find_trampoline(tasks, address, moment, found)
+		       ? LOOKUP_FOUND
+		       : result;
 }
 
 enum mapping_lookup tasks_locate(struct tasks *tasks, const struct process *process,
@@ -451,6 +488,31 @@ enum mapping_lookup tasks_locate(struct tasks *tasks, const struct process *proc
 	if (result != LOOKUP_UNMAPPED && found->needs_trace)
 		found->image = found->memory;
 	return result;
+}
+
+bool tasks_have_kernel_files(const struct tasks *tasks)
+{
+	return tasks->exporters.count && !tasks->kcore_directory;
+}
+
+/* The kernel is mapped first, and has most of what modules need. */
+uint64_t tasks_find_export(struct tasks *tasks, uint64_t import, const struct moment *moment)
+{
+	struct mapping exporter, there;
+	uint64_t offset;
+
+	for (size_t i = 0;
+	     exporter_at(tasks, i, &exporter) && exporter.born.sequence <= moment->horizon; i++) {
+		uint64_t address =
+			image_export(exporter.image, import, &offset)
+				? image_kernel_address(exporter.image, &exporter.range, offset)
+				: 0;
+
+		if (address && tasks_locate(tasks, NULL, address, moment, &there) == LOOKUP_FOUND &&
+		    there.born.sequence == exporter.born.sequence)
+			return address;
+	}
+	return 0;
 }
 
 const struct mapped_files *tasks_mapped_files(const struct tasks *tasks)

@@ -46,6 +46,10 @@ enum mapping_lookup tasks_locate(struct tasks *tasks, const struct process *proc
 enum mapping_lookup tasks_locate_traced(struct tasks *tasks, const struct process *process,
 					uint64_t address, const struct moment *moment,
 					struct mapping *found);
+/* Whether it maps a kernel or a module whose code can only come from a file. For the reader. */
+bool tasks_have_kernel_files(const struct tasks *tasks);
+/* The run-time address of the function that a module's import is linked to, or 0. */
+uint64_t tasks_find_export(struct tasks *tasks, uint64_t import, const struct moment *moment);
 /* Who had the CPU, by the switch records: LOOKUP_UNMAPPED if there are none. */
 enum mapping_lookup tasks_running(struct tasks *tasks, int32_t cpu, const struct moment *moment,
 				  int32_t *tid);

@@ -76,11 +76,12 @@ static void explain_disagreement(const struct diagnosis *diagnosis, const struct
 	const char *cure = "the trace is damaged there, or the code changed while it ran";
 
 	if (status.kernel) {
-		notes_add(diagnosis->notes, NOTE_LOSS, "patched-kernel",
-			  "%s is not the code that ran, first near %#" PRIx64
-			  ": %s are lost; a running kernel patches itself and links its modules, "
-			  "so record with perf record --kcore",
-			  image_name(image), loss->address, TRACE_SHARE(diagnosis, loss->bytes));
+		notes_add(
+			diagnosis->notes, NOTE_LOSS, "patched-kernel",
+			"%s is not the code that ran, first near %#" PRIx64
+			": %s are dropped; it was changed in a way that its file does not list, as "
+			"by ftrace or a kprobe; turn those off, or record with perf record --kcore",
+			image_name(image), loss->address, TRACE_SHARE(diagnosis, loss->bytes));
 		return;
 	}
 	if (image && !status.verified)
@@ -125,6 +126,15 @@ static void explain_loss(const struct diagnosis *diagnosis, const struct loss_to
 		break;
 	case LOSS_DISAGREEMENT:
 		explain_disagreement(diagnosis, loss, image);
+		break;
+	case LOSS_UNDECIDED:
+		notes_add(notes, NOTE_LOSS, "undecided-patch",
+			  "%s are dropped because the trace does not show how %s was patched or "
+			  "linked, first at %#" PRIx64
+			  " in %s; a longer trace shows more, a module "
+			  "needs the files of all that it calls, and perf record --kcore needs "
+			  "neither",
+			  bytes, image_short_name(image), loss->address, loss->input);
 		break;
 	case LOSS_DAMAGE:
 		notes_add(
@@ -171,12 +181,14 @@ static void explain_binaries(const struct diagnosis *diagnosis)
 						(char[BUILD_ID_TEXT]){ 0 }));
 		if (use.traced && !status.verified && !status.kernel && !unverified++)
 			example = status.path;
-		if (use.traced && status.patched &&
+		if (use.traced && status.patched && !image_has_patches(image) &&
 		    !table_find(&summary->losses,
 				&(struct loss_total){ .cause = LOSS_DISAGREEMENT, .image = id }))
 			notes_add(diagnosis->notes, NOTE_HINT, "unpatched-kernel",
-				  "kernel code was read from files, and a running kernel patches "
-				  "itself; perf record --kcore keeps the code that ran");
+				  "%s lists no places that a running kernel patches, so it is "
+				  "decoded "
+				  "as it is; perf record --kcore keeps the code that ran",
+				  status.path);
 		if (!use.samples || status.state == IMAGE_FOUND || status.named ||
 		    stored_symbols_exist(image) ||
 		    table_find(&summary->losses,

@@ -15,7 +15,7 @@
 	X(instructions) X(instructions_filtered) X(branches) X(recorded_branches) \
 	X(trace_bytes) X(bytes_padding) X(bytes_before_sync) \
 	X(bytes_missing_code) X(bytes_unmapped) X(bytes_ambiguous) X(bytes_disagreeing) \
-	X(bytes_damaged) X(bytes_after_overflow) X(bytes_unsupported) \
+	X(bytes_damaged) X(bytes_after_overflow) X(bytes_unsupported) X(bytes_undecided) \
 	X(bytes_no_unit) X(bytes_unclaimed) X(bytes_not_in_file) \
 	X(stacks_whole) X(stacks_begun_earlier) X(stacks_after_gap) X(stacks_after_migration) \
 	X(stacks_after_switch) X(stacks_in_callback) X(stacks_in_handler) X(stacks_too_deep) \

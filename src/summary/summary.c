@@ -53,6 +53,7 @@ static bool add_loss(struct summary *summary, struct stats *stats, const char *i
 		[LOSS_DAMAGE] = &stats->bytes_damaged,
 		[LOSS_OVERFLOW] = &stats->bytes_after_overflow,
 		[LOSS_UNSUPPORTED] = &stats->bytes_unsupported,
+		[LOSS_UNDECIDED] = &stats->bytes_undecided,
 	};
 	struct loss_total *total =
 		table_intern(&summary->losses,

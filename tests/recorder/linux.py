@@ -24,6 +24,7 @@ from .records import MISC_KERNEL, NONE, BuildId, Event, Field, Origin, TimeConve
 LINUX_6_1, LINUX_6_12 = "linux-image-cloud-arm64", "linux-image-6.12-cloud-arm64"
 MODULE_PATH = "/lib/modules/overlay.ko"
 STROBING_CONFIGURATION = 1 << 32
+FIXED_MAPPINGS = 0xFFFF_FBFF_F000_0000  # they lie above all that the kernel allocates
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,9 @@ class Symbols:
         self.address = {name: int(value, 16) for value, kind, name in rows}
         self._code = [(int(v, 16), name) for v, kind, name in rows if kind in "tTwW"]
 
-    def start_of(self, address: int) -> int:
-        """The address of the function that holds an address."""
-        return self._code[bisect.bisect(self._code, address, key=lambda row: row[0]) - 1][0]
+    def holding(self, address: int) -> tuple[int, str]:
+        """The start and a name of the function that holds an address."""
+        return self._code[bisect.bisect(self._code, address, key=lambda row: row[0]) - 1]
 
 
 @functools.cache
@@ -70,6 +71,13 @@ def symbols(path: Path) -> Symbols:
 
 def _rows(path: Path, words: int = 4) -> Iterator[tuple[int, ...]]:
     return struct.iter_unpack(f"={words}Q", path.read_bytes())
+
+
+def _read_code(path: Path, address: int, size: int) -> bytes:
+    segment = [s for s in Elf(path).code_segments if s.address <= address][-1]
+    with open(path, "rb") as file:
+        file.seek(address - segment.address + segment.offset)
+        return file.read(size)
 
 
 @functools.cache
@@ -98,6 +106,27 @@ class Run:
         self.text = range(linked["_stext"] + self.slide, linked["_etext"] + self.slide)
         base = int(facts["module"][5], 16)
         self.module_text = range(base, base + int(facts["module"][1]))
+
+    @functools.cached_property
+    def trampoline(self) -> range:
+        """Where page table isolation maps the exception vectors a second time, if it does."""
+        code = {a: word for a, word in _rows(self.folder / "code", 2) if a >= FIXED_MAPPINGS}
+        linked = symbols(self.vmlinux).address
+        start, end = linked["__entry_tramp_text_start"], linked["__entry_tramp_text_end"]
+        own = _read_code(self.vmlinux, start, end - start)
+        for base in range(min(code, default=0) & ~0xFFF, max(code, default=0) - len(own), -4096):
+            same = sum(own[a - base :][:4] == struct.pack("<I", w) for a, w in code.items())
+            if same > 0.8 * len(code):  # the rest is patched
+                return range(base, base + len(own))
+        assert not code
+        return range(0)
+
+    def in_vmlinux(self, address: int) -> int:
+        """Its ELF address, or 0 if it is elsewhere."""
+        if address in self.trampoline:
+            start = symbols(self.vmlinux).address["__entry_tramp_text_start"]
+            return start + address - self.trampoline.start
+        return address - self.slide if address in self.text else 0
 
     @functools.cached_property
     def branches(self) -> Counter[tuple[int, int]]:
@@ -194,10 +223,7 @@ class Run:
                 yield event.mmap2(who, code.address, code.size, code.offset, self.init.path)
 
     def _write_kcore(self, folder: Path) -> None:
-        elf = Elf(self.vmlinux)
-        segment = elf.code_segments[0]
-        start = self.text.start - self.slide - segment.address + segment.offset
-        text = bytearray(elf.data[start : start + len(self.text)])
+        text = bytearray(_read_code(self.vmlinux, self.text.start - self.slide, len(self.text)))
         module = bytearray(len(self.module_text))
         for address, word in _rows(self.folder / "code", 2):
             for where, memory in ((self.text, text), (self.module_text, module)):

@@ -15,7 +15,8 @@ bool native_supports(const struct trace_unit *unit)
 
 static void lose_address(struct native *native)
 {
-	native->has_address = native->awaits_target = false;
+	native->has_address = native->awaits_target = native->in_stub = false;
+	native->detour.ways = 0;
 }
 
 /* Whether there is an address to run from. An indirect branch with none has used the return stack.
@@ -36,19 +37,30 @@ static bool find_address(struct native *native)
 	return native->has_address;
 }
 
-/* The instructions from the address to the next waypoint, as far as there is code. */
-static bool fetch(struct native *native, struct executed *executed)
+/* The instructions from the address to the next waypoint, as far as there is code. With an atom at
+ * hand, an undecided site starts a detour. */
+static bool fetch(struct native *native, struct executed *executed, bool has_atom)
 {
 	struct builder *builder = native->builder;
 	const struct view *view = locator_view(&builder->locator, native->address);
 	uint64_t room = view->start + view->size - native->address;
-	struct block block = { 0 };
+	struct running_block running = { 0 };
+	struct block block;
 
 	if (view->has_code)
-		block = block_at(&builder->learner.blocks, view->image,
-				 place_offset(native->address + view->bias));
+		running = patching_block(builder->patching, &builder->learner, view,
+					 native->address, builder->offset);
+	block = running.block;
+	if (running.is_undecided && has_atom) {
+		native->detour =
+			detour_from(view->image, place_offset(native->address + view->bias));
+		return false;
+	}
 	if (!block.instructions || room < 4) {
-		builder_no_code(builder, native->address);
+		/* An interrupt has come in a stub, whose own instructions are left out anyway. */
+		if (!view->image ||
+		    !image_has_stub_at(view->image, place_offset(native->address + view->bias)))
+			builder_no_code(builder, native->address);
 		lose_address(native);
 		return false;
 	}
@@ -56,6 +68,7 @@ static bool fetch(struct native *native, struct executed *executed)
 				       .instructions = (uint32_t)MIN(block.instructions, room / 4),
 				       .last_size = 4 };
 	executed->size = 4 * executed->instructions;
+	native->link = LINK_NEAR;
 	if (executed->instructions < block.instructions ||
 	    (block.last.kind == WAYPOINT_WAIT && !native->waits_have_atoms))
 		return true;
@@ -64,6 +77,10 @@ static bool fetch(struct native *native, struct executed *executed)
 	if (kind_is_direct(executed->kind))
 		executed->target =
 			executed->start + executed->size - 4 + (uint64_t)(int64_t)block.last.offset;
+	if (running.is_import) {
+		executed->target = running.link.target;
+		native->link = running.link.kind;
+	}
 	return true;
 }
 
@@ -82,6 +99,38 @@ static void execute(struct native *native, const struct executed *executed)
 	native->has_address = kind_is_direct(executed->kind);
 	native->awaits_target = !native->has_address;
 	native->address = executed->target;
+	native->in_stub = native->link == LINK_BY_STUB;
+	/* Trace that shows the stub itself gives an address there. */
+	if (native->in_stub)
+		native->builder->expected = 0;
+	if (native->link == LINK_UNRESOLVED) {
+		builder_unlinked(native->builder, executed->start);
+		lose_address(native);
+	}
+}
+
+static void give_up_detour(struct native *native)
+{
+	builder_no_code(native->builder, native->address);
+	lose_address(native);
+}
+
+static bool take_detour(struct native *native, bool taken)
+{
+	struct builder *builder = native->builder;
+	enum detour_state state = detour_take_atom(&native->detour, &builder->learner.blocks,
+						   &builder->patching->current, taken);
+	uint64_t site = native->address;
+
+	if (state == DETOUR_FAILS)
+		give_up_detour(native);
+	if (state == DETOUR_REJOINS) {
+		native->address += native->detour.offsets[0] -
+				   place_offset(locator_place(&builder->locator, site));
+		native->detour.ways = 0;
+		builder_detour(builder, site, native->address);
+	}
+	return state != DETOUR_FAILS;
 }
 
 /* Runs up to the next atom's instruction. False if the decoder has lost its way. */
@@ -89,19 +138,24 @@ static bool take_atom(struct native *native, bool taken)
 {
 	struct executed executed;
 
-	while (find_address(native) && fetch(native, &executed)) {
+	while (!native->detour.ways && find_address(native) && fetch(native, &executed, true)) {
 		executed.taken = taken && executed.kind != BRANCH_NONE;
 		execute(native, &executed);
 		if (executed.kind != BRANCH_NONE)
 			return true;
 	}
-	return false;
+	return native->detour.ways && take_detour(native, taken);
 }
 
 static void take_atoms(struct native *native, struct atoms atoms)
 {
 	for (; atoms.count && find_address(native); atoms.count--, atoms.taken >>= 1) {
-		for (uint32_t passed = native_traverse(native, &atoms); passed; passed--)
+		if (native->in_stub) {
+			native->in_stub = false;
+			continue;
+		}
+		for (uint32_t passed = native->detour.ways ? 0 : native_traverse(native, &atoms);
+		     passed; passed--)
 			take_atom(native, false);
 		if (!atoms.count || !take_atom(native, atoms.taken & 1))
 			return;
@@ -112,7 +166,9 @@ static void take_address(struct native *native, uint64_t address)
 {
 	native->address = address;
 	native->has_address = true;
-	native->awaits_target = false;
+	native->awaits_target = native->in_stub = false;
+	if (builder_skips_misfit(native->builder, native->builder->offset, address))
+		lose_address(native);
 }
 
 /* Runs on to `end`. The branches on the way were not taken; without `may_pass` there are none. */
@@ -121,7 +177,8 @@ static void run_until(struct native *native, uint64_t end, bool may_pass)
 	struct executed executed;
 
 	for (unsigned blocks = 0;
-	     find_address(native) && native->address != end && fetch(native, &executed); blocks++) {
+	     find_address(native) && native->address != end && fetch(native, &executed, false);
+	     blocks++) {
 		uint64_t distance = end - native->address;
 
 		if (distance < executed.size) {
@@ -156,7 +213,7 @@ static void take_branch_at(struct native *native, uint64_t address)
 		return;
 	}
 	run_until(native, address, true);
-	if (!find_address(native) || !fetch(native, &executed))
+	if (!find_address(native) || !fetch(native, &executed, false))
 		return;
 	executed.taken = true;
 	if (executed.instructions == 1 && executed.kind != BRANCH_NONE) {
@@ -170,7 +227,7 @@ static void take_branch_at(struct native *native, uint64_t address)
 static void take_exception(struct native *native, uint64_t return_address)
 {
 	native->in_exception = false;
-	if (!native->exception.at_branch_target)
+	if (!native->exception.at_branch_target && !native->in_stub)
 		run_until(native, return_address, false);
 	if (!native->builder->needs_sync)
 		builder_exception(native->builder, return_address, native->exception.exception);
@@ -205,6 +262,8 @@ static void apply(struct native *native, const struct packet *packet)
 	struct builder *builder = native->builder;
 	uint64_t address = native->parser.addresses[0];
 
+	if (native->detour.ways && packet->kind != PACKET_ATOMS)
+		give_up_detour(native);
 	if (packet->has_context)
 		apply_context(native);
 	if (native->in_exception && packet->kind != PACKET_ADDRESS &&
@@ -311,5 +370,7 @@ bool native_decode(struct builder *builder, void *habits, size_t from, size_t to
 		if (!native_annotate(&native, &packet))
 			apply(&native, &packet);
 	}
+	if (native.detour.ways)
+		give_up_detour(&native);
 	return !native.unsupported;
 }

@@ -4,6 +4,7 @@
 #include "decode/builder.h"
 
 #include "decode/packet.h"
+#include "decode/patched/detour.h"
 
 enum {
 	RETURN_STACK_SIZE = 16,
@@ -43,8 +44,11 @@ struct native {
 	bool has_trace_info; /* nothing before it can be interpreted */
 	bool has_address;
 	uint64_t address;
-	bool awaits_target; /* after an indirect branch */
-	bool in_exception;  /* the next address is the exception's */
+	bool awaits_target;   /* after an indirect branch */
+	bool in_stub;	      /* of a module, whose jump to `address` has the next atom */
+	enum link_kind link;  /* of the block at hand; LINK_NEAR unless it is a module's import */
+	struct detour detour; /* from the site at `address`, while it has ways */
+	bool in_exception;    /* the next address is the exception's */
 	struct packet exception;
 	uint64_t return_stack[RETURN_STACK_SLOTS];
 	unsigned return_top, return_count;

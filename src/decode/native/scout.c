@@ -39,6 +39,7 @@ enum wait {
 struct lane_round {
 	struct lane *lanes[WAITS][LANES];
 	size_t count[WAITS];
+	uint8_t variant;
 };
 
 /* Returns how many legs there are. The one after them has only its start. */
@@ -91,7 +92,7 @@ IN_LOOP void seek_row(const struct graph *graph, struct lane_round *next, struct
 {
 	struct run run = { .start = start, .after_return = after_return };
 
-	lane->probe = graph_row_probe(graph, &run);
+	lane->probe = graph_row_probe(graph, &run, next->variant);
 	enqueue(next, FOR_ROW, lane, &graph->slots[lane->probe.slot]);
 }
 
@@ -183,10 +184,12 @@ static bool take_turns(const struct graph *graph, const struct lane_round *now,
 	       now->count[FOR_TARGET];
 }
 
-static void walk_legs(const struct graph *graph, const struct leg *legs, size_t count)
+static void walk_legs(const struct learner *learner, const struct leg *legs, size_t count)
 {
+	const struct graph *graph = learner->graph;
 	size_t share = count / LANES + 1;
-	struct lane_round rounds[2] = { 0 };
+	struct lane_round rounds[2] = { { .variant = learner->variant },
+					{ .variant = learner->variant } };
 	struct lane lanes[LANES];
 
 	for (size_t i = 0; i * share < count; i++) {
@@ -206,6 +209,6 @@ size_t native_scout(const struct native *native, size_t from)
 	if (native->size - from <= LONGEST_PACKET)
 		return native->size;
 	count = read_legs(native, &to, legs);
-	walk_legs(native->builder->flow->graph, legs, count);
+	walk_legs(&native->builder->learner, legs, count);
 	return MAX(to, from + 1);
 }

@@ -231,6 +231,8 @@ static size_t take_annotation(struct traversal *walk)
 		return 0;
 	packet_parse(&native->parser, at, native->size - (size_t)(at - native->bytes), &packet);
 	show_builder(walk, !walk->done.passed);
+	walk->builder->open.instructions =
+		walk->done.passed ? 0 : graph_run(walk->graph, walk->done.run).instructions;
 	return native_annotate(native, &packet) ? packet.size : 0;
 }
 
@@ -591,7 +593,8 @@ static void reopen(struct traversal *walk)
 uint32_t native_traverse(struct native *native, struct atoms *atoms)
 {
 	struct builder *builder = native->builder;
-	size_t size = MIN(native->size - native->at, LONGEST_WALK);
+	size_t end = MIN(native->size, patching_next_misfit(builder->patching, native->at));
+	size_t size = MIN(end - native->at, LONGEST_WALK);
 	struct flow *flow = builder->flow;
 	struct run last = builder->open;
 	struct traversal walk;

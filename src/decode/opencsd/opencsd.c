@@ -43,11 +43,42 @@ static void note_bug(struct opencsd *opencsd, uint32_t fixed_in, const char *rea
 		opencsd->builder->decoded->opencsd_bug = reason;
 }
 
+/*
+ * Returns how much of the code is decided. A call through a module's stub stays indirect, and the
+ * stub's own atom is then one too many.
+ */
+static uint32_t patch_code(struct builder *builder, const struct view *view, uint64_t address,
+			   uint32_t size, uint8_t *bytes)
+{
+	uint64_t start = place_offset(address + view->bias);
+
+	for (const struct patch *site = size ? image_next_patch(view->image, start) : NULL;
+	     site && site->offset + 4 <= start + size;
+	     site = image_next_patch(view->image, site->offset + 4)) {
+		uint32_t into = (uint32_t)(site->offset - start);
+		struct running_block running =
+			patching_block(builder->patching, &builder->learner, view, address + into,
+				       builder->offset);
+		uint32_t instruction = running.block.last_instruction;
+
+		if (!running.block.instructions)
+			return into;
+		if (running.is_import)
+			instruction =
+				running.link.kind != LINK_NEAR
+					? site->original
+					: a64_retarget(instruction, (int64_t)(running.link.target -
+									      address - into));
+		memcpy(bytes + into, &instruction, sizeof(instruction));
+	}
+	return size;
+}
+
 static uint32_t copy_code(struct builder *builder, uint64_t address, uint32_t wanted,
 			  uint8_t *bytes)
 {
 	const struct view *view;
-	uint32_t size = 0;
+	uint32_t size = 0, decided;
 
 	if (!builder->has_context || builder->needs_sync)
 		return 0;
@@ -63,6 +94,9 @@ static uint32_t copy_code(struct builder *builder, uint64_t address, uint32_t wa
 		memcpy(bytes + size, code.bytes, part);
 		size += (uint32_t)part;
 	}
+	decided = patch_code(builder, view, address, size, bytes);
+	if (decided < size)
+		return decided;
 	/* OpenCSD reads four bytes even for a two-byte instruction that ends the code. */
 	if (size && size + 2 <= wanted) {
 		memset(bytes + size, 0, 2);
@@ -125,11 +159,14 @@ static bool check_a64(struct opencsd *opencsd, struct executed *executed)
 	uint64_t end = executed->start + executed->size;
 
 	for (uint64_t at = executed->start; view->has_code && at < end;) {
-		struct block block = block_at(&builder->learner.blocks, view->image,
-					      place_offset(at + view->bias));
+		struct running_block running = patching_block(builder->patching, &builder->learner,
+							      view, at, builder->offset);
+		struct block block = running.block;
 
-		if (!block.instructions)
+		if (!block.instructions || (running.is_import && running.link.kind != LINK_NEAR))
 			break;
+		if (running.is_import)
+			block.last.offset = (int32_t)(running.link.target - at);
 		at += 4 * (uint64_t)block.instructions;
 		if (at > end)
 			break;
@@ -282,7 +319,9 @@ static void watch_packet(struct opencsd *opencsd, const struct packet *packet)
 		break;
 	case PACKET_ADDRESS:
 		/* An exception's address is not where execution goes on. */
-		opencsd->lost = opencsd->in_exception;
+		opencsd->lost =
+			opencsd->in_exception ||
+			builder_skips_misfit(builder, builder->offset, parser->addresses[0]);
 		opencsd->has_address = !opencsd->in_exception;
 		opencsd->address = parser->addresses[0];
 		opencsd->in_exception = opencsd->awaits_target = false;

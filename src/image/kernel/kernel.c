@@ -3,6 +3,7 @@
 #include "base/reader.h"
 #include "image/find/lookup.h"
 #include "image/kernel/address_list.h"
+#include "image/kernel/patch_tables.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -14,6 +15,7 @@
  */
 #define REFERENCE_OFFSET (OFFSET_LIMIT / 2)
 #define KERNEL_REACH (OFFSET_LIMIT / 4)
+#define SMALLEST_PAGE UINT64_C(4096)
 
 static const char *reference_symbol(const struct image *image)
 {
@@ -22,24 +24,65 @@ static const char *reference_symbol(const struct image *image)
 	return *name ? name : "_stext";
 }
 
+struct symbol_reader symbols_of(const struct elf_file *file)
+{
+	struct symbol_reader reader = { .file = file };
+
+	if (!elf_file_section(file, ".symtab", &reader.section))
+		reader.section = (struct section){ 0 };
+	return reader;
+}
+
+bool symbols_next(struct symbol_reader *reader)
+{
+	if (!gelf_getsym(section_data(reader->section.handle), reader->next++, &reader->symbol))
+		return false;
+	reader->name = elf_strptr(reader->file->elf, reader->section.header.sh_link,
+				  reader->symbol.st_name);
+	reader->name = reader->name ? reader->name : "";
+	return true;
+}
+
+/* The global ones come last, but are far fewer, so they are searched first. */
+bool symbols_find(const struct elf_file *file, const struct wanted_symbol *wanted, size_t count)
+{
+	struct symbol_reader symbols = symbols_of(file);
+	int globals = (int)MIN(symbols.section.header.sh_info, INT_MAX);
+	size_t found = 0;
+
+	for (int pass = 0; pass < 2; pass++) {
+		symbols.next = pass ? 0 : globals;
+		while (found < count && (!pass || symbols.next < globals) &&
+		       symbols_next(&symbols)) {
+			for (const struct wanted_symbol *own = wanted; own < wanted + count;
+			     own++) {
+				if (*own->address || *symbols.name != *own->name ||
+				    strcmp(symbols.name, own->name) != 0)
+					continue;
+				*own->address = symbols.symbol.st_value;
+				found += *own->address != 0;
+			}
+		}
+	}
+	return symbols.section.handle != NULL;
+}
+
 const char *kernel_read_reference(struct image *image, const struct elf_file *file)
 {
 	const char *wanted = reference_symbol(image);
+	const struct wanted_symbol symbols[] = {
+		{ wanted, &image->link_reference },
+		{ "__start___jump_table", &image->landmarks.jump_table },
+		{ "__stop___jump_table", &image->landmarks.jump_table_end },
+		{ NOP_CALLBACK, &image->landmarks.nop_callback }
+	};
 	struct section section;
-	GElf_Sym symbol;
 
-	if (elf_file_section(file, ".symtab", &section)) {
-		Elf_Data *data = section_data(section.handle);
-
-		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-			const char *name =
-				elf_strptr(file->elf, section.header.sh_link, symbol.st_name);
-
-			if (name && strcmp(name, wanted) == 0) {
-				image->link_reference = symbol.st_value;
-				return NULL;
-			}
-		}
+	image->link_reference = 0;
+	image->landmarks = (struct landmarks){ 0 };
+	if (symbols_find(file, symbols, COUNT_OF(symbols))) {
+		if (image->link_reference)
+			return NULL;
 	} else if (strcmp(wanted, "_text") == 0) {
 		image->link_reference = image->first_load;
 		return NULL;
@@ -106,6 +149,25 @@ bool kernel_module_is(const struct image *image, const char *name)
 	return !*own || *own == ']' || *own == '.';
 }
 
+/*
+ * The kallsyms may be from another boot. A module starts on a page, so that still tells where .text
+ * lies in its page, and the estimate tells which page that is.
+ */
+uint64_t module_text_address(const struct image *image, uint64_t start, uint64_t end)
+{
+	struct text_position text = image->text;
+	uint64_t lowest = text.estimate - MIN(text.estimate, SMALLEST_PAGE / 2);
+
+	if (image->module_text_offset)
+		return start + image->module_text_offset;
+	if (!text.by_kallsyms)
+		return start + text.estimate;
+	if (text.by_kallsyms >= start && text.by_kallsyms < end &&
+	    text.by_kallsyms - start < text.estimate + SMALLEST_PAGE)
+		return text.by_kallsyms;
+	return start + lowest + (text.by_kallsyms - lowest) % SMALLEST_PAGE;
+}
+
 /* A kallsyms that was read without privilege has zeros for addresses, and is passed over. */
 static bool accept_kallsyms(struct lookup *lookup, const char *path)
 {
@@ -151,7 +213,7 @@ static bool host_runs(const struct build_id *id)
 	return false;
 }
 
-static void find_kallsyms(struct image *image)
+void kernel_find_kallsyms(struct image *image)
 {
 	struct lookup lookup = { .image = image, .accept = accept_kallsyms };
 	const struct image_search *search = &image->set->search;
@@ -188,11 +250,13 @@ static struct image_segment kcore_module(struct image *image)
 	if (!path)
 		return text;
 	listing_open(&listing, image->set, path);
-	while (listing_next_module(&listing, &entry))
-		if (kernel_module_is(image, entry.name) && image->module_text_offset < entry.size)
-			text = (struct image_segment){ 0, entry.address + image->module_text_offset,
-						       MIN(entry.size - image->module_text_offset,
-							   KERNEL_REACH) };
+	while (listing_next_module(&listing, &entry)) {
+		uint64_t end = entry.address + entry.size,
+			 start = module_text_address(image, entry.address, end);
+
+		if (kernel_module_is(image, entry.name) && start < end)
+			text = (struct image_segment){ 0, start, MIN(end - start, KERNEL_REACH) };
+	}
 	listing_close(&listing);
 	free(path);
 	return text;
@@ -226,7 +290,16 @@ static void take_from_kcore(struct image *image, const struct elf_file *kcore,
 	}
 }
 
-static void take_kernel_from_kcore(struct image *image, const struct elf_file *kcore)
+static bool overlaps_code(const struct image *image, const struct code_range *range)
+{
+	array_each(own, &image->code)
+		if (own->start < range->end && range->start < own->end)
+			return true;
+	return false;
+}
+
+static void take_kernel_from_kcore(struct image *image, const struct elf_file *kcore,
+				   const struct image *from_file)
 {
 	uint64_t reference = kcore_reference(image);
 	struct image_segment region;
@@ -238,11 +311,25 @@ static void take_kernel_from_kcore(struct image *image, const struct elf_file *k
 		take_from_kcore(image, kcore, region);
 		return;
 	}
-	array_each(segment, &image->segments) {
-		region = *segment;
-		region.address += reference - image->link_reference;
-		take_from_kcore(image, kcore, region);
+	array_each(range, &from_file->code) {
+		array_each(segment, &image->segments) {
+			uint64_t into = range->start - segment->offset;
+
+			region = (struct image_segment){ range->start,
+							 segment->address + into + reference -
+								 image->link_reference,
+							 range->end - range->start };
+			if (into < segment->size)
+				take_from_kcore(image, kcore, region);
+		}
 	}
+	/* perf copies the main text alone. The trampoline is elsewhere, and has no branch to patch.
+	 */
+	array_each(range, &from_file->code)
+		if (image->code.count && !overlaps_code(image, range) &&
+		    image_add_code(image, range->start, range->end - range->start,
+				   range->file_offset))
+			array_last(&image->code)->not_in_kcore = true;
 }
 
 /* The running kernel's own bytes take the place of the file's, whose addresses and symbols stay. */
@@ -260,7 +347,7 @@ static void use_kcore(struct image *image, const char *path)
 	if (image->kind == KIND_MODULE)
 		take_from_kcore(image, &kcore, kcore_module(image));
 	else
-		take_kernel_from_kcore(image, &kcore);
+		take_kernel_from_kcore(image, &kcore, &from_file);
 	if (image->code.count) {
 		image_free_code(&from_file);
 		image_stamp(image, &image->code_file, path, &kcore.status);
@@ -276,11 +363,10 @@ static void use_kcore(struct image *image, const char *path)
 	elf_file_close(&kcore);
 }
 
-void kernel_load(struct image *image)
+void kernel_use_kcore(struct image *image)
 {
 	char path[PATH_MAX];
 
-	find_kallsyms(image);
 	if (image->kcore_directory &&
 	    snprintf(path, sizeof(path), "%s/kcore", image->kcore_directory) < PATH_MAX)
 		use_kcore(image, path);

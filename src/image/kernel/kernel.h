@@ -3,10 +3,31 @@
 
 #include "image/image_internal.h"
 
+/* Steps through a file's .symtab. */
+struct symbol_reader {
+	const struct elf_file *file;
+	struct section section;
+	int next;
+	GElf_Sym symbol;
+	const char *name;
+};
+
+struct wanted_symbol {
+	const char *name;
+	uint64_t *address; /* which must start as 0 */
+};
+
+/* Its section has no handle if there is none. */
+struct symbol_reader symbols_of(const struct elf_file *file);
+bool symbols_next(struct symbol_reader *reader);
+/* False if the file has no symbols. */
+bool symbols_find(const struct elf_file *file, const struct wanted_symbol *wanted, size_t count);
+
 /* Finds the symbol of the kernel's name in vmlinux. Returns why the file is of no use, or NULL. */
 const char *kernel_read_reference(struct image *image, const struct elf_file *file);
-/* Adds kallsyms and kcore to the kernel or a module, after its file has been looked for. */
-void kernel_load(struct image *image);
+/* For the kernel or a module: the first before its file is looked for, and the second after. */
+void kernel_find_kallsyms(struct image *image);
+void kernel_use_kcore(struct image *image);
 /*
  * The run-time addresses around `address` whose offsets run in step with them, when the symbol of
  * the kernel's name is at `reference`.
@@ -18,5 +39,7 @@ bool kernel_unlocated_region(const struct image *image, uint64_t address,
 			     struct image_segment *region);
 /* The offset of an address in the image's kallsyms. */
 bool kernel_kallsyms_offset(const struct image *image, uint64_t address, uint64_t *offset);
+/* Where a module's .text is, when the module is mapped at [start, end). */
+uint64_t module_text_address(const struct image *image, uint64_t start, uint64_t end);
 /* Whether a module's name, as the kernel spells it, is this image's. */
 bool kernel_module_is(const struct image *image, const char *name);

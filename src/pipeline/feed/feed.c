@@ -214,6 +214,17 @@ static bool report_progress(const struct pipeline *pipeline)
 	       pipeline->progress(pipeline->progress_context, reader->finished_bytes + position);
 }
 
+static bool traces_kernel_files(const struct input *input)
+{
+	const struct input_reading *reading = &input->reading;
+
+	array_each(event, &perf_file_header(reading->file)->events)
+		if (reading->units.kind == TRACE_CORESIGHT &&
+		    event->type == reading->units.pmu_type && !event->exclude_kernel)
+			return tasks_have_kernel_files(input->tasks);
+	return false;
+}
+
 bool feed_batch(struct pipeline *pipeline, struct batch *batch)
 {
 	const struct input_reading *reading;
@@ -228,8 +239,10 @@ bool feed_batch(struct pipeline *pipeline, struct batch *batch)
 		!reading->file || reading->error.kind != ERROR_NONE || !fill(batch, pipeline);
 	batch->plan = reading->plan;
 	batch->renames = images_have_held_names(pipeline->images);
-	batch->exclusive =
-		batch->forgets || batch->renames || batch->plan.mode == RECORDING_COUNTS_FILE;
+	batch->shares_facts = !batch->ends_input && traces_kernel_files(batch->input) &&
+			      kernel_facts_are_due(&batch->input->kernel_facts);
+	batch->exclusive = batch->forgets || batch->shares_facts || batch->renames ||
+			   batch->plan.mode == RECORDING_COUNTS_FILE;
 	if (batch->ends_input)
 		end_input(pipeline, batch);
 	if (reading->error.kind != ERROR_NONE && reading->error.kind != ERROR_INPUT)

@@ -175,6 +175,7 @@ void work_batch(struct pipeline *pipeline, struct worker *worker, struct batch *
 	flow_clear(&batch->flow);
 	subtrees_clear(&batch->subtrees);
 	batch->history.callers.count = batch->history.branches.count = 0;
+	patching_believe(&worker->decoder.patching, &batch->input->kernel_facts.shared);
 	graph_enter(&pipeline->graph);
 	array_each(job, &batch->jobs) {
 		graph_yield(&pipeline->graph);
@@ -182,4 +183,6 @@ void work_batch(struct pipeline *pipeline, struct worker *worker, struct batch *
 			break;
 	}
 	graph_leave(&pipeline->graph);
+	if (!facts_copy(&batch->kernel_facts, &worker->decoder.patching.beliefs))
+		(void)fail_memory(&batch->error);
 }

@@ -58,7 +58,8 @@ static void mend_branch(const struct flow *flow, const struct run *last, struct 
 	uint64_t target = place_offset(last->end) +
 			  (uint64_t)a64_classify(instruction_at(images, last->end)).offset;
 	bool has_target = kind_is_direct(last->exit) && image_isa(image) == &isa_a64 &&
-			  target == place_offset(target) && image_code(image, target).size;
+			  target == place_offset(target) && image_code(image, target).size &&
+			  !image_patch_at(image, place_offset(last->end));
 	struct tally *tally = tally_borrow(counts);
 
 	tally_add_branch(tally, &branch);

@@ -84,6 +84,8 @@ static bool continues(struct joined_thread *thread, const struct piece *piece)
 		thread->resume_offset = -4;
 		return !back.runtime || resumes(back.runtime, piece->start_address, 4) ||
 		       resumes(back.runtime, piece->start_address, -4);
+	case END_DETOUR:
+		return true;
 	case END_CONTEXT:
 	case END_HANDOVER:
 		return piece->start_address == thread->end_address.runtime;

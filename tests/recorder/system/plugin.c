@@ -24,6 +24,8 @@ enum {
 
 #define MSR_VBAR_EL1 0xd518c000U
 #define MSR_CONTEXTIDR_EL1 0xd518d020U
+#define WFE 0xd503205fU
+#define WFI 0xd503207fU
 
 static struct cpu {
 	const struct block *previous;
@@ -157,6 +159,9 @@ static void on_translate(uint64_t id, struct qemu_plugin_tb *tb)
 			       sizeof(uint64_t), 2, code);
 	}
 	block_describe_a64(block);
+	/* ETE has an atom for these too. */
+	if (last_word(block) == WFI || last_word(block) == WFE)
+		block->end = END_BARRIER;
 	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_execute, 0, block);
 }
 

@@ -1,0 +1,457 @@
+/*
+ * Learns from one window what its kernel has patched. Most facts hold throughout. Where a string
+ * contradicts what was believed, a key has changed: each string that shows that key's value is
+ * then a proof, and the key is known between two proofs that agree.
+ */
+#include "base/sort.h"
+#include "decode/packet.h"
+#include "decode/patched/patching.h"
+
+enum {
+	MAX_LEARNING_PASSES = 6
+};
+
+struct window_string {
+	struct atom_string string;
+	size_t offset, first_byte; /* of its address packet in the window, and of its atoms */
+	bool follows;		   /* the string before it, so the open calls carry over */
+	bool empties_stack;	   /* the trace unit's return stack starts afresh with it */
+	bool explained, misfits;
+};
+
+/* How often the window has an address, or a string that several ways fit. */
+struct occurrences {
+	uint64_t address, atoms; /* a hash, which is 0 for the first kind */
+	uint64_t count;
+};
+
+struct proof {
+	fact_t fact;
+	uint64_t string, value;
+};
+
+struct inference {
+	struct atom_search search;
+	struct patching *patching;
+	struct image_view view; /* the latest */
+	struct image *image;
+
+	ARRAY(struct window_string) strings;
+	ARRAY(uint8_t) atoms;
+	struct facts contested; /* their values mean nothing */
+	ARRAY(struct proof) proofs;
+	struct table occurrences;
+};
+
+/* Of the packets so far. */
+struct string_reader {
+	struct inference *inference;
+	struct packet_parser parser;
+	bool has_trace_info, is_open, in_exception, at_branch_target, empties_stack;
+};
+
+void inference_free(struct inference *inference)
+{
+	if (!inference)
+		return;
+	array_free(&inference->strings);
+	array_free(&inference->atoms);
+	array_free(&inference->proofs);
+	table_free(&inference->occurrences);
+	facts_free(&inference->contested);
+	free(inference);
+}
+
+static bool locate(void *context, uint64_t address, struct image **image, uint64_t *offset)
+{
+	struct inference *inference = context;
+	const struct window *window = inference->patching->window;
+	struct image_view *view = &inference->view;
+	struct mapping mapping;
+
+	if (address < view->start || address >= view->end) {
+		if (tasks_locate_traced(window->tasks, NULL, address, &window->moment, &mapping) !=
+			    LOOKUP_FOUND ||
+		    !image_view(mapping.image, &mapping.range, address, view))
+			return false;
+		inference->image = mapping.image;
+	}
+	*image = inference->image;
+	*offset = place_offset(address + view->bias);
+	return true;
+}
+
+static struct import_link link_import(void *context, uint64_t address, uint64_t import)
+{
+	return patching_link(((struct inference *)context)->patching, address, import);
+}
+
+static uint64_t times_seen(void *context, uint64_t address)
+{
+	const struct occurrences *found = table_find(&((struct inference *)context)->occurrences,
+						     &(struct occurrences){ .address = address });
+
+	return found ? found->count : 0;
+}
+
+static void add_atoms(struct inference *inference, struct atoms atoms)
+{
+	struct window_string *last = array_last(&inference->strings);
+	size_t at = last->first_byte + last->string.count / 8, used = last->string.count % 8;
+	uint32_t bits = atoms.taken << used;
+
+	if (!array_reserve(&inference->atoms, sizeof(bits))) {
+		inference->search.failed = true;
+		return;
+	}
+	bits |= used ? inference->atoms.items[at] : 0;
+	memcpy(inference->atoms.items + at, &bits, sizeof(bits));
+	last->string.count += atoms.count;
+	inference->atoms.count = last->first_byte + (last->string.count + 7) / 8;
+}
+
+static void take_address(struct string_reader *reader, size_t offset)
+{
+	struct inference *inference = reader->inference;
+	const struct packet_parser *parser = &reader->parser;
+	struct window_string next = { .string.start = parser->addresses[0],
+				      .offset = offset,
+				      .first_byte = inference->atoms.count,
+				      .follows = reader->is_open,
+				      .empties_stack = reader->empties_stack };
+
+	if (reader->is_open) {
+		struct atom_string *last = &array_last(&inference->strings)->string;
+
+		last->end_address = parser->addresses[0];
+		last->end = reader->in_exception && !reader->at_branch_target ? STRING_TO_EXCEPTION
+									      : STRING_TO_ADDRESS;
+	}
+	reader->is_open = !reader->in_exception && parser->has_context && parser->aarch64 &&
+			  parser->exception_level > 0;
+	if (reader->is_open && !array_push(&inference->strings, next)) {
+		inference->search.failed = true;
+		reader->is_open = false;
+	}
+	reader->in_exception = reader->empties_stack = false;
+}
+
+static void take_packet(struct string_reader *reader, const struct packet *packet, size_t offset)
+{
+	switch (packet->kind) {
+	case PACKET_ATOMS:
+		if (reader->is_open)
+			add_atoms(reader->inference, packet->atoms);
+		reader->empties_stack = false;
+		break;
+	case PACKET_ADDRESS:
+		take_address(reader, offset);
+		break;
+	case PACKET_EXCEPTION:
+		reader->in_exception = true;
+		reader->at_branch_target = packet->at_branch_target;
+		break;
+	case PACKET_TRACE_INFO:
+	case PACKET_TRACE_ON:
+		reader->is_open &= packet->kind == PACKET_TRACE_INFO &&
+				   !reader->inference->search.has_return_stack;
+		reader->empties_stack = true;
+		break;
+	case PACKET_CONTEXT:
+	case PACKET_SYNC:
+	case PACKET_TIMESTAMP:
+	case PACKET_CYCLE_COUNT:
+	case PACKET_IGNORED:
+		break;
+	default:
+		reader->is_open = reader->in_exception = false;
+	}
+}
+
+static void read_strings(struct inference *inference, size_t from, size_t to)
+{
+	const struct window *window = inference->patching->window;
+	struct string_reader reader = { .inference = inference };
+	struct packet packet;
+
+	packet_parser_init(&reader.parser, window->unit);
+	for (size_t at = from; at < to;) {
+		packet_parse(&reader.parser, window->bytes + at, to - at, &packet);
+		reader.has_trace_info |= packet.kind == PACKET_TRACE_INFO;
+		if (reader.has_trace_info)
+			take_packet(&reader, &packet, at);
+		if (packet.kind != PACKET_INVALID && packet.kind != PACKET_OVERFLOW &&
+		    packet.kind != PACKET_DISCARD) {
+			at += packet.size;
+			continue;
+		}
+		reader = (struct string_reader){ .inference = inference };
+		packet_parser_init(&reader.parser, window->unit);
+		at = sync_find(window->unit, window->bytes, to, at + 1);
+	}
+	array_each(own, &inference->strings)
+		own->string.atoms =
+			own->string.count ? inference->atoms.items + own->first_byte : NULL;
+}
+
+static void ready_calls(const struct window_string *own, struct open_calls *calls)
+{
+	if (!own->follows)
+		*calls = (struct open_calls){ .complete = own->empties_stack };
+}
+
+static void add_proofs(struct inference *inference, const struct window_string *own,
+		       const struct fact_list *list)
+{
+	for (const struct known_fact *known = list->items; known < list->items + list->count;
+	     known++)
+		if (facts_get(&inference->contested, known->fact) != FACT_UNKNOWN)
+			inference->search.failed |= !array_push(
+				&inference->proofs,
+				(struct proof){ known->fact,
+						(uint64_t)(own - inference->strings.items),
+						known->value });
+}
+
+static void doubt(struct inference *inference, struct window_string *own,
+		  const struct open_calls *calls)
+{
+	struct fact_list suspects = atom_search_suspects(&inference->search, &own->string, calls);
+
+	own->misfits = own->explained = !suspects.count;
+	for (size_t i = 0; i < suspects.count; i++)
+		inference->search.failed |=
+			!facts_set(&inference->contested, suspects.items[i].fact, FACT_TRUE);
+	add_proofs(inference, own, &suspects);
+	atom_search_believe(&inference->search, &suspects);
+}
+
+/* Returns whether what it has learnt may decide a string that it had to leave open. */
+static bool learn(struct inference *inference)
+{
+	struct atom_search *search = &inference->search;
+	struct open_calls calls = { 0 };
+	bool has_open = false, may_decide = false;
+
+	array_each(own, &inference->strings) {
+		const struct findings *findings;
+
+		if (own->explained && !search->has_return_stack) {
+			calls.count = 0;
+			continue;
+		}
+		ready_calls(own, &calls);
+		findings = atom_search_explain(search, &own->string, &calls);
+		own->explained = findings->likely_ways == 1;
+		if (!findings->ways) {
+			doubt(inference, own, &calls);
+			calls = (struct open_calls){ 0 };
+			continue;
+		}
+		atom_search_believe(&inference->search, &findings->likely);
+		has_open |= findings->likely_ways > 1;
+		may_decide |= has_open && findings->likely.count;
+		calls = findings->calls;
+	}
+	return may_decide;
+}
+
+static struct occurrences *occurrences_of(struct inference *inference,
+					  const struct atom_string *string, bool with_atoms)
+{
+	struct occurrences key = { string->start, with_atoms ? string->count + 1 : 0, 0 }, *found;
+
+	for (size_t i = 0; with_atoms && i < (string->count + 7) / 8; i++)
+		key.atoms = hash_mix(key.atoms, string->atoms[i]);
+	found = table_intern(&inference->occurrences, &key);
+	inference->search.failed |= !found;
+	return found;
+}
+
+/* Returns whether it has learnt anything. */
+static bool break_ties(struct inference *inference)
+{
+	size_t known = inference->search.facts->list.count;
+	struct occurrences *found;
+	bool has_ties = false;
+
+	table_clear(&inference->occurrences);
+	array_each(own, &inference->strings)
+		has_ties |= !own->explained;
+	if (!has_ties)
+		return false;
+	array_each(own, &inference->strings) {
+		if ((found = occurrences_of(inference, &own->string, false)))
+			found->count++;
+		if (!own->explained && (found = occurrences_of(inference, &own->string, true)))
+			found->count++;
+	}
+	array_each(own, &inference->strings) {
+		if (own->explained || !(found = occurrences_of(inference, &own->string, true)) ||
+		    !found->count)
+			continue;
+		atom_search_break_tie(&inference->search, &own->string, found->count);
+		found->count = 0;
+	}
+	return inference->search.facts->list.count > known;
+}
+
+static void gather_proofs(struct inference *inference)
+{
+	struct open_calls calls = { 0 };
+
+	array_each(own, &inference->strings) {
+		const struct findings *findings;
+
+		ready_calls(own, &calls);
+		findings = atom_search_explain(&inference->search, &own->string, &calls);
+		add_proofs(inference, own, &findings->likely);
+		calls = findings->calls;
+	}
+	sort_records(inference->proofs.items, inference->proofs.count, 3, 3);
+}
+
+static void add_change(struct inference *inference, uint64_t string, fact_t fact, uint64_t value)
+{
+	if (string < inference->strings.count)
+		inference->search.failed |=
+			!array_push(&inference->patching->changes,
+				    (struct fact_change){ inference->strings.items[string].offset,
+							  fact, value });
+}
+
+/* Leaves one proof for a string, and none that stands alone between two that agree on the rest. */
+static void weed_proofs(struct inference *inference)
+{
+	struct proof *proofs = inference->proofs.items;
+	size_t kept = 0;
+
+	array_each(proof, &inference->proofs)
+		if (!kept || proofs[kept - 1].fact != proof->fact ||
+		    proofs[kept - 1].string != proof->string)
+			proofs[kept++] = *proof;
+	inference->proofs.count = kept;
+	for (size_t i = 1; i + 1 < kept; i++)
+		if (proofs[i - 1].fact == proofs[i + 1].fact &&
+		    proofs[i - 1].value != FACT_UNKNOWN &&
+		    proofs[i - 1].value == proofs[i + 1].value &&
+		    proofs[i].value != proofs[i - 1].value)
+			proofs[i].value = FACT_UNKNOWN;
+}
+
+/* `before` is what was believed when the window began. */
+static void plot_changes(struct inference *inference, const struct facts *before)
+{
+	struct patching *patching = inference->patching;
+	uint64_t value = FACT_UNKNOWN, since = 0;
+
+	array_each(proof, &inference->proofs) {
+		if (proof == inference->proofs.items || proof[-1].fact != proof->fact) {
+			value = facts_get(before, proof->fact);
+			value = value == FACT_UNKNOWN ? proof->value : value;
+			since = 0;
+			if (value == proof->value)
+				add_change(inference, 0, proof->fact, value);
+		}
+		if (value != proof->value && since < proof->string)
+			add_change(inference, since, proof->fact, FACT_UNKNOWN);
+		if (value != proof->value)
+			add_change(inference, proof->string, proof->fact, proof->value);
+		value = proof->value;
+		since = proof->string + 1;
+		inference->search.failed |=
+			!facts_set(&patching->beliefs, proof->fact, (enum fact_value)value);
+	}
+	sort_records(patching->changes.items, patching->changes.count, 3, 3);
+}
+
+static void check_changes(struct inference *inference)
+{
+	struct patching *patching = inference->patching;
+	struct open_calls calls = { 0 };
+
+	inference->search.failed |= !facts_copy(&patching->current, &patching->steady);
+	inference->search.facts = &patching->current;
+	patching->next_change = 0;
+	array_each(own, &inference->strings) {
+		const struct findings *findings;
+
+		patching_advance(patching, own->offset);
+		ready_calls(own, &calls);
+		findings = atom_search_explain(&inference->search, &own->string, &calls);
+		own->misfits = !findings->ways;
+		calls = findings->calls;
+	}
+}
+
+static void follow_changes(struct inference *inference)
+{
+	struct patching *patching = inference->patching;
+
+	array_each(known, &inference->contested.list)
+		inference->search.failed |=
+			!facts_set(&patching->beliefs, known->fact, FACT_UNKNOWN);
+	gather_proofs(inference);
+	weed_proofs(inference);
+	inference->search.failed |= !facts_copy(&patching->current, &patching->steady) ||
+				    !facts_copy(&patching->steady, &patching->beliefs);
+	plot_changes(inference, &patching->current);
+	check_changes(inference);
+}
+
+static struct inference *ready_inference(struct patching *patching, struct table *long_blocks)
+{
+	const struct trace_unit *unit = patching->window->unit;
+	struct inference *inference = patching->inference;
+
+	if (!inference) {
+		inference = patching->inference = calloc(1, sizeof(*inference));
+		if (!inference)
+			return NULL;
+		inference->occurrences = TABLE_OF(struct occurrences, count);
+	}
+	inference->patching = patching;
+	inference->view = (struct image_view){ 0 };
+	inference->strings.count = inference->atoms.count = 0;
+	inference->contested.list.count = inference->proofs.count = 0;
+	inference->search.source =
+		(struct code_source){ locate, link_import, times_seen, inference };
+	inference->search.long_blocks = long_blocks;
+	inference->search.facts = &patching->beliefs;
+	inference->search.has_return_stack = unit_has_return_stack(unit);
+	inference->search.waits = unit_waits_have_atoms(unit) ? FACT_TRUE : FACT_FALSE;
+	atom_search_forget(&inference->search);
+	return inference;
+}
+
+bool patching_infer(struct patching *patching, struct table *long_blocks, size_t from, size_t to)
+{
+	struct inference *inference;
+	bool has_learnt;
+
+	/* With speculation, not every atom is of a branch that ran. */
+	if (!unit_can_hand_over(patching->window->unit))
+		return false;
+	inference = ready_inference(patching, long_blocks);
+	patching->failed |= !inference;
+	if (!inference)
+		return false;
+	read_strings(inference, from, to);
+	for (unsigned pass = 0; pass < MAX_LEARNING_PASSES; pass++) {
+		bool may_decide = learn(inference);
+
+		if (inference->contested.list.count || (!may_decide && !break_ties(inference)))
+			break;
+	}
+	has_learnt = inference->contested.list.count ||
+		     patching->beliefs.list.count > patching->steady.list.count;
+	if (inference->contested.list.count)
+		follow_changes(inference);
+	else
+		patching->failed |= !facts_copy(&patching->steady, &patching->beliefs);
+	array_each(own, &inference->strings)
+		if (own->misfits)
+			patching->failed |= !array_push(&patching->misfits, own->offset);
+	patching->failed |= inference->search.failed;
+	return !patching->failed && (has_learnt || patching->misfits.count);
+}

@@ -1,0 +1,143 @@
+#include "decode/patched/patching.h"
+
+enum {
+	BRANCH_REACH = 128 << 20,
+	/* A variant of the graph costs about as much as this many sites taken block by block. */
+	VISITS_PER_VARIANT = 8192,
+	/* Rare facts stay out of it, so that it also serves recordings that do not show them. */
+	VISITS_PER_FACT = 32,
+};
+
+struct linked_import {
+	uint64_t import;
+	uint64_t address; /* 0 if it is not known */
+	bool sought;
+};
+
+struct slow_visits {
+	fact_t fact;
+	size_t count;
+};
+
+void patching_free(struct patching *patching)
+{
+	facts_free(&patching->beliefs);
+	facts_free(&patching->steady);
+	facts_free(&patching->current);
+	array_free(&patching->changes);
+	array_free(&patching->misfits);
+	table_free(&patching->links);
+	table_free(&patching->slow_visits);
+	inference_free(patching->inference);
+}
+
+void patching_believe(struct patching *patching, const struct facts *facts)
+{
+	patching->failed |= !facts_copy(&patching->beliefs, facts);
+}
+
+void patching_open(struct patching *patching, const struct window *window)
+{
+	if (!patching->links.entry_size) {
+		patching->links = TABLE_OF(struct linked_import, address);
+		patching->slow_visits = TABLE_OF(struct slow_visits, count);
+	}
+	patching->window = window;
+	patching->changes.count = patching->misfits.count = 0;
+	if (patching->links.count)
+		table_clear(&patching->links);
+	patching->failed |= !facts_copy(&patching->steady, &patching->beliefs);
+}
+
+static void add_variant(struct patching *patching, struct graph *graph)
+{
+	struct facts often = { 0 };
+	const struct facts *last = &graph->variants[patching->variant];
+
+	array_each(known, &patching->steady.list) {
+		const struct slow_visits *visits = table_find(&patching->slow_visits, &known->fact);
+
+		if ((visits && visits->count >= VISITS_PER_FACT) ||
+		    facts_get(last, known->fact) != FACT_UNKNOWN)
+			patching->failed |= !facts_set(&often, known->fact, known->value);
+	}
+	graph_add_variant(graph, &often);
+	table_clear(&patching->slow_visits);
+	patching->slow_visit_count = 0;
+}
+
+void patching_rewind(struct patching *patching, struct graph *graph)
+{
+	patching->failed |= !facts_copy(&patching->current, &patching->steady);
+	patching->next_change = patching->next_misfit = 0;
+	if (patching->slow_visit_count >= VISITS_PER_VARIANT)
+		add_variant(patching, graph);
+	patching->variant = graph_best_variant(graph, &patching->steady);
+}
+
+void patching_advance(struct patching *patching, size_t offset)
+{
+	for (; patching->next_change < patching->changes.count; patching->next_change++) {
+		const struct fact_change *change = &patching->changes.items[patching->next_change];
+
+		if (change->offset > offset)
+			return;
+		patching->failed |= !facts_set(&patching->current, change->fact,
+					       (enum fact_value)change->value);
+	}
+}
+
+struct import_link patching_link(struct patching *patching, uint64_t address, uint64_t import)
+{
+	struct linked_import *known = table_intern(&patching->links, &import);
+
+	patching->failed |= !known;
+	if (known && !known->sought) {
+		known->address = tasks_find_export(patching->window->tasks, import,
+						   &patching->window->moment);
+		known->sought = true;
+	}
+	if (!known || !known->address)
+		return (struct import_link){ LINK_UNRESOLVED, 0 };
+	return (struct import_link){ known->address - address + BRANCH_REACH < 2 * BRANCH_REACH
+					     ? LINK_NEAR
+					     : LINK_BY_STUB,
+				     known->address };
+}
+
+static void count_slow_visit(struct patching *patching, const struct learner *learner,
+			     const struct patch *site)
+{
+	const struct patch *open = site_block(site, &learner->graph->variants[patching->variant],
+					      &(struct block){ 0 });
+	struct slow_visits *visits =
+		open && !open->import ? table_intern(&patching->slow_visits, &open->fact) : NULL;
+
+	if (visits) {
+		visits->count++;
+		patching->slow_visit_count++;
+	}
+}
+
+struct running_block patching_block(struct patching *patching, struct learner *learner,
+				    const struct view *view, uint64_t address, size_t offset)
+{
+	const struct patch *site, *open;
+	struct running_block running = { .block = block_before_site(
+						 &learner->blocks, view->image,
+						 place_offset(address + view->bias), &site) };
+
+	if (!site)
+		return running;
+	patching_advance(patching, offset);
+	count_slow_visit(patching, learner, site);
+	open = site_block(site, &patching->current, &running.block);
+	running.is_undecided = open && !open->import;
+	if (open && open->import) {
+		running.is_import = true;
+		running.link = patching_link(patching, address, open->import);
+		running.block =
+			(struct block){ 1, a64_classify(open->instruction), open->instruction };
+	}
+	return running;
+}
