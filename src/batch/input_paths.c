@@ -1,6 +1,7 @@
 #include "batch/input_paths.h"
 
 #include "base/io/text_lines.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "batch/input_tree.h"
 #include "pipeline/feed/members.h"
@@ -49,7 +50,7 @@ static bool take_found(void *paths, const char *path, struct error *error)
 
 bool path_is_counts_file(const char *path)
 {
-	return path_survey(path, &(struct counts_survey){ 0 });
+	return path_survey(path).is_counts_file;
 }
 
 bool paths_gather(struct paths *paths, const struct auxprof_options *options, struct notes *notes,
@@ -70,9 +71,25 @@ bool paths_gather(struct paths *paths, const struct auxprof_options *options, st
 	       fail(error, ERROR_EMPTY, "%s holds no recordings", options->inputs.items[0].path);
 }
 
+/* Where the extension of a compressed file begins, or NULL. That of NAME.tgz says more, and stays.
+ */
+static const char *compression_in(const char *path)
+{
+	const char *dot = strrchr(path_file_name(path), '.');
+	struct path_survey survey;
+
+	if (!dot || name_is_of_input(path_file_name(path)))
+		return NULL;
+	survey = path_survey(path);
+	return survey.is_packed && (!survey.is_tar || strcasestr(path_file_name(path), ".tar."))
+		       ? dot
+		       : NULL;
+}
+
 /* The file's name without ".data" and its compression, and never a hidden name. */
 static const char *stem_of(const char *path, char stem[LONGEST_STEM + 1])
 {
+	const char *compression = compression_in(path);
 	size_t end = strlen(path), start;
 
 	while (end && path[end - 1] == '/')
@@ -80,8 +97,8 @@ static const char *stem_of(const char *path, char stem[LONGEST_STEM + 1])
 	for (start = end; start && path[start - 1] != '/';)
 		start--;
 	start += MIN(strspn(path + start, "."), end - start);
-	if (!path[end])
-		end = MAX(name_length_unpacked(path), start);
+	if (compression)
+		end = MAX((size_t)(compression - path), start);
 	if (end - start > 5 && strncmp(path + end - 5, ".data", 5) == 0)
 		end -= 5;
 	snprintf(stem, LONGEST_STEM + 1, "%.*s", (int)(end - start), path + start);
@@ -89,9 +106,8 @@ static const char *stem_of(const char *path, char stem[LONGEST_STEM + 1])
 }
 
 static bool add_output(struct paths *outputs, const char *directory, const char *input,
-		       bool clashes, const char *extension, struct error *error)
+		       const char *stem, bool clashes, const char *extension, struct error *error)
 {
-	char stem[LONGEST_STEM + 1];
 	struct text path = { 0 };
 	uint64_t hash = 0;
 	size_t taken = names_count(&outputs->strings);
@@ -101,7 +117,7 @@ static bool add_output(struct paths *outputs, const char *directory, const char 
 		hash = hash_mix(hash + 1, (uint8_t)*c);
 	for (; !path.failed && names_count(&outputs->strings) == taken; clashes = true, hash++) {
 		path.count = 0;
-		text_printf(&path, "%s/%s", directory, stem_of(input, stem));
+		text_printf(&path, "%s/%s", directory, stem);
 		if (clashes)
 			text_printf(&path, "-%08" PRIx32, (uint32_t)hash);
 		text_add(&path, extension);
@@ -118,23 +134,22 @@ static bool add_output(struct paths *outputs, const char *directory, const char 
 bool paths_name_outputs(const struct paths *inputs, const char *directory, const char *extension,
 			struct paths *outputs, struct error *error)
 {
-	size_t *uses = calloc(inputs->list.count, sizeof(*uses));
+	size_t count = inputs->list.count;
+	uint32_t *uses = calloc(count, sizeof(*uses)), *indexes = calloc(count, sizeof(*indexes));
 	struct names stems = { 0 };
 	char stem[LONGEST_STEM + 1];
-	uint32_t index;
+	bool named = uses && indexes;
 
-	for (int pass = 0; pass < 2; pass++) {
-		array_each(input, &inputs->list) {
-			if (error->kind != ERROR_NONE || !uses ||
-			    !names_index(&stems, stem_of(*input, stem), &index))
-				(void)fail_memory(error);
-			else if (pass == 0)
-				uses[index]++;
-			else
-				add_output(outputs, directory, *input, uses[index] > 1, extension,
-					   error);
-		}
-	}
+	for (size_t i = 0; named && i < count; i++)
+		if ((named = names_index(&stems, stem_of(inputs->list.items[i], stem),
+					 &indexes[i])))
+			uses[indexes[i]]++;
+	named = named || fail_memory(error);
+	for (size_t i = 0; named && i < count; i++)
+		named = add_output(outputs, directory, inputs->list.items[i],
+				   names_at(&stems, indexes[i]), uses[indexes[i]] > 1, extension,
+				   error);
+	free(indexes);
 	free(uses);
 	names_free(&stems);
 	return error->kind == ERROR_NONE;

@@ -22,26 +22,23 @@ static bool has_perf_magic(const char *path)
 	return found;
 }
 
-/* An archive that is damaged may well hold some, so it is not passed over in silence. */
-static bool holds_recording(const char *path)
-{
-	struct members members;
-	struct stat status;
-	bool found;
-
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-		return false;
-	members_open(&members, path, (struct wait_check){ 0 });
-	found = members.may_hold_inputs && (members.depth || !members.is_counts_file);
-	members_close(&members);
-	return found;
-}
-
-/* The name counts too, so that a recording that is empty or unreadable is reported. */
+/*
+ * What may be a recording that went wrong is taken too, so that it is reported: a file with such
+ * a name, an empty one such as NAME.data.gz, and an archive that is damaged.
+ */
 static bool is_input_file(const FTSENT *entry)
 {
-	return entry->fts_name[0] != '.' &&
-	       (name_is_of_input(entry->fts_name) || holds_recording(entry->fts_accpath));
+	struct path_survey survey;
+
+	if (entry->fts_name[0] == '.')
+		return false;
+	if (name_is_of_input(entry->fts_name) ||
+	    (strcasestr(entry->fts_name, ".data.") &&
+	     (entry->fts_info != FTS_F || !entry->fts_statp->st_size ||
+	      access(entry->fts_accpath, R_OK) != 0)))
+		return true;
+	survey = path_survey(entry->fts_accpath);
+	return survey.may_hold_inputs && !survey.is_counts_file;
 }
 
 /* `perf record --threads` and `--kcore` write a directory around a file named "data". */
@@ -73,8 +70,10 @@ static bool is_old_counts_of_neighbour(const char *path, char recording[static P
 	snprintf(recording, PATH_MAX, "%.*s", length, path);
 	if (!path_ends_with(recording, ".data"))
 		snprintf(recording, PATH_MAX, "%.*s.data", length, path);
-	return access(recording, F_OK) == 0 && path_survey(path, &survey) && survey.version &&
-	       !survey.recordings;
+	if (access(recording, F_OK) != 0)
+		return false;
+	survey = path_survey(path).counts;
+	return survey.version && !survey.recordings;
 }
 
 static void take_file(struct tree_walk *walk, const char *path)

@@ -11,26 +11,15 @@ struct archive_file {
 	uint64_t position;
 	struct error read_error;
 	struct error damage; /* it ends the member at hand, and the archive */
+	struct archive_entry *entry;
+	int status;	   /* of reading that entry's header */
+	bool is_at_header; /* it has yet to be looked at */
 	bool is_tar, ended;
 };
 
-bool archive_detect(const uint8_t *start, size_t size)
+const char *archive_name(const struct archive_file *file)
 {
-	static const struct {
-		size_t offset;
-		const char *magic;
-	} kinds[] = { { 0, "\x1f\x8b" },
-		      { 0, "\x28\xb5\x2f\xfd" },
-		      { 0, "\x50\x2a\x4d\x18" },
-		      { 0, "\xfd\x37zXZ" },
-		      { 0, "BZh" },
-		      { 257, "ustar" } };
-
-	for (size_t i = 0; i < COUNT_OF(kinds); i++)
-		if (range_fits(kinds[i].offset, strlen(kinds[i].magic), size) &&
-		    memcmp(start + kinds[i].offset, kinds[i].magic, strlen(kinds[i].magic)) == 0)
-			return true;
-	return false;
+	return file->source.name;
 }
 
 const char *archive_damage(const struct archive_file *file)
@@ -64,18 +53,8 @@ static bool fail_to_unpack(struct archive_file *file, struct error *error)
 		    cause ? cause : "it is cut short or damaged");
 }
 
-struct archive_file *archive_open(struct source *source, struct error *error)
+static bool start_reading(struct archive_file *file)
 {
-	struct archive_file *file = calloc(1, sizeof(*file));
-
-	if (!file || !(file->archive = archive_read_new())) {
-		free(file);
-		source_close(source);
-		(void)fail_memory(error);
-		return NULL;
-	}
-	file->source = *source;
-	*source = (struct source){ 0 };
 	archive_read_support_filter_gzip(file->archive);
 	archive_read_support_filter_zstd(file->archive);
 	archive_read_support_filter_xz(file->archive);
@@ -83,12 +62,42 @@ struct archive_file *archive_open(struct source *source, struct error *error)
 	archive_read_support_format_tar(file->archive);
 	archive_read_support_format_raw(file->archive);
 	archive_read_support_format_empty(file->archive);
-	/* Without it, what follows the first of two archives that were joined would go unnoticed.
-	 */
+	/* Without it, what follows the first of two joined archives would go unnoticed. */
 	archive_read_set_format_option(file->archive, "tar", "read_concatenated_archives", "1");
-	if (archive_read_open(file->archive, file, NULL, read_source, NULL) == ARCHIVE_OK)
+	if (archive_read_open(file->archive, file, NULL, read_source, NULL) != ARCHIVE_OK)
+		return false;
+	file->status = archive_read_next_header(file->archive, &file->entry);
+	file->is_at_header = true;
+	return true;
+}
+
+static bool is_compressed(const struct archive_file *file)
+{
+	return archive_filter_count(file->archive) > 1;
+}
+
+struct archive_file *archive_open(struct source *source, struct error *error)
+{
+	struct archive_file *file;
+	struct reader start;
+
+	/* libarchive would take any file that begins with zeros for an empty tar archive. */
+	if (!source_next(source, 0, &start, error) || !read_u8(&start))
+		return NULL;
+	if (!(file = calloc(1, sizeof(*file))) || !(file->archive = archive_read_new())) {
+		free(file);
+		(void)fail_memory(error);
+		return NULL;
+	}
+	file->source = *source;
+	if (!start_reading(file)) {
+		fail_to_unpack(file, error);
+	} else if (is_compressed(file) || archive_format(file->archive) != ARCHIVE_FORMAT_RAW) {
+		*source = (struct source){ 0 };
 		return file;
-	fail_to_unpack(file, error);
+	}
+	*source = file->source;
+	file->source = (struct source){ 0 };
 	archive_close(file);
 	return NULL;
 }
@@ -130,9 +139,12 @@ bool archive_next(struct archive_file *file, struct source *member, const char *
 	if (archive_damage(file))
 		return file->is_tar && fail(error, ERROR_INPUT, "%s", archive_damage(file));
 	while (!file->ended) {
-		struct archive_entry *entry;
-		int status = archive_read_next_header(file->archive, &entry);
+		int status = file->is_at_header
+				     ? file->status
+				     : archive_read_next_header(file->archive, &file->entry);
+		struct archive_entry *entry = file->entry;
 
+		file->is_at_header = false;
 		if (status == ARCHIVE_EOF)
 			return false;
 		if (status != ARCHIVE_OK && status != ARCHIVE_WARN)

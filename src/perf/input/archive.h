@@ -5,9 +5,7 @@
 
 struct archive_file;
 
-/* Whether a file that begins so is compressed, or a tar archive.  */
-bool archive_detect(const uint8_t *start, size_t size);
-/* Takes over the source. NULL on failure. */
+/* Takes over the source if it is compressed or a tar archive. Else NULL, as on failure. */
 struct archive_file *archive_open(struct source *source, struct error *error);
 /*
  * Opens the next regular file in it, which lasts until the next call. A file that is only
@@ -16,6 +14,7 @@ struct archive_file *archive_open(struct source *source, struct error *error);
  */
 bool archive_next(struct archive_file *file, struct source *member, const char **path,
 		  struct error *error);
+const char *archive_name(const struct archive_file *file);
 /* Why its latest member ended early, or NULL. */
 const char *archive_damage(const struct archive_file *file);
 /* How many of its own bytes have been read. */

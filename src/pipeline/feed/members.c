@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 enum {
-	/* Enough for a tar header, and for a gzip header and the start of its data. */
+	/* Enough for a gzip header and the start of its data. */
 	FIRST_BYTES = 8 << 10
 };
 
@@ -17,27 +17,9 @@ enum content {
 	CONTENT_UNREADABLE
 };
 
-size_t name_length_unpacked(const char *name)
-{
-	static const char *const endings[] = { ".gz", ".zst", ".zstd", ".xz", ".bz2" };
-
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		if (path_ends_with(name, endings[i]))
-			return strlen(name) - strlen(endings[i]);
-	return strlen(name);
-}
-
 bool name_is_of_input(const char *name)
 {
-	static const char *const endings[] = { ".data", ".counts" };
-	size_t length = name_length_unpacked(name);
-
-	for (size_t i = 0; i < COUNT_OF(endings); i++)
-		if (name[0] != '.' && length >= strlen(endings[i]) &&
-		    strncasecmp(name + length - strlen(endings[i]), endings[i],
-				strlen(endings[i])) == 0)
-			return true;
-	return false;
+	return name[0] != '.' && (path_ends_with(name, ".data") || path_ends_with(name, ".counts"));
 }
 
 static const uint8_t *first_bytes(struct source *source, size_t *size, struct error *error)
@@ -59,9 +41,7 @@ static enum content content_of(struct source *source, struct error *error)
 	size = FIRST_BYTES;
 	if (!start || !(start = first_bytes(source, &size, error)))
 		return CONTENT_UNREADABLE;
-	if (counts_file_detect(start, size))
-		return CONTENT_COUNTS;
-	return archive_detect(start, size) ? CONTENT_ARCHIVE : CONTENT_OTHER;
+	return counts_file_detect(start, size) ? CONTENT_COUNTS : CONTENT_OTHER;
 }
 
 bool members_is_in_tar(const struct members *members)
@@ -72,17 +52,21 @@ bool members_is_in_tar(const struct members *members)
 	return false;
 }
 
-static void enter_archive(struct members *members)
+/* False if the source is not packed. */
+static bool enter_archive(struct members *members)
 {
-	if (members->depth == MAX_NESTED_ARCHIVES) {
+	struct archive_file *archive = archive_open(&members->source, &members->error);
+
+	if (archive && members->depth == MAX_NESTED_ARCHIVES) {
 		error_set(&members->error, ERROR_INPUT,
-			  "%s: is packed more times than the limit of %d", members->source.name,
+			  "%s: is packed more times than the limit of %d", archive_name(archive),
 			  MAX_NESTED_ARCHIVES);
-		return;
+		archive_close(archive);
+	} else if (archive) {
+		members->is_tar[members->depth] = false;
+		members->archives[members->depth++] = archive;
 	}
-	members->is_tar[members->depth] = false;
-	members->archives[members->depth] = archive_open(&members->source, &members->error);
-	members->depth += members->archives[members->depth] != NULL;
+	return archive || members->error.kind != ERROR_NONE;
 }
 
 /* What is not an input is passed over in a tar archive, unless its name says that it is one. */
@@ -91,8 +75,8 @@ static void examine(struct members *members, bool is_expected)
 	enum content content = content_of(&members->source, &members->error);
 
 	members->is_counts_file = content == CONTENT_COUNTS;
-	if (content == CONTENT_ARCHIVE)
-		enter_archive(members);
+	if (content == CONTENT_OTHER && enter_archive(members))
+		content = CONTENT_ARCHIVE;
 	else if (content == CONTENT_OTHER && is_expected && members->depth)
 		error_set(&members->error, ERROR_INPUT,
 			  "%s: once unpacked, it is neither a counts file nor a recording%s%s",
@@ -168,19 +152,21 @@ void members_close(struct members *members)
 	members->has_next = false;
 }
 
-bool path_survey(const char *path, struct counts_survey *survey)
+struct path_survey path_survey(const char *path)
 {
+	struct path_survey survey = { 0 };
 	struct members members;
 	struct stat status;
-	bool is_counts_file;
 
-	*survey = (struct counts_survey){ 0 };
 	if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-		return false;
+		return survey;
 	members_open(&members, path, (struct wait_check){ 0 });
 	if (members.is_counts_file && members.error.kind == ERROR_NONE)
-		*survey = counts_file_survey(&members.source);
-	is_counts_file = members.is_counts_file && !members.depth;
+		survey.counts = counts_file_survey(&members.source);
+	survey.is_packed = members.depth > 0;
+	survey.is_tar = members_is_in_tar(&members);
+	survey.is_counts_file = members.is_counts_file && !members.depth;
+	survey.may_hold_inputs = members.may_hold_inputs;
 	members_close(&members);
-	return is_counts_file;
+	return survey;
 }

@@ -32,9 +32,13 @@ const char *members_damage(const struct members *members);
 uint64_t members_position(const struct members *members);
 void members_close(struct members *members);
 
-/* Whether the path is a counts file. The survey is also of one that is first in an archive. */
-bool path_survey(const char *path, struct counts_survey *survey);
-/* Whether a file's name says that it is an input, even once compressed. */
+/* What a regular file is, by its beginning. All is zero for anything else. */
+struct path_survey {
+	bool is_counts_file, is_packed, is_tar;
+	bool may_hold_inputs;	     /* as in struct members */
+	struct counts_survey counts; /* also of a counts file that is first in an archive */
+};
+
+struct path_survey path_survey(const char *path);
+/* Whether a file's name says that it is an input. */
 bool name_is_of_input(const char *name);
-/* The length of the name without the extension of its compression. */
-size_t name_length_unpacked(const char *name);

@@ -62,11 +62,9 @@ static bool hash_filter(const struct filter *filter, uint64_t *selection)
  */
 static struct path_rank rank_of(const char *path, size_t index)
 {
-	struct counts_survey survey;
-	uint64_t whole;
+	struct counts_survey survey = path_survey(path).counts;
+	uint64_t whole = survey.recordings - survey.parts;
 
-	path_survey(path, &survey);
-	whole = survey.recordings - survey.parts;
 	return (struct path_rank){ ~(whole ? whole + 1 : !survey.parts), ~survey.recordings,
 				   index };
 }
