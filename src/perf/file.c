@@ -1,5 +1,6 @@
 #include "perf/file.h"
 
+#include "base/path.h"
 #include "perf/parse.h"
 #include "perf/queue.h"
 #include "perf/scan.h"
@@ -115,10 +116,26 @@ static bool check_for_gap(struct perf_file *file, const char *directory, unsigne
 		    strtoul(entry->d_name + 5, &end, 10) > count && !*end)
 			notes_add(file->notes, NOTE_LOSS, "truncated",
 				  "%s: data.%u is missing; the files after it are not used",
-				  directory, count);
+				  file->parts.items[0].scan.source.name, count);
 	}
 	closedir(listing);
 	return true;
+}
+
+/* The first is DIRECTORY/data, or ARCHIVE(DIRECTORY/data) if the directory is a copy in $TMPDIR. */
+static bool name_like_first(struct perf_file *file, struct source *source, unsigned number)
+{
+	const char *first = file->parts.items[0].scan.source.name;
+	struct text name = { 0 };
+	bool named;
+
+	if (!path_ends_with(first, ")"))
+		return true;
+	text_printf(&name, "%.*s.%u)", (int)strlen(first) - 1, first, number);
+	named = name.failed ? fail_memory(file->error)
+			    : source_rename(source, text_string(&name), file->error);
+	text_free(&name);
+	return named;
 }
 
 static bool add_thread_files(struct perf_file *file, const char *directory)
@@ -137,7 +154,8 @@ static bool add_thread_files(struct perf_file *file, const char *directory)
 			error_set(file->error, ERROR_INPUT,
 				  "%s: has more data files than the limit of %d", directory,
 				  MAX_PARTS);
-		else if (source_open(&source, path, (struct wait_check){ 0 }, file->error))
+		else if (source_open(&source, path, (struct wait_check){ 0 }, file->error) &&
+			 name_like_first(file, &source, number))
 			add_part(file, &source);
 		source_close(&source);
 		free(path);
@@ -185,9 +203,9 @@ static bool open_parts(struct perf_file *file, struct source *source, const char
 	if (!perf_header_finish(header, scan->source.name, file->error))
 		return false;
 	if (header->directory && !directory)
-		notes_add(file->notes, NOTE_WARNING, "part-of-directory",
-			  "%s: was recorded as part of a directory; name the directory to read all "
-			  "of it",
+		notes_add(file->notes, NOTE_LOSS, "part-of-directory",
+			  "%s: was recorded as part of a directory, whose other files are not "
+			  "beside it; name the directory to read all of it",
 			  scan->source.name);
 	if (header->first_maps_end && !add_first_maps(file))
 		return false;

@@ -165,8 +165,32 @@ static bool add_feature(struct perf_header *header, uint64_t feature, struct rea
 	return true;
 }
 
+/* Only what lies beyond every section can be told from them. */
+static bool check_end(struct source *source, uint64_t end, struct notes *notes, struct error *error)
+{
+	struct reader rest;
+
+	if (end >= source->size)
+		return true;
+	if (!view_section(source, (struct file_section){ end, MIN(source->size - end, 8) }, &rest,
+			  error))
+		return false;
+	if (rest.left == 8 && memcmp(rest.at, "PERFILE2", 8) == 0)
+		return fail(error, ERROR_INPUT,
+			    "%s: another recording follows at byte %" PRIu64
+			    "; join recordings with tar, not cat",
+			    source->name, end);
+	notes_add(notes, NOTE_LOSS, "trailing-bytes",
+		  "%s: the recording ends at byte %" PRIu64 ", and the %" PRIu64
+		  " bytes after it are not used",
+		  source->name, end, source->size - end);
+	return true;
+}
+
+/* `end` is that of the sections so far. */
 static bool read_features(struct perf_header *header, struct source *source,
-			  const uint64_t present[4], struct notes *notes, struct error *error)
+			  const uint64_t present[4], uint64_t end, struct notes *notes,
+			  struct error *error)
 {
 	uint64_t position = header->data_end;
 
@@ -188,6 +212,9 @@ static bool read_features(struct perf_header *header, struct source *source,
 			return false;
 		position += SECTION_SIZE;
 		section = read_section(&reader);
+		end = range_fits(section.offset, section.size, source->size)
+			      ? MAX(MAX(end, position), section.offset + section.size)
+			      : source->size;
 		if (feature == FEATURE_SIMPLEPERF_FIRST_MAPS &&
 		    range_fits(section.offset, section.size, source->size)) {
 			header->first_maps_start = section.offset;
@@ -202,7 +229,7 @@ static bool read_features(struct perf_header *header, struct source *source,
 		if (!add_feature(header, feature, reader, source->name, notes, error))
 			return false;
 	}
-	return true;
+	return check_end(source, end, notes, error);
 }
 
 static bool check_magic(struct reader *reader, const char *name, struct error *error)
@@ -282,7 +309,8 @@ bool perf_header_read(struct perf_header *header, struct source *source, struct 
 		return true;
 	}
 	header->data_end = data.offset + data.size;
-	return read_features(header, source, features, notes, error);
+	return read_features(header, source, features,
+			     MAX(header->data_end, attrs.offset + attrs.size), notes, error);
 }
 
 static bool update_event(struct perf_header *header, struct reader body)

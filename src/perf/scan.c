@@ -103,6 +103,12 @@ static bool next_outer(struct scan *scan, struct raw_record *record, struct note
 	if (!record->bytes)
 		return false;
 	record->size = read_header(record->bytes, header_size, &record->type);
+	if (header_size == RECORD_HEADER_SIZE &&
+	    memcmp(record->bytes, "PERFILE2", header_size) == 0)
+		return fail(error, ERROR_INPUT,
+			    "%s: another recording follows at byte %" PRIu64
+			    "; join recordings with tar, not cat",
+			    scan->source.name, record->position);
 	if (!await(scan, record->size, error))
 		return false;
 	if (header_size < RECORD_HEADER_SIZE || record->size > scan->end - scan->position) {

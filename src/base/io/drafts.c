@@ -14,6 +14,21 @@ static struct draft drafts = { NULL, &drafts, &drafts };
 static unsigned serial;
 static bool any_in_place, abandoned;
 
+static void enlist(struct draft *draft, char *path)
+{
+	*draft = (struct draft){ .previous = &drafts, .next = drafts.next };
+	draft->path = path;
+	draft->next->previous = draft;
+	drafts.next = draft;
+}
+
+void draft_adopt(struct draft *draft, char *path)
+{
+	pthread_mutex_lock(&lock);
+	enlist(draft, path);
+	pthread_mutex_unlock(&lock);
+}
+
 static int create(struct draft *draft, const char *destination)
 {
 	int directory_length = (int)(path_file_name(destination) - destination);
@@ -27,9 +42,7 @@ static int create(struct draft *draft, const char *destination)
 			return -1;
 		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 		if (fd >= 0) {
-			*draft = (struct draft){ path, &drafts, drafts.next };
-			draft->next->previous = draft;
-			drafts.next = draft;
+			enlist(draft, path);
 			return fd;
 		}
 		free(path);
@@ -76,7 +89,7 @@ void draft_discard(struct draft *draft)
 	if (!draft->path)
 		return;
 	pthread_mutex_lock(&lock);
-	unlink(draft->path);
+	remove(draft->path);
 	unlist(draft);
 	pthread_mutex_unlock(&lock);
 }
@@ -88,7 +101,7 @@ bool drafts_abandon(bool even_if_written)
 	pthread_mutex_lock(&lock);
 	done = abandoned |= even_if_written || !any_in_place;
 	for (const struct draft *draft = drafts.next; done && draft != &drafts; draft = draft->next)
-		unlink(draft->path);
+		remove(draft->path);
 	pthread_mutex_unlock(&lock);
 	return done;
 }

@@ -13,6 +13,8 @@ struct draft {
 
 /* Makes an empty file beside `destination`. Returns its descriptor, or -1 with errno set. */
 int draft_create(struct draft *draft, const char *destination);
+/* Takes over the path of a scratch file or folder. The latest is the first to be removed. */
+void draft_adopt(struct draft *draft, char *path);
 /* False with errno set. */
 bool draft_put_in_place(struct draft *draft, const char *destination);
 /* Accepts one that has no file. */

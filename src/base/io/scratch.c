@@ -23,13 +23,22 @@ bool write_all(int fd, const void *bytes, size_t size)
 	return true;
 }
 
-int scratch_file_open(void)
+char *scratch_name_template(void)
 {
 	const char *directory = getenv("TMPDIR");
 	char *name;
-	int fd;
 
 	if (asprintf(&name, "%s/auxprof-XXXXXX", directory && *directory ? directory : "/tmp") < 0)
+		return NULL;
+	return name;
+}
+
+int scratch_file_open(void)
+{
+	char *name = scratch_name_template();
+	int fd;
+
+	if (!name)
 		return -1;
 	fd = mkostemp(name, O_CLOEXEC);
 	if (fd >= 0)

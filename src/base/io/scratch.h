@@ -24,6 +24,8 @@ bool scratch_read(const struct scratch *scratch, uint64_t offset, void *bytes, s
 /* Leaves it empty and usable. */
 void scratch_close(struct scratch *scratch);
 
+/* For mkstemp() or mkdtemp(), and to be freed. NULL when memory runs out. */
+char *scratch_name_template(void);
 /* The bare descriptor of one, or -1 with errno set. */
 int scratch_file_open(void);
 /* write() to completion. False with errno set. */

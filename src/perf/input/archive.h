@@ -17,6 +17,8 @@ bool archive_next(struct archive_file *file, struct source *member, const char *
 const char *archive_name(const struct archive_file *file);
 /* Why its latest member ended early, or NULL. */
 const char *archive_damage(const struct archive_file *file);
+/* Whether that damage casts doubt on what came before it, as a wrong checksum does. */
+bool archive_is_corrupt(const struct archive_file *file);
 /* How many of its own bytes have been read. */
 uint64_t archive_position(const struct archive_file *file);
 /* Accepts NULL. */

@@ -98,6 +98,17 @@ bool source_open_stream(struct source *source, const char *name, struct inflow i
 	return source->name ? add_stream(source, inflow, error) : fail_memory(error);
 }
 
+bool source_rename(struct source *source, const char *name, struct error *error)
+{
+	char *copy = strdup(name);
+
+	if (!copy)
+		return fail_memory(error);
+	free(source->name);
+	source->name = copy;
+	return true;
+}
+
 void source_end_reading(struct source *source)
 {
 	if (source->name && source->fd >= 0)
@@ -143,9 +154,8 @@ bool source_next(struct source *source, uint64_t offset, struct reader *bytes, s
 	return bytes->at != NULL;
 }
 
-bool source_spool(struct source *source, struct error *error)
+bool source_copy(struct source *source, int copy, struct error *error)
 {
-	int copy = scratch_file_open();
 	bool copied = copy >= 0;
 	struct reader bytes = { 0 };
 
@@ -156,6 +166,14 @@ bool source_spool(struct source *source, struct error *error)
 		error_set(error, ERROR_INPUT,
 			  "%s: cannot copy the stream to a scratch file in $TMPDIR: %m",
 			  source->name);
+	return error->kind == ERROR_NONE;
+}
+
+bool source_spool(struct source *source, struct error *error)
+{
+	int copy = scratch_file_open();
+
+	source_copy(source, copy, error);
 	source_end_reading(source);
 	source->fd = copy;
 	return error->kind == ERROR_NONE;

@@ -26,12 +26,16 @@ bool source_open(struct source *source, const char *path, struct wait_check wait
 		 struct error *error);
 bool source_open_stream(struct source *source, const char *name, struct inflow inflow,
 			struct error *error);
+/* For a file that is known to the user by another name than its path. */
+bool source_rename(struct source *source, const char *name, struct error *error);
 /* Accepts a zeroed source. */
 void source_close(struct source *source);
 /* Frees all but its name and size. */
 void source_end_reading(struct source *source);
 /* Makes a stream's `size` reach at least this far, unless it ends sooner. */
 bool source_await(struct source *source, uint64_t size, struct error *error);
+/* Writes all of it to a scratch file. If that is -1, errno says why. */
+bool source_copy(struct source *source, int copy, struct error *error);
 /* Makes a stream a file, by copying all of it to $TMPDIR. */
 bool source_spool(struct source *source, struct error *error);
 /* Hashes it from its start. A stream goes on adding to the hasher as it is read. */

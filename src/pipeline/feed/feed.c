@@ -181,7 +181,7 @@ static bool begin_input(struct pipeline *pipeline, struct batch *batch)
 		return fail_memory(&batch->error);
 	reader->input->path_index = index;
 	reader->input->is_total = path == reader->target->total;
-	input_open(reader->input, path, pipeline);
+	input_open(reader->input, pipeline);
 	return true;
 }
 

@@ -51,14 +51,14 @@ bool repeats_begin_target(struct pipeline *pipeline, struct error *error);
 bool input_is_new(struct input *input, struct source *source, const char *directory,
 		  const struct pipeline *pipeline);
 /* Once nothing more is read. */
-void input_enter_in_ledger(struct input *input, const struct pipeline *pipeline);
+void input_enter_in_ledger(struct input *input, struct pipeline *pipeline);
 
 /* reading.c: The reader's side of an input. A function that is false has set the input's error. */
 
 /* Opens the file, or `data` in the directory, as the reader's members. */
 void path_open(struct pipeline *pipeline, const char *path);
 /* Takes the member at hand, and makes its plan. */
-bool input_open(struct input *input, const char *path, struct pipeline *pipeline);
+bool input_open(struct input *input, struct pipeline *pipeline);
 /* Takes in what a record says about the recording and its threads. */
 bool input_apply(struct input *input, const struct perf_record *record,
 		 const struct pipeline *pipeline);

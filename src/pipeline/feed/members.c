@@ -2,7 +2,9 @@
 
 #include "base/path.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
 	/* Enough for a gzip header and the start of its data. */
@@ -47,9 +49,9 @@ static enum content content_of(struct source *source, struct error *error)
 bool members_is_in_tar(const struct members *members)
 {
 	for (size_t i = 0; i < members->depth; i++)
-		if (members->is_tar[i])
+		if (members->archives[i].is_tar)
 			return true;
-	return false;
+	return members->directories.next > 0;
 }
 
 /* False if the source is not packed. */
@@ -63,21 +65,27 @@ static bool enter_archive(struct members *members)
 			  MAX_NESTED_ARCHIVES);
 		archive_close(archive);
 	} else if (archive) {
-		members->is_tar[members->depth] = false;
-		members->archives[members->depth++] = archive;
+		members->archives[members->depth++] = (struct open_archive){ .file = archive };
 	}
 	return archive || members->error.kind != ERROR_NONE;
 }
 
 /* What is not an input is passed over in a tar archive, unless its name says that it is one. */
-static void examine(struct members *members, bool is_expected)
+static void examine(struct members *members, const char *path_in_tar, bool is_expected)
 {
 	enum content content = content_of(&members->source, &members->error);
 
 	members->is_counts_file = content == CONTENT_COUNTS;
 	if (content == CONTENT_OTHER && enter_archive(members))
 		content = CONTENT_ARCHIVE;
-	else if (content == CONTENT_OTHER && is_expected && members->depth)
+	if (path_in_tar && !members->only_looks &&
+	    (content == CONTENT_RECORDING || content == CONTENT_OTHER) &&
+	    tar_directories_take(&members->directories, &members->source, path_in_tar,
+				 content == CONTENT_RECORDING, &members->error)) {
+		source_close(&members->source);
+		return;
+	}
+	if (content == CONTENT_OTHER && is_expected && members->depth)
 		error_set(&members->error, ERROR_INPUT,
 			  "%s: once unpacked, it is neither a counts file nor a recording%s%s",
 			  members->source.name, members_damage(members) ? ": " : "",
@@ -92,35 +100,104 @@ static void examine(struct members *members, bool is_expected)
 		source_close(&members->source);
 }
 
+static void check_corruption(struct members *members, const struct open_archive *archive)
+{
+	if (archive_is_corrupt(archive->file) && archive->is_counted)
+		error_set(&members->late_damage, ERROR_INPUT, "%s", archive_damage(archive->file));
+}
+
+/* The outermost archive stays open while its directories are read. */
+static void leave_archive(struct members *members)
+{
+	struct open_archive *archive = &members->archives[members->depth - 1];
+
+	check_corruption(members, archive);
+	if (archive_is_corrupt(archive->file) && archive->is_tar)
+		tar_directories_clear(&members->directories);
+	if (members->depth == 1)
+		members->directory = tar_directories_next(&members->directories, &members->source,
+							  &members->error);
+	members->is_counts_file = false;
+	members->has_next = members->directory || members->error.kind != ERROR_NONE;
+	if (!members->directory)
+		archive_close(members->archives[--members->depth].file);
+}
+
 void members_advance(struct members *members)
 {
 	bool is_expected = !members_is_in_tar(members);
 
 	members->has_next = false;
+	members->directory = NULL;
 	while (members->depth && !members->has_next) {
-		size_t top = members->depth - 1;
+		struct open_archive *archive = &members->archives[members->depth - 1];
 		const char *path = NULL;
 
-		if (archive_next(members->archives[top], &members->source, &path,
-				 &members->error)) {
-			members->is_tar[top] = path != NULL;
+		if (archive->ended) {
+			leave_archive(members);
+		} else if (archive_next(archive->file, &members->source, &path, &members->error)) {
+			archive->is_tar = path != NULL;
 			is_expected = path ? name_is_of_input(path_file_name(path)) : is_expected;
-			examine(members, is_expected);
-			continue;
+			examine(members, path, is_expected);
+		} else {
+			source_close(&members->source);
+			archive->ended = true;
+			members->has_next = members->error.kind != ERROR_NONE;
+			members->may_hold_inputs |= members->has_next;
 		}
-		source_close(&members->source);
-		members->has_next = members->error.kind != ERROR_NONE;
-		members->may_hold_inputs |= members->has_next;
-		archive_close(members->archives[top]);
-		members->depth--;
 	}
+}
+
+static bool is_beside(const char *parent, const char *name, char path[static PATH_MAX])
+{
+	return snprintf(path, PATH_MAX, "%s/%s", parent, name) < PATH_MAX &&
+	       access(path, F_OK) == 0;
+}
+
+/* Whether the file `data` in that folder has the rest of its recording beside it. */
+static bool has_parts(const char *parent)
+{
+	char path[PATH_MAX];
+
+	return is_beside(parent, "kcore_dir", path) ||
+	       (is_beside(parent, "data.0", path) && !path_survey(path).may_hold_inputs);
+}
+
+/* The file to open for a path: the path itself, or `data` if it is a directory. */
+static const char *find_directory(struct members *members, const char *path,
+				  char data[static PATH_MAX])
+{
+	const char *name = path_file_name(path);
+	struct stat status;
+
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+		members->directory = path;
+		if (!is_beside(path, "data", data))
+			error_set(
+				&members->error, ERROR_INPUT,
+				"%s: is a directory, and not one that perf record wrote; use -r to "
+				"convert the recordings in it",
+				path);
+		return data;
+	}
+	snprintf(members->parent, sizeof(members->parent), "%.*s.", (int)(name - path), path);
+	if (strcmp(name, "data") == 0 && has_parts(members->parent))
+		members->directory = members->parent;
+	return path;
 }
 
 void members_open(struct members *members, const char *path, struct wait_check wait_check)
 {
-	*members = (struct members){ 0 };
-	if (source_open(&members->source, path, wait_check, &members->error))
-		examine(members, true);
+	char data[PATH_MAX];
+	const char *file, *directory;
+
+	*members = (struct members){ .directories = members->directories,
+				     .only_looks = members->only_looks };
+	file = find_directory(members, path, data);
+	directory = members->directory;
+	if (members->error.kind == ERROR_NONE &&
+	    source_open(&members->source, file, wait_check, &members->error))
+		examine(members, NULL, true);
 	if (members->error.kind == ERROR_NONE && !members->has_next)
 		members_advance(members);
 	if (members->error.kind == ERROR_NONE && !members->has_next)
@@ -128,34 +205,45 @@ void members_open(struct members *members, const char *path, struct wait_check w
 			  strcmp(path, "-") == 0 ? "standard input" : path);
 	if (members->error.kind != ERROR_NONE)
 		source_close(&members->source);
+	members->directory = directory ? directory : members->directory;
 	members->has_next = true;
 }
 
 const char *members_damage(const struct members *members)
 {
 	for (size_t i = 0; i < members->depth; i++)
-		if (archive_damage(members->archives[i]))
-			return archive_damage(members->archives[i]);
+		if (archive_damage(members->archives[i].file))
+			return archive_damage(members->archives[i].file);
 	return NULL;
+}
+
+const char *members_end_use(struct members *members, bool is_counted)
+{
+	for (size_t i = 0; i < members->depth; i++) {
+		members->archives[i].is_counted |= is_counted;
+		check_corruption(members, &members->archives[i]);
+	}
+	return members->late_damage.kind == ERROR_NONE ? NULL : members->late_damage.message;
 }
 
 uint64_t members_position(const struct members *members)
 {
-	return members->depth ? archive_position(members->archives[0]) : 0;
+	return members->depth ? archive_position(members->archives[0].file) : 0;
 }
 
 void members_close(struct members *members)
 {
 	source_close(&members->source);
 	while (members->depth)
-		archive_close(members->archives[--members->depth]);
+		archive_close(members->archives[--members->depth].file);
+	tar_directories_free(&members->directories);
 	members->has_next = false;
 }
 
 struct path_survey path_survey(const char *path)
 {
 	struct path_survey survey = { 0 };
-	struct members members;
+	struct members members = { .only_looks = true };
 	struct stat status;
 
 	if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))

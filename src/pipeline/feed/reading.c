@@ -22,27 +22,8 @@ static bool keep_waiting(void *context)
 
 void path_open(struct pipeline *pipeline, const char *path)
 {
-	struct members *members = &pipeline->reader.members;
-	struct wait_check wait_check = { keep_waiting, pipeline };
-	char *data;
-
-	if (strcmp(path, "-") == 0 || !is_directory(path)) {
-		members_open(members, path, wait_check);
-		return;
-	}
-	*members = (struct members){ .has_next = true };
-	if (asprintf(&data, "%s/data", path) < 0) {
-		(void)fail_memory(&members->error);
-		return;
-	}
-	if (stat(data, &(struct stat){ 0 }) == 0)
-		members_open(members, data, wait_check);
-	else
-		error_set(&members->error, ERROR_INPUT,
-			  "%s: is a directory, and not one that perf record wrote; use -r to "
-			  "convert the recordings in it",
-			  path);
-	free(data);
+	members_open(&pipeline->reader.members, path,
+		     (struct wait_check){ keep_waiting, pipeline });
 }
 
 static unsigned machine_of(const char *architecture)
@@ -62,18 +43,18 @@ static unsigned machine_of(const char *architecture)
 	return EM_NONE;
 }
 
-bool input_open(struct input *input, const char *path, struct pipeline *pipeline)
+bool input_open(struct input *input, struct pipeline *pipeline)
 {
 	struct input_reading *reading = &input->reading;
 	struct members *members = &pipeline->reader.members;
-	bool directory = strcmp(path, "-") != 0 && is_directory(path);
+	const char *directory = members->directory;
 	struct source source = members->source;
 	const struct perf_header *header;
 
 	reading->error = members->error;
 	members->source = (struct source){ 0 };
 	members->error = (struct error){ 0 };
-	if (directory && asprintf(&input->kcore_directory, "%s/kcore_dir", path) < 0) {
+	if (directory && asprintf(&input->kcore_directory, "%s/kcore_dir", directory) < 0) {
 		input->kcore_directory = NULL;
 		(void)fail_memory(&reading->error);
 	}
@@ -88,12 +69,11 @@ bool input_open(struct input *input, const char *path, struct pipeline *pipeline
 		/* It is read when it is delivered, and by then an archive has gone on. */
 		return !members->depth || source_spool(&reading->counts_file, &reading->error);
 	}
-	if (!input_is_new(input, &source, directory ? path : NULL, pipeline)) {
+	if (!input_is_new(input, &source, directory, pipeline)) {
 		source_close(&source);
 		return false;
 	}
-	reading->file =
-		perf_file_open(&source, directory ? path : NULL, &reading->notes, &reading->error);
+	reading->file = perf_file_open(&source, directory, &reading->notes, &reading->error);
 	if (!reading->file)
 		return false;
 	input->tasks = tasks_new(
@@ -225,7 +205,7 @@ void input_end(struct input *input, const struct pipeline *pipeline)
 	const struct perf_totals *totals;
 
 	bursts_free(&reading->bursts);
-	if (members_damage(&pipeline->reader.members))
+	if (members_damage(&pipeline->reader.members) && reading->error.kind == ERROR_NONE)
 		notes_add(&reading->notes, NOTE_LOSS, "truncated", "%s",
 			  members_damage(&pipeline->reader.members));
 	if (!reading->file)

@@ -153,13 +153,19 @@ bool input_is_new(struct input *input, struct source *source, const char *direct
 	return !reading->stats.inputs_repeated;
 }
 
-void input_enter_in_ledger(struct input *input, const struct pipeline *pipeline)
+void input_enter_in_ledger(struct input *input, struct pipeline *pipeline)
 {
+	struct ledger *ledger = &input->target->store.ledger;
 	struct input_reading *reading = &input->reading;
-
 	/* What came before an error stays counted. */
-	if (reading->ledger_number && !reading->stats.inputs_repeated &&
-	    (reading->error.kind == ERROR_NONE || reading->stats.records) &&
+	bool is_counted = !reading->stats.inputs_repeated &&
+			  (reading->error.kind == ERROR_NONE || reading->stats.records);
+	const char *damage = members_end_use(&pipeline->reader.members, is_counted);
+
+	if (damage)
+		error_set(&ledger->failure, ERROR_INPUT,
+			  "%s; some of it had been counted by then, so nothing is written", damage);
+	if (reading->ledger_number && is_counted &&
 	    (!reading->hasher.state || offer(input, pipeline)))
-		ledger_accept(&input->target->store.ledger);
+		ledger_accept(ledger);
 }
