@@ -14,8 +14,11 @@ CLEANFILES = $(BUILT_SOURCES)
 lib_LTLIBRARIES = libauxprof.la
 libauxprof_la_SOURCES =
 libauxprof_la_LIBADD = libcore.la
-# current:revision:age. Releases only add to the interface, so the soname stays.
-libauxprof_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^auxprof_[a-z]' -no-undefined -pthread
+# current:revision:age. A release that adds functions adds 1 to the first and the last, and a node
+# to the script. Nothing is ever removed, so the soname stays.
+VERSION_SCRIPT = $(srcdir)/src/api/libauxprof.sym
+libauxprof_la_LDFLAGS = -version-info 2:0:2 -Wl,--version-script=$(VERSION_SCRIPT) -no-undefined -pthread
+EXTRA_libauxprof_la_DEPENDENCIES = $(VERSION_SCRIPT)
 include_HEADERS = include/auxprof.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = auxprof.pc
@@ -23,6 +26,7 @@ pkgconfig_DATA = auxprof.pc
 bin_PROGRAMS = auxprof
 auxprof_LDADD = libcore.la
 
+dist_bin_SCRIPTS = examples/gcc_upgrade_profile.py
 bin_SCRIPTS = auxprof-fleet
 CLEANFILES += auxprof-fleet
 auxprof-fleet: src/fleet/auxprof_fleet.py
@@ -34,7 +38,7 @@ proto/%.pb-c.c proto/%.pb-c.h: proto/%.proto
 
 dist_man_MANS = docs/auxprof.1 docs/auxprof-fleet.1 docs/libauxprof.3
 completiondir = $(datadir)/bash-completion/completions
-EXTRA_DIST = $(PROTOS) README.md CONTRIBUTING.md docs examples src/cli/auxprof.bash src/fleet tests
+EXTRA_DIST = $(PROTOS) $(VERSION_SCRIPT) README.md CONTRIBUTING.md docs examples src/cli/auxprof.bash src/fleet tests
 
 install-data-local:
 	$(MKDIR_P) "$(DESTDIR)$(completiondir)"

@@ -13,6 +13,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Of this header. auxprof_version() gives that of the library that is running. */
+#define AUXPROF_VERSION "0.3.0"
+#define AUXPROF_VERSION_MAJOR 0
+#define AUXPROF_VERSION_MINOR 3
+#define AUXPROF_VERSION_PATCH 0
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -201,8 +207,34 @@ enum auxprof_detail {
 	AUXPROF_DETAIL_FULL = 2,     /* and each input and binary */
 };
 
+/* Later releases may add kinds. */
+enum auxprof_error_kind {
+	AUXPROF_ERROR_NONE = 0,
+	AUXPROF_ERROR_USAGE = 1,
+	AUXPROF_ERROR_INPUT = 2,  /* it is missing, unreadable or damaged */
+	AUXPROF_ERROR_OUTPUT = 3, /* it, or a scratch file, could not be written */
+	AUXPROF_ERROR_MEMORY = 4,
+	AUXPROF_ERROR_EMPTY = 5,     /* there was nothing to write */
+	AUXPROF_ERROR_MISMATCH = 6,  /* the decoders differ, with "decoder" set to "verify" */
+	AUXPROF_ERROR_CANCELLED = 7, /* by the function of progress */
+};
+
+enum auxprof_note_level {
+	AUXPROF_NOTE_HINT = 0,	  /* advice, such as the next command to run */
+	AUXPROF_NOTE_WARNING = 1, /* the result may not be what the user wants */
+	AUXPROF_NOTE_LOSS = 2,	  /* data was dropped, which "strict" does not allow */
+};
+
 /* Why nothing was written, or NULL. */
 const char *auxprof_report_error(const struct auxprof_report *report);
+enum auxprof_error_kind auxprof_report_error_kind(const struct auxprof_report *report);
+/* The notes of the closing summary, by an index from 0. Past the last, the strings are NULL. */
+size_t auxprof_report_note_count(const struct auxprof_report *report);
+enum auxprof_note_level auxprof_report_note_level(const struct auxprof_report *report,
+						  size_t index);
+/* Such as "missing-binary". Codes stay the same from release to release; messages may not. */
+const char *auxprof_report_note_code(const struct auxprof_report *report, size_t index);
+const char *auxprof_report_note_message(const struct auxprof_report *report, size_t index);
 /* The closing summary, as lines of text. */
 const char *auxprof_report_summary(const struct auxprof_report *report, enum auxprof_detail detail);
 /* The same as JSON, as the option "stats" writes it. */

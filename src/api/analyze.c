@@ -2,59 +2,23 @@
 #include "conversion/measuring.h"
 #include "output/report/report.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 enum {
 	USUAL_WIDTH = 80,
 	NARROWEST_WIDTH = 40,
 	WIDEST_WIDTH = 10000,
 };
 
-static const char *path_of(const struct auxprof_options *options)
-{
-	return options->output ? options->output : "-";
-}
-
 static struct screen screen_of(const struct auxprof_options *options)
 {
-	const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR");
-	const char *terminal = getenv("TERM");
-	bool on_terminal = strcmp(path_of(options), "-") == 0 && isatty(STDOUT_FILENO);
-	size_t width = columns ? strtoul(columns, NULL, 10) : 0;
-	struct winsize size;
+	size_t width = options->columns ? (size_t)options->columns : USUAL_WIDTH;
 
-	if (!width && on_terminal && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
-		width = size.ws_col;
-	on_terminal &= !terminal || strcmp(terminal, "dumb") != 0;
-	return (struct screen){ width ? MIN(MAX(width, NARROWEST_WIDTH), WIDEST_WIDTH)
-				      : USUAL_WIDTH,
-				on_terminal, on_terminal && !(no_colour && *no_colour) };
+	return (struct screen){ MIN(MAX(width, NARROWEST_WIDTH), WIDEST_WIDTH),
+				options->style >= STYLE_BARS, options->style == STYLE_COLOUR };
 }
 
 static struct report_style style_of(const struct auxprof_options *options)
 {
 	return (struct report_style){ options->by, options->top, screen_of(options) };
-}
-
-static struct outfile *open_output(struct conversion *conversion, const char *command)
-{
-	const struct auxprof_options *options = conversion->options;
-
-	if (options->format || options->each || options->resume)
-		error_set(conversion->error, ERROR_USAGE, "--%s goes with convert, not with %s",
-			  options->format ? "format"
-			  : options->each ? "each"
-					  : "resume",
-			  command);
-	else if (options->stats && strcmp(options->stats, "-") == 0 &&
-		 strcmp(path_of(options), "-") == 0)
-		error_set(conversion->error, ERROR_USAGE,
-			  "--stats and the output cannot both be standard output");
-	else if (overwrite_check_output(&conversion->overwrite, path_of(options), NULL, false,
-					conversion->error))
-		return outfile_open(path_of(options), 0, conversion->error);
-	return NULL;
 }
 
 static void commit(const struct conversion *conversion, struct outfile *file)
@@ -97,7 +61,7 @@ enum auxprof_status auxprof_analyze(const struct auxprof_options *options,
 	struct outfile *file = NULL;
 
 	if (measuring_begin(&measuring, options, "report") &&
-	    (file = open_output(&measuring.conversion, "report")) &&
+	    (file = conversion_open_text(&measuring.conversion, "report")) &&
 	    measuring_read(&measuring, 1, 2) && check_view(measuring.measurements, options->by))
 		write_report(&measuring, file);
 	outfile_close(file);
@@ -142,7 +106,7 @@ enum auxprof_status auxprof_diff(const struct auxprof_options *options,
 
 	if (measuring_begin(&measuring, options, "diff") &&
 	    check_diff_usage(&measuring.conversion) &&
-	    (file = open_output(&measuring.conversion, "diff")) &&
+	    (file = conversion_open_text(&measuring.conversion, "diff")) &&
 	    measuring_read(&measuring, SIDES, MAX_GROUPS))
 		write_diff(&measuring, file);
 	outfile_close(file);

@@ -7,18 +7,17 @@ static bool read_inputs(void *conversion, struct target *target)
 	return conversion_read(conversion, target);
 }
 
-static enum auxprof_status inspect(const struct auxprof_options *options,
+static enum auxprof_status inspect(const struct auxprof_options *options, const char *command,
 				   const struct inspector *inspector,
 				   struct auxprof_report **report)
 {
 	struct conversion conversion;
-	const char *path = options->output ? options->output : "-";
+	struct outfile *file;
 
 	if (conversion_begin(&conversion, options, inspector->sink) &&
-	    overwrite_check_output(&conversion.overwrite, path, NULL, false, conversion.error)) {
+	    (file = conversion_open_text(&conversion, command))) {
 		struct target target = conversion_target(&conversion);
-		struct inspection inspection = { .file = outfile_open(path, OUTFILE_VERBATIM,
-								      conversion.error),
+		struct inspection inspection = { .file = file,
 						 .target = &target,
 						 .filter = &options->settings.filter,
 						 .json = options->json,
@@ -26,9 +25,9 @@ static enum auxprof_status inspect(const struct auxprof_options *options,
 						 .context = &conversion };
 
 		target.store.ledger.takes_repeats = true;
-		if (inspection.file && inspector->write(&inspection))
-			outfile_commit(inspection.file);
-		outfile_close(inspection.file);
+		if (inspector->write(&inspection))
+			outfile_commit(file);
+		outfile_close(file);
 		target_free(&target);
 	}
 	return conversion_end(&conversion, report);
@@ -37,11 +36,11 @@ static enum auxprof_status inspect(const struct auxprof_options *options,
 enum auxprof_status auxprof_info(const struct auxprof_options *options,
 				 struct auxprof_report **report)
 {
-	return inspect(options, &info_inspector, report);
+	return inspect(options, "info", &info_inspector, report);
 }
 
 enum auxprof_status auxprof_dump(const struct auxprof_options *options,
 				 struct auxprof_report **report)
 {
-	return inspect(options, &dump_inspector, report);
+	return inspect(options, "dump", &dump_inspector, report);
 }

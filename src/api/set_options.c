@@ -3,7 +3,7 @@
 
 const char *auxprof_version(void)
 {
-	return PACKAGE_VERSION;
+	return AUXPROF_VERSION;
 }
 
 struct auxprof_options *auxprof_options_new(void)
@@ -54,19 +54,16 @@ enum auxprof_status auxprof_options_set(struct auxprof_options *options, const c
 					const char *value)
 {
 	const struct option_row *row = option_find(name);
-	bool flag = row && !row->argument;
 
 	options->error = (struct error){ 0 };
-	if (flag && value)
+	if (!row)
+		error_set(&options->error, ERROR_USAGE, "unknown option --%s", name);
+	else if (!row->argument && value)
 		error_set(&options->error, ERROR_USAGE, "--%s takes no value", name);
-	else if (flag)
-		row->set(options, row, NULL);
-	else if (!value || !*value)
+	else if (row->argument && (!value || !*value))
 		error_set(&options->error, ERROR_USAGE, "--%s needs a value", name);
-	else if (!row)
-		error_set(&options->error, ERROR_USAGE, "there is no option --%s", name);
-	else if ((value = keep(options, value)))
-		row->set(options, row, value);
+	else if (!value || (value = keep(options, value)))
+		option_set(options, row, value);
 	return status_of(options);
 }
 

@@ -1,19 +1,21 @@
 /* The cause of a failure, carried up to the caller: the library itself never prints. */
 #pragma once
 
+#include "auxprof.h"
+
 #include <stdbool.h>
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 enum error_kind {
-	ERROR_NONE,
-	ERROR_USAGE,
-	ERROR_INPUT,
-	ERROR_OUTPUT,
-	ERROR_MEMORY,
-	ERROR_EMPTY,
-	ERROR_MISMATCH,
-	ERROR_CANCELLED,
+	ERROR_NONE = AUXPROF_ERROR_NONE,
+	ERROR_USAGE = AUXPROF_ERROR_USAGE,
+	ERROR_INPUT = AUXPROF_ERROR_INPUT,
+	ERROR_OUTPUT = AUXPROF_ERROR_OUTPUT,
+	ERROR_MEMORY = AUXPROF_ERROR_MEMORY,
+	ERROR_EMPTY = AUXPROF_ERROR_EMPTY,
+	ERROR_MISMATCH = AUXPROF_ERROR_MISMATCH,
+	ERROR_CANCELLED = AUXPROF_ERROR_CANCELLED,
 };
 
 struct error {

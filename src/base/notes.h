@@ -6,9 +6,9 @@
 #include "base/names.h"
 
 enum note_level {
-	NOTE_HINT,    /* advice, such as the next command to run */
-	NOTE_WARNING, /* the result may not be what the user wants */
-	NOTE_LOSS,    /* data was dropped, which fails --strict */
+	NOTE_HINT = AUXPROF_NOTE_HINT,
+	NOTE_WARNING = AUXPROF_NOTE_WARNING,
+	NOTE_LOSS = AUXPROF_NOTE_LOSS,
 };
 
 struct note {

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -161,6 +162,25 @@ static int parse(struct invocation *invocation, int count, char **arguments)
 	return AUXPROF_USAGE;
 }
 
+/* The library reads no variable for this, and does not ask the terminal. */
+static void describe_screen(const struct invocation *invocation)
+{
+	const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR"),
+		   *terminal = getenv("TERM");
+	bool on_terminal = invocation->writes_to_stdout && isatty(STDOUT_FILENO);
+	struct winsize size;
+	char width[8];
+
+	if ((!columns || auxprof_options_set(invocation->options, "columns", columns)) &&
+	    on_terminal && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
+		snprintf(width, sizeof(width), "%u", size.ws_col);
+		auxprof_options_set(invocation->options, "columns", width);
+	}
+	if (on_terminal && (!terminal || strcmp(terminal, "dumb") != 0))
+		auxprof_options_set(invocation->options, "style",
+				    no_colour && *no_colour ? "bars" : "colour");
+}
+
 static int run(const struct invocation *invocation)
 {
 	/* What the other commands write is their summary. */
@@ -179,6 +199,7 @@ static int run(const struct invocation *invocation)
 				  (invocation->reads_named_pipe && !invocation->reads_other),
 		.has_many_outputs = invocation->each,
 		.writes_to_file = !invocation->writes_to_stdout });
+	describe_screen(invocation);
 	auxprof_contain_faults();
 	auxprof_options_set_progress(invocation->options, progress_update, &progress);
 	status = invocation->command->run(invocation->options, &report);

@@ -1,6 +1,6 @@
 #include "conversion/conversion.h"
 
-#include "base/io/drafts.h"
+#include "options/option_table.h"
 #include "pipeline/schedule.h"
 #include "summary/diagnosis.h"
 
@@ -90,10 +90,12 @@ static bool lock_total(struct conversion *conversion)
 bool conversion_begin(struct conversion *conversion, const struct auxprof_options *options,
 		      struct sink sink)
 {
-	*conversion = (struct conversion){ .options = options, .report = outcome_new() };
+	*conversion = (struct conversion){ .options = options,
+					   .report = calloc(1, sizeof(struct auxprof_report)) };
 	if (!conversion->report)
 		return false;
 	conversion->summary = &conversion->report->summary;
+	summary_init(conversion->summary);
 	conversion->error = &conversion->summary->error;
 	if (!paths_gather(&conversion->inputs, options, &conversion->summary->notes,
 			  conversion->error))
@@ -180,7 +182,7 @@ static enum auxprof_status status_of(const struct conversion *conversion)
 
 static bool write_stats(const struct conversion *conversion, struct error *error)
 {
-	struct outfile *file = outfile_open(conversion->options->stats, OUTFILE_VERBATIM, error);
+	struct outfile *file = outfile_open(conversion->options->stats, 0, error);
 	bool written;
 
 	if (file)
@@ -231,7 +233,18 @@ enum auxprof_status conversion_end(struct conversion *conversion, struct auxprof
 	return status;
 }
 
-int auxprof_abandon_outputs(int even_if_written)
+struct outfile *conversion_open_text(struct conversion *conversion, const char *command)
 {
-	return drafts_abandon(even_if_written);
+	const struct auxprof_options *options = conversion->options;
+	const char *path = options->output ? options->output : "-";
+	struct error *error = conversion->error;
+
+	if (options->stats && strcmp(options->stats, "-") == 0 && strcmp(path, "-") == 0)
+		error_set(error, ERROR_USAGE,
+			  "--stats and the output cannot both be standard output");
+	else if (options_check_use(options, command, NULL, error) &&
+		 overwrite_check_output(&conversion->overwrite, path, NULL, false, error) &&
+		 output_name_check_text(path, command, options->json, error))
+		return outfile_open(path, 0, error);
+	return NULL;
 }

@@ -4,8 +4,14 @@
 #include "base/io/outfile.h"
 #include "batch/overwrite.h"
 #include "batch/total_lock.h"
-#include "conversion/outcome.h"
 #include "pipeline/pipeline.h"
+#include "summary/render.h"
+
+/* What a caller gets back. */
+struct auxprof_report {
+	struct summary summary;
+	struct summary_texts texts;
+};
 
 struct conversion {
 	const struct auxprof_options *options;
@@ -32,5 +38,7 @@ bool conversion_read(struct conversion *conversion, struct target *target);
 bool conversion_collect(struct conversion *conversion, struct target *target);
 /* Asks the caller's function of progress. Not while the pipeline runs. */
 bool conversion_check_not_cancelled(struct conversion *conversion, struct error *error);
+/* For the commands but convert: checks the options and the name, and opens the output. */
+struct outfile *conversion_open_text(struct conversion *conversion, const char *command);
 /* Diagnoses, writes --stats and frees everything but the report. */
 enum auxprof_status conversion_end(struct conversion *conversion, struct auxprof_report **report);

@@ -140,7 +140,7 @@ SETTER(add_inputs)
 
 /* clang-format off */
 static const struct option_row rows[] = {
-	{ "format", "F", set_format, .letter = 'f', .heading = "Output",
+	{ "format", "F", set_format, .letter = 'f', .heading = "Output", .only = "convert",
 	  .help = "%s (default: by extension, or pprof)" },
 	{ "output", "PATH", set_text, AT(output), .letter = 'o',
 	  .help = "default: standard output. Without --binary, a directory for the formats that "
@@ -149,30 +149,38 @@ static const struct option_row rows[] = {
 	  .help = "Ln branches and Gn callers on each sample; in, ln and gn make samples from full "
 		  "trace; Z ignores timestamps" },
 	{ "counts", "C", set_either, AT(settings.raw_counts), .choices = "weighted, raw",
+	  .never = "info dump chrome perfetto perfdata jsonl",
 	  .help = "weighted (default) or raw" },
-	{ "stitch", NULL, set_flag, AT(settings.stitch),
+	{ "stitch", NULL, set_flag, AT(settings.stitch), .never = "info dump",
 	  .help = "carry callers from one window to the next" },
 	{ "basis", "B", set_either, AT(writer_options.trace_basis), .choices = "samples, trace",
+	  .only = "pprof folded",
 	  .help = "for pprof and folded: samples (default), or trace for every instruction of "
 		  "every window" },
-	{ "contexts", NULL, set_flag, AT(writer_options.contexts),
+	{ "contexts", NULL, set_flag, AT(writer_options.contexts), .only = "clang",
 	  .help = "for clang: a context-sensitive profile" },
 	{ "gcov-version", "N", set_number, AT(writer_options.gcov_version), .least = 2, .most = 3,
+	  .only = "gcc",
 	  .help = "for gcc: 2 (default) or 3" },
 	{ "autofdo-base", "B", set_either, AT(writer_options.autofdo_first_load),
-	  .choices = "file-offset, first-load", .help = "file-offset (default) or first-load" },
+	  .choices = "file-offset, first-load", .only = "autofdo",
+	  .help = "file-offset (default) or first-load" },
 	{ "max-slices", "N", set_limit, AT(writer_options.max_slices), .most = INT64_MAX,
+	  .only = "chrome perfetto",
 	  .help = "limit for chrome and perfetto; 0 is none" },
 	{ "min-duration", "D", set_duration, AT(writer_options.min_duration),
+	  .only = "chrome perfetto",
 	  .help = "for those two: leave out shorter calls, such as 10us, or 500i for instructions" },
-	{ "names", NULL, set_flag, AT(writer_options.names),
+	{ "names", NULL, set_flag, AT(writer_options.names), .only = "jsonl",
 	  .help = "for jsonl: the binary, function and line of each address" },
 
 	{ "by", "VIEW", set_choice, AT(by), .choices = VIEW_NAMES, .heading = "Reports",
+	  .only = "report diff",
 	  .help = "function (default), line, loop, branch, call or binary" },
-	{ "top", "N", set_limit, AT(top), .most = INT64_MAX,
+	{ "top", "N", set_limit, AT(top), .most = INT64_MAX, .only = "report diff",
 	  .help = "rows to show (default: a screenful); 0 is all" },
-	{ "json", NULL, set_flag, AT(json), .help = "for report, diff and info: JSON instead of text" },
+	{ "json", NULL, set_flag, AT(json), .only = "info report diff",
+	  .help = "for report, diff and info: JSON instead of text" },
 
 	{ "binary", "B", set_text, AT(images.binary), .heading = "Binaries",
 	  .help = "the one to profile: a path, a file name or a build ID" },
@@ -195,9 +203,9 @@ static const struct option_row rows[] = {
 
 	{ "recursive", "DIR", add_inputs, .letter = 'r', .heading = "Batches",
 	  .help = "every recording under DIR" },
-	{ "each", NULL, set_flag, AT(each),
+	{ "each", NULL, set_flag, AT(each), .only = "convert",
 	  .help = "one output for each input, in the directory PATH" },
-	{ "resume", NULL, set_flag, AT(resume),
+	{ "resume", NULL, set_flag, AT(resume), .only = "convert",
 	  .help = "with --each, skip the outputs that are complete" },
 
 	{ "jobs", "N", set_number, AT(workers), .least = 1, .most = MAX_WORKERS, .letter = 'j',
@@ -211,14 +219,22 @@ static const struct option_row rows[] = {
 	{ "help", .letter = 'h' },
 	{ "version", .letter = 'V', .help = "" },
 
-	/* The last is the library's alone: the command spells it @LIST. */
+	/* The library's alone. The command spells the first @LIST, and asks the terminal. */
 	{ "list", "FILE", .set = add_inputs },
+	{ "columns", "N", set_number, AT(columns), .least = 1, .most = INT32_MAX },
+	{ "style", "S", set_choice, AT(style), .choices = "plain, bars, colour" },
 };
 /* clang-format on */
 
+enum {
+	LIBRARY_ROWS = 3
+};
+
+_Static_assert(COUNT_OF(rows) <= 64, "each row has a bit in `given`");
+
 const struct option_row *option_at(size_t index)
 {
-	return index + 1 < COUNT_OF(rows) ? &rows[index] : NULL;
+	return index + LIBRARY_ROWS < COUNT_OF(rows) ? &rows[index] : NULL;
 }
 
 const struct option_row *option_find(const char *name)
@@ -227,4 +243,57 @@ const struct option_row *option_find(const char *name)
 		if (row->set && strcmp(row->name, name) == 0)
 			return row;
 	return NULL;
+}
+
+void option_set(struct auxprof_options *options, const struct option_row *row, const char *value)
+{
+	if (row->set(options, row, value))
+		options->given |= UINT64_C(1) << (row - rows);
+}
+
+static bool lists(const char *words, const char *word)
+{
+	for (size_t length; word && *words; words += length + (words[length] == ' '))
+		if ((length = strcspn(words, " ")) == strlen(word) && !memcmp(words, word, length))
+			return true;
+	return false;
+}
+
+/* Such as "report, diff and -f pprof". */
+static void spell_scope(struct text *text, const char *words)
+{
+	while (*words) {
+		const char *end = strchrnul(words, ' ');
+		char word[16];
+
+		snprintf(word, sizeof(word), "%.*s", (int)(end - words), words);
+		text_printf(text, "%s%s%s",
+			    !text->count ? ""
+			    : *end	 ? ", "
+					 : " and ",
+			    format_by_name(word) ? "-f " : "", word);
+		words = end + (*end == ' ');
+	}
+}
+
+bool options_check_use(const struct auxprof_options *options, const char *command,
+		       const char *format, struct error *error)
+{
+	for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+		struct text scope = { 0 };
+
+		if (!(options->given >> (row - rows) & 1))
+			continue;
+		if (row->never && (lists(row->never, command) || lists(row->never, format)))
+			return fail(error, ERROR_USAGE, "--%s does not apply to %s%s", row->name,
+				    format ? "-f " : "", format ? format : command);
+		if (!row->only || lists(row->only, command) || lists(row->only, format))
+			continue;
+		spell_scope(&scope, row->only);
+		error_set(error, ERROR_USAGE, "--%s goes with %s, not with %s%s%s", row->name,
+			  text_string(&scope), command, format ? " -f " : "", format ? format : "");
+		text_free(&scope);
+		return false;
+	}
+	return true;
 }

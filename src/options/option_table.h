@@ -12,6 +12,12 @@ struct option_row {
 	size_t member; /* where `set` stores it: an offset in the options */
 	/* In --help, where %s stands for the formats. If NULL, it shares a line with the next. */
 	const char *help;
+	/*
+	 * The commands and formats that it applies to, with spaces between them, or NULL for all.
+	 * "convert" stands for every format. It is wrong usage with anything else, and with those
+	 * in `never`.
+	 */
+	const char *only, *never;
 	const char *heading; /* of the group that it begins */
 	char letter;
 	const char *choices;  /* with ", " between them */
@@ -22,3 +28,8 @@ struct option_row {
 const struct option_row *option_at(size_t index);
 /* NULL if the library has none of that name. */
 const struct option_row *option_find(const char *name);
+/* `value` is NULL for a flag, and else lasts as long as the options. */
+void option_set(struct auxprof_options *options, const struct option_row *row, const char *value);
+/* Fails with ERROR_USAGE if an option was given that does not apply. `format` may be NULL. */
+bool options_check_use(const struct auxprof_options *options, const char *command,
+		       const char *format, struct error *error);

@@ -17,6 +17,13 @@ enum input_kind {
 	INPUT_TREE
 };
 
+/* In the order of the choices of "style". */
+enum text_style {
+	STYLE_PLAIN,
+	STYLE_BARS,
+	STYLE_COLOUR
+};
+
 struct input_request {
 	enum input_kind kind;
 	const char *path;
@@ -24,6 +31,7 @@ struct input_request {
 
 struct auxprof_options {
 	struct names strings; /* holds every string below */
+	uint64_t given;	      /* a bit for each row of the table */
 	ARRAY(struct input_request) inputs;
 	ARRAY(const char *) search;
 	const struct format *format;
@@ -32,7 +40,9 @@ struct auxprof_options {
 	struct settings settings;
 	struct output writer_options; /* only the members that are options are set */
 	enum view_by by;
-	uint64_t top; /* 0 is the default, and UINT64_MAX is all */
+	uint64_t top;	  /* 0 is the default, and UINT64_MAX is all */
+	uint64_t columns; /* or 0 */
+	enum text_style style;
 	uint64_t workers;
 	bool strict, each, resume, json;
 	auxprof_progress_fn *progress;
@@ -42,3 +52,10 @@ struct auxprof_options {
 
 /* In itrace.c. */
 bool itrace_parse(struct itrace *itrace, const char *spec, struct error *error);
+
+/* In output_name.c. The format that the extension selects, or NULL. */
+const struct format *output_name_format(const char *path);
+/* These fail with ERROR_USAGE if the name would promise another kind of file. `named`: by -f. */
+bool output_name_check(const char *path, const struct format *format, bool named,
+		       struct notes *notes, struct error *error);
+bool output_name_check_text(const char *path, const char *command, bool json, struct error *error);

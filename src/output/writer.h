@@ -51,9 +51,12 @@ struct format {
 	const char *name;
 	const char *extension; /* of the files that it writes, with the dot */
 	unsigned needs;
-	bool per_binary;    /* without --binary, `path` is a directory */
-	bool is_binary;	    /* not for a terminal */
-	bool one_recording; /* it cannot merge several */
+	bool per_binary;	      /* without --binary, `path` is a directory */
+	bool is_binary;		      /* not for a terminal */
+	bool read_in_gzip;	      /* though binary, it may have a name that ends in .gz */
+	bool go_only;		      /* of use only for a program in Go */
+	const struct format *variant; /* what --contexts or --basis trace makes of it */
+	bool one_recording;	      /* it cannot merge several */
 	void *(*open)(const struct output *output);
 	/* COMM, FORK, EXIT, MMAP and MMAP2. */
 	bool (*record)(void *writer, const struct perf_record *record);
@@ -88,14 +91,14 @@ struct format {
 
 #define DECLARE_FORMAT(name) extern const struct format name##_format;
 FOR_EACH_FORMAT(DECLARE_FORMAT)
-/* What --contexts makes of clang_format. */
 DECLARE_FORMAT(clang_contexts)
+DECLARE_FORMAT(pprof_trace)
+DECLARE_FORMAT(folded_trace)
 
 /* NULL-terminated.  */
 extern const struct format *const formats[];
 
-/* These ignore letter case, and return NULL when nothing matches. */
+/* In any letter case. NULL if there is none. */
 const struct format *format_by_name(const char *name);
-const struct format *format_by_extension(const char *path);
 /* Adds their names, with ", " between them. */
 void formats_list(struct text *text);

@@ -40,6 +40,17 @@ def small(data):
         (["convert", "x", "--each"], "needs a directory"),
         (["convert", "x", "--resume"], "goes with --each"),
         (["convert", "x", "--json"], "goes with info"),
+        (["report", "x", "--contexts"], "--contexts goes with -f clang, not with report"),
+        (["convert", "x", "-fbolt", "--names"], "goes with -f jsonl, not with convert -f bolt"),
+        (["convert", "x", "--max-slices=0"], "goes with -f chrome and -f perfetto"),
+        (["convert", "x", "-fbolt", "--basis=samples"], "goes with -f pprof and -f folded"),
+        (["convert", "x", "--autofdo-base=file-offset"], "goes with -f autofdo"),
+        (["convert", "x", "--by=function"], "goes with report and diff"),
+        (["convert", "x", "-fjsonl", "--counts=raw"], "does not apply to -f jsonl"),
+        (["diff", "x", "y", "--min-duration=1us"], "not with diff"),
+        (["info", "x", "-fbolt"], "--format goes with convert, not with info"),
+        (["info", "x", "--stitch"], "does not apply to info"),
+        (["dump", "x", "--json"], "goes with info, report and diff, not with dump"),
         (["convert", "x", "y", "-f", "perfdata"], "cannot merge"),
     ],
 )
@@ -117,7 +128,7 @@ def complete(*words):
 
 def test_help_manual_and_completion_name_every_option():
     source = (PROJECT / "src/options/option_table.c").read_text()
-    options = {f"--{name}" for name in re.findall(r'^\t\{ "([a-z-]+)"', source, re.M)[:-1]}
+    options = {f"--{name}" for name in re.findall(r'^\t\{ "([a-z-]+)"', source, re.M)[:-3]}
     manual = (PROJECT / "docs/auxprof.1").read_text().replace("\\-", "-")
     assert len(options) > 25
     assert options <= set(re.findall(r"--[a-z-]+", run("--help").stdout))

@@ -149,6 +149,40 @@ def test_another_tools_extension_needs_a_format(name, home):
     convert("d/full.data", "--symfs=root", "-fpprof", "-o", name)
 
 
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        *[
+            (f"convert -o a.{extension}", "no format has the extension")
+            for extension in ("html", "SVG", "txt", "csv", "txt.gz")
+        ],
+        ("convert -o a.afdo.gz", "another tool's extension"),
+        ("convert -o a.counts.gz", "compressed already"),
+        ("convert -o a.pftrace.gz", "compressed already"),
+        ("convert -o a.data.gz", "cannot unpack"),
+        ("convert -fclang --binary=app -o a.prof.gz", "cannot unpack"),
+        ("convert -fgcc --binary=app -o a.GZ", "cannot unpack"),
+        ("convert -ffolded -o a.folded.zst", "does not write .zst"),
+        ("convert -o a.tar.gz", "does not write .tar"),
+        ("report -o a.json", "unless --json"),
+        ("report -o a.html", "writes text"),
+        ("info --json -o a.pb.gz.xz", "does not write .xz"),
+        ("dump -o a.counts", "writes text"),
+    ],
+)
+def test_a_name_of_another_kind_of_file_is_refused(words, message, home):
+    before = contents(home.path)
+    assert message in run(*words.split(), "sampled.data", "--symfs=root", status=2).stderr
+    assert contents(home.path) == before
+
+
+@pytest.mark.parametrize("words", ["info", "dump", "report --json", "convert -fperfetto"])
+def test_a_name_in_gz_holds_gzip(words, home):
+    arguments = [*words.split(), "sampled.data", "--symfs=root"]
+    run(*arguments, "-o", "a.gz")
+    assert gzip.decompress((home.path / "a.gz").read_bytes()) == run(*arguments).data
+
+
 def test_an_unknown_extension_is_pprof_and_gz_compresses_text(home):
     arguments = ["sampled.data", "--symfs=root", "--binary=app"]
     assert "cpu.prof is in pprof's format" in convert(*arguments, "-o", "cpu.prof").stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import recorder
 from optimisers.tools import run
-from support import convert
+from support import PROJECT, convert
 
 from .profiles import Recording, llvm_heads, llvm_text, read_gcc, record
 from .test_linkers import paste
@@ -41,7 +41,10 @@ def test_llvm_profgen(form: str, stripped: bool, tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("stripped", [False, True])
-def test_create_gcov_for_gcc_12(stripped: bool, tmp_path: Path) -> None:
+def test_create_gcov_for_gcc_12(
+    stripped: bool, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("PATH", str(PROJECT / "examples"), prepend=":")
     _, calls = recorded(tmp_path, "-gdwarf-4", stripped=stripped)
     paste(advice(tmp_path, "-fautofdo"), tmp_path)
     assert read_gcc(tmp_path / "calls-pie.afdo").entries["calls_leaf"] == calls

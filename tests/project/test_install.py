@@ -81,11 +81,11 @@ def test_installing_a_clone_under_a_prefix(truth, tmp_path):
         "bash-completion/completions/auxprof",
     ):
         assert (prefix / "share" / path).stat().st_size
-    exported = (
-        call("nm", "-D", "--defined-only", "-j", prefix / "lib/libauxprof.so.0").decode().split()
-    )
+    symbols = call("nm", "-D", "--defined-only", "-j", prefix / "lib/libauxprof.so.0").decode()
+    exported = [name for name in symbols.split() if not name.startswith("AUXPROF_")]
     header = (prefix / "include/auxprof.h").read_text()
-    assert len(exported) > 20 and all(f"{name}(" in header for name in exported)
+    assert all(name.split("@@AUXPROF_")[0] + "(" in header for name in exported)
+    assert "auxprof_convert@@AUXPROF_0.1" in exported
 
     def build_and_run(program, *arguments):
         flags = call(
@@ -125,6 +125,7 @@ def cross_compiler(root):
 def on_aarch64(tarball, tmp_path_factory):
     """A command that runs a cross-built auxprof under QEMU."""
     libraries = ["opencsd", "protobuf-c", "zstd", "elf", "dw", "iberty", "archive"]
+    libraries += ["xxhash", "utf8proc"]
     root = recorder.debian_root("zlib1g-dev", *(f"lib{name}-dev" for name in libraries))
     source = unpack(tarball, tmp_path_factory.mktemp("aarch64") / "source")
     call(

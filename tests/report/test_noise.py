@@ -1,5 +1,6 @@
 """What is said of sampling noise: the overlap, few windows, and the changes that diff marks."""
 
+import subprocess
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import pytest
 import recorder
 from optimisers.tools import branches_of, overlap
 from recorder import Command, Program, Truth
-from support import SANITIZED, convert, edges_in, run
+from support import SANITIZED, convert, edges_in, example, run
 from viewers import builds
 from viewers.reports import diff, report
 
@@ -144,3 +145,23 @@ def test_counts_files_and_other_units(calls: list[tuple[Path, Truth]], data: Pat
     raw = diff("--counts=raw", "--symfs", truth.root, old, new)
     assert raw["compared"] == "shares" and raw["old_total"] > 2 * raw["new_total"]
     assert sum(row["changed"] for row in raw["rows"]) <= 1
+
+
+def test_a_word_after_a_dot_is_a_suffix_only_beside_its_function(tmp_path: Path) -> None:
+    names = {
+        "calls_leaf": "pkg.warm",
+        "calls_divide": "pkg.cold",
+        "calls_recurse": "main.part",
+        "calls_switch": "calls_hot.cold",
+        "calls_indirect": "calls_round.isra.0",
+    }
+    options = [f"--redefine-sym={old}={new}" for old, new in names.items()]
+    subprocess.run(["llvm-objcopy-22", "-g", *options, example.BINARY, tmp_path / "a"], check=True)
+    copy = tmp_path / "copy.data"
+    copy.write_bytes(example.RECORDING.read_bytes())
+    rows = diff(example.RECORDING, copy, "--binary", tmp_path / "a")["rows"]
+    assert {row["function"] for row in rows if "." in row["function"]} == {
+        "pkg.warm",
+        "pkg.cold",
+        "main.part",
+    }

@@ -8,10 +8,11 @@ import struct
 import subprocess
 import termios
 from pathlib import Path
+from unicodedata import combining, east_asian_width
 
 import pytest
 import recorder
-from support import AUXPROF, environment, run
+from support import AUXPROF, environment, example, run
 from viewers import builds
 from viewers.reports import report
 
@@ -83,7 +84,7 @@ def test_a_wide_screen_has_whole_names(arguments: list[str]) -> None:
         (["report", "-f", "bolt"], 2, "--format goes with convert"),
         (["report", "--binary=absent"], 1, "matches no binary"),
         (["report", "--comm=absent"], 1, "the filters matched nothing"),
-        (["convert", "--top=3"], 2, "go with report and diff"),
+        (["convert", "--top=3"], 2, "goes with report and diff"),
         (["diff"], 2, "diff takes two inputs"),
         (["diff", "--by=loop", "/dev/null"], 2, "by function or by line"),
         (["diff", "/nonexistent/old.data"], 1, "/nonexistent/old.data"),
@@ -98,3 +99,20 @@ def test_an_input_is_not_overwritten(arguments: list[str]) -> None:
     before = Path(arguments[-1]).read_bytes()
     run("report", "-o", arguments[-1], *arguments, status=2)
     assert Path(arguments[-1]).read_bytes() == before
+
+
+@pytest.mark.parametrize("columns", [60, 61])
+def test_columns_go_by_display_width(columns: int, tmp_path: Path) -> None:
+    """A wide character takes two columns, and a combining one none."""
+    names = {"calls_hot": "関数" * 30, "calls_leaf": "cafe\u0301", "main": "a::" + "空間" * 30}
+    options = [f"--redefine-sym={old}={new}" for old, new in names.items()]
+    subprocess.run(["llvm-objcopy-22", "-g", *options, example.BINARY, tmp_path / "a"], check=True)
+
+    def width(text: str) -> int:
+        return sum(1 + (east_asian_width(c) == "W") - bool(combining(c)) for c in text)
+
+    arguments = [example.RECORDING, "--binary", tmp_path / "a", "--top=0"]
+    text = run("report", *arguments, env={"COLUMNS": str(columns)}).stdout
+    assert "関数" in text and "空間" in text and names["calls_leaf"] in text
+    wide = [width(line) for line in text.splitlines() if "関" in line or "間" in line]
+    assert len(wide) == 2 and all(columns - 1 <= each <= columns for each in wide)

@@ -48,23 +48,14 @@ static const struct obstacle dwarf_5 = {
 
 #define CREATE_GCOV                                                                                \
 	"create_gcov --profiler=text --binary=@F --profile=@P --gcov=@N.afdo --gcov_version=1"
-/*
- * GCC 12 reads only version 2, whose names are measured in bytes. AutoFDO 0.19 measures them in
- * words whatever the version, and GCC crashes. So version 1 is rewritten, with no script to
- * install.
- */
-#define UPGRADE                                                                                    \
-	"perl -0777 -pi -e '($h,$n,$_)=unpack\"x8a12Va*\",$_;$h=pack\"a4Va12V\",\"adcg\",2,$h,$n;" \
-	"while($n--){$h.=pack\"V/Z*\",unpack\"x4Z*\",substr$_,0,4+4*unpack(\"V\"),\"\"}$_=$h.$_' " \
-	"@N.afdo"
+/* GCC 12 reads only version 2, whose names AutoFDO 0.19 measures wrongly. */
+#define FOR_GCC_12 " && gcc_upgrade_profile.py @N.afdo  # -f gcc needs none of this"
 
 static const char *command(struct image *image)
 {
 	const struct debug_info *source = image_source(image);
 
-	return source && source_gcc_version(source) >= 12 ? CREATE_GCOV
-		       " && " UPGRADE "  # -f gcc needs none of this"
-							  : CREATE_GCOV;
+	return source && source_gcc_version(source) >= 12 ? CREATE_GCOV FOR_GCC_12 : CREATE_GCOV;
 }
 
 static const struct consumer create_gcov = {

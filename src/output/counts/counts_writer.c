@@ -159,6 +159,7 @@ const struct format counts_format = {
 	.needs = NEEDS_COUNTS | NEEDS_TRACE_STACKS | NEEDS_CALLERS | NEEDS_DEEP_CALLERS |
 		 NEEDS_STORE,
 	.is_binary = true,
+	.read_in_gzip = true,
 	.open = count_lines_open,
 	.sample = add_sample,
 	.finish = finish,

@@ -106,7 +106,7 @@ static bool suits(const struct format *format, const struct input *input)
 	const struct stats *stats = &input->delivery.stats;
 	bool has_flow = stats->instructions || stats->recorded_branches;
 
-	if (format == &go_format && !has_go_binary(input->target->profile.images))
+	if (format->go_only && !has_go_binary(input->target->profile.images))
 		return false;
 	if (input->reading.plan.mode == RECORDING_COUNTS_FILE)
 		return format->needs & (NEEDS_COUNTS | NEEDS_TRACE_STACKS);

@@ -289,6 +289,7 @@ static bool finish(void *writer)
 const struct format folded_format = {
 	.name = "folded",
 	.extension = ".folded",
+	.variant = &folded_trace_format,
 	.needs = NEEDS_TRACE_STACKS | NEEDS_CALLERS | NEEDS_DEEP_CALLERS,
 	.open = open_writer,
 	.sample = add_sample,

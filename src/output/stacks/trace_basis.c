@@ -1,7 +1,7 @@
-#include "output/stacks/trace_basis.h"
-
+/* --basis trace: pprof and folded, given the stacks of every instruction in place of samples. */
 #include "analysis/trace_stacks.h"
 #include "output/stacks/stacks_internal.h"
+#include "output/writer.h"
 
 struct trace_basis {
 	const struct output *output;
@@ -84,17 +84,7 @@ static bool finish(void *writer)
 	.needs = NEEDS_CALLERS | NEEDS_DEEP_CALLERS | NEEDS_COUNTED_RUNS, .sample = add_sample,    \
 	.passage = add_passage, .finish = finish, .close = close_writer
 
-const struct format *format_with_trace_basis(const struct format *format)
-{
-	static const struct format pprof = { "pprof --basis trace", ".pb.gz", .is_binary = true,
-					     .open = open_pprof, ON_TRACE_BASIS };
-	static const struct format folded = { "folded --basis trace", ".folded",
-					      .open = open_folded, ON_TRACE_BASIS };
-
-	return format == &pprof_format ? &pprof : format == &folded_format ? &folded : format;
-}
-
-bool format_has_trace_basis(const struct format *format)
-{
-	return format->passage == add_passage;
-}
+const struct format pprof_trace_format = { "pprof --basis trace", ".pb.gz", .is_binary = true,
+					   .open = open_pprof, ON_TRACE_BASIS };
+const struct format folded_trace_format = { "folded --basis trace", ".folded", .open = open_folded,
+					    ON_TRACE_BASIS };

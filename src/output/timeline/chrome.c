@@ -187,7 +187,7 @@ static bool finish(void *state)
 	json_word(json, "displayTimeUnit", "ns");
 	json_space(json, "\n");
 	json_open(json, "otherData", '{');
-	json_word(json, "producer", PACKAGE_STRING);
+	json_word(json, "producer", "auxprof " AUXPROF_VERSION);
 	json_word(json, "time_origin_ns", origin);
 	json_close(json, "}}\n");
 	return outfile_commit(chrome->file);

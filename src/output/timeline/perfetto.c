@@ -263,6 +263,7 @@ const struct format perfetto_format = {
 	.extension = ".pftrace",
 	.needs = NEEDS_CALLERS | NEEDS_DEEP_CALLERS,
 	.is_binary = true,
+	.read_in_gzip = true,
 	.open = open_writer,
 	.record = tracks_record,
 	.sample = tracks_sample,
