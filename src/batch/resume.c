@@ -1,13 +1,16 @@
 /*
  * Two hidden files help. A directory cannot appear all at once, so ".complete" in it says that it
  * has. And beside an output that lacked binaries, ".NAME.lacks" lists them with what was found in
- * their place: if anything else is found now, the output is made again.
+ * their place: if anything else is found now, the output is made again. An empty one is beside an
+ * output whose input was incomplete.
  */
 #include "batch/resume.h"
 
 #include "base/io/outfile.h"
 #include "base/path.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -83,17 +86,54 @@ static bool lacks_the_same(const struct resumable *item)
 	return same;
 }
 
+static uint64_t nanoseconds_of(struct timespec time)
+{
+	return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* A copy can keep the time of its original's last write, but not that of the inode's change. */
+static uint64_t last_change_at(int folder, const char *name)
+{
+	struct stat link, file;
+
+	if (fstatat(folder, name, &link, AT_SYMLINK_NOFOLLOW) != 0 ||
+	    fstatat(folder, name, &file, 0) != 0)
+		return UINT64_MAX;
+	return MAX(nanoseconds_of(link.st_ctim),
+		   MAX(nanoseconds_of(file.st_ctim), nanoseconds_of(file.st_mtim)));
+}
+
+uint64_t resume_last_change(const char *input)
+{
+	uint64_t latest = last_change_at(AT_FDCWD, input);
+	DIR *listing = opendir(input);
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));)
+		if (entry->d_name[0] != '.')
+			latest = MAX(latest, last_change_at(dirfd(listing), entry->d_name));
+	if (listing)
+		closedir(listing);
+	return latest;
+}
+
 bool resume_is_up_to_date(const struct resumable *item)
 {
 	char marker[PATH_MAX];
-	struct stat from, to;
+	struct stat output;
 
 	name_marker(item, marker);
-	return stat(item->input, &from) == 0 && stat(marker, &to) == 0 &&
-	       (to.st_mtim.tv_sec != from.st_mtim.tv_sec
-			? to.st_mtim.tv_sec > from.st_mtim.tv_sec
-			: to.st_mtim.tv_nsec >= from.st_mtim.tv_nsec) &&
+	return stat(marker, &output) == 0 && nanoseconds_of(output.st_mtim) >= item->last_change &&
 	       lacks_the_same(item);
+}
+
+/* The rest of it may be on its way. */
+static bool was_incomplete(const struct resumable *item, const struct summary *summary)
+{
+	array_each(note, &summary->notes.list)
+		if (strcmp(note->code, "truncated") == 0 || strcmp(note->code, "unfinished") == 0)
+			return true;
+	return summary->totals.inputs_skipped ||
+	       resume_last_change(item->input) != item->last_change;
 }
 
 static bool write_file(const char *path, const struct text *text, struct error *error)
@@ -141,8 +181,9 @@ bool resume_write(const struct resumable *item, const struct target *target,
 
 	name_marker(item, marker);
 	name_list(item, list);
-	list_lacking(&lacking, target);
-	lacks = lacking.count || lacking.failed;
+	if (!(lacks = was_incomplete(item, target->summary)))
+		list_lacking(&lacking, target);
+	lacks |= lacking.count || lacking.failed;
 	/* An empty list never matches, so an output is made again if the run ends half-way. */
 	written = (!lacks || write_file(list, &(struct text){ 0 }, target->error)) &&
 		  write(context) && (!lacks || write_file(list, &lacking, target->error)) &&

@@ -11,6 +11,7 @@
 struct item {
 	struct destination destination;
 	size_t index;
+	uint64_t last_change; /* as in a resumable */
 	struct summary summary;
 	bool ended;
 };
@@ -34,7 +35,7 @@ static struct resumable resumable_of(const struct each *each, const struct item 
 	return (struct resumable){ item->destination.target.paths[0],
 				   each->outputs.list.items[item->index],
 				   writes_directory(each->format, each->conversion->options),
-				   each->conversion->images };
+				   each->conversion->images, item->last_change };
 }
 
 static bool is_done_already(const struct each *each, const struct item *item)
@@ -80,6 +81,7 @@ static struct item *begin_item(struct each *each)
 						  .target = conversion_target(each->conversion) };
 	item->destination.target.paths += item->index;
 	item->destination.target.path_count = 1;
+	item->last_change = resume_last_change(item->destination.target.paths[0]);
 	item->destination.target.summary = &item->summary;
 	item->destination.target.error = &item->summary.error;
 	pthread_mutex_lock(&each->lock);
