@@ -4,8 +4,7 @@
  * the trace in turn, and their waits overlap. It only warms the cache for traverse.c: it checks
  * nothing and changes nothing, and a wrong turn costs only time.
  */
-#include "decode/native/native.h"
-#include "decode/native/words.h"
+#include "decode/native/native_internal.h"
 
 enum {
 	LANES = 48,

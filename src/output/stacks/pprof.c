@@ -13,7 +13,6 @@
 enum {
 	LABEL_LIMIT = 4,
 	ROWS_PER_PART = 512,
-	PARTS_PER_ROUND = 32,
 };
 
 /* A sample without its stack. */
@@ -243,78 +242,81 @@ static bool write_spooled(void *writer, const char *bytes, size_t size)
 	return written;
 }
 
-/* A compiler's full trace has millions of stacks. One round's are packed while the last's are
- * compressed. */
-struct rounds {
-	struct packer packers[2][PARTS_PER_ROUND];
+/* Packing the totals takes long, so other threads do it, a part at a time. */
+struct parted_totals {
+	struct packer packers[ORDERED_SLOTS];
+	size_t firsts[ORDERED_SLOTS];
 	const struct pprof *pprof;
 	const struct pprof_stacks *stacks;
 	struct sample_labels *labels; /* by thread; those not yet met have no descriptor */
-	size_t number;
-	bool written;
 };
 
-static void take_part(void *context, size_t index)
+static void pack_part(void *context, size_t slot)
 {
-	struct rounds *rounds = context;
-	const struct table *totals = &rounds->stacks->totals;
-	size_t first = (rounds->number * PARTS_PER_ROUND + index - 1) * ROWS_PER_PART;
+	struct parted_totals *parted = context;
+	const struct table *totals = &parted->stacks->totals;
+	struct packer *packer = &parted->packers[slot];
 
-	for (size_t i = 0; !index && i < PARTS_PER_ROUND; i++)
-		rounds->written =
-			rounds->written &&
-			write_packed(rounds->pprof, &rounds->packers[!(rounds->number % 2)][i]);
-	for (size_t i = first; index && i < MIN(first + ROWS_PER_PART, totals->count); i++) {
-		struct packer *packer = &rounds->packers[rounds->number % 2][index - 1];
+	for (size_t i = parted->firsts[slot];
+	     i < MIN(parted->firsts[slot] + ROWS_PER_PART, totals->count); i++) {
 		const struct address_total *total = table_at(totals, i);
 
 		packer->stack.count = 0;
 		packer->text.failed |= !array_reserve(
-			&packer->stack, 1 + pprof_stacks_depth(rounds->stacks, total));
+			&packer->stack, 1 + pprof_stacks_depth(parted->stacks, total));
 		if (packer->text.failed)
 			return;
 		packer->stack.count =
-			pprof_stacks_locations(rounds->stacks, total, packer->stack.items);
-		pack_sample(rounds->pprof, packer,
+			pprof_stacks_locations(parted->stacks, total, packer->stack.items);
+		pack_sample(parted->pprof, packer,
 			    &(struct row){ .value = total->value,
 					   .samples = total->samples,
 					   .event = total->event },
-			    &rounds->labels[total->thread]);
+			    &parted->labels[total->thread]);
 	}
+}
+
+static bool write_part(void *context, size_t slot)
+{
+	struct parted_totals *parted = context;
+
+	return write_packed(parted->pprof, &parted->packers[slot]);
 }
 
 static bool write_totals(struct pprof *pprof, struct pprof_stacks *stacks)
 {
 	const struct table *threads = &pprof->output->profile->stacks.threads;
-	struct rounds rounds = { .pprof = pprof,
-				 .stacks = stacks,
-				 .labels =
-					 calloc(threads->count + 1, sizeof(struct sample_labels)) };
+	struct parted_totals parted = { .pprof = pprof,
+					.stacks = stacks,
+					.labels = calloc(threads->count + 1,
+							 sizeof(struct sample_labels)) };
+	struct ordered_parts order = { pprof->output->threads, PARTS_PER_ROUND, pack_part,
+				       write_part, .context = &parted };
 	size_t count = stacks->totals.count;
+	bool written;
 
-	pprof->tables.failed |= !rounds.labels;
+	pprof->tables.failed |= !parted.labels;
 	for (size_t i = 0; i < count && !pprof->tables.failed; i++) {
 		const struct address_total *total = table_at(&stacks->totals, i);
 
-		if (total->thread && !rounds.labels[total->thread].list[0].base.descriptor) {
+		if (total->thread && !parted.labels[total->thread].list[0].base.descriptor) {
 			struct row row = row_of(pprof, table_at(threads, total->thread - 1));
 
-			rounds.labels[total->thread] = labels_of(pprof, &row);
+			parted.labels[total->thread] = labels_of(pprof, &row);
 		}
 		pprof_stacks_locate_callers(stacks, total);
 	}
-	rounds.written = has_memory(pprof);
-	for (; rounds.written && count &&
-	       rounds.number <= (count - 1) / ROWS_PER_PART / PARTS_PER_ROUND + 1;
-	     rounds.number++)
-		parallel_for(count > ROWS_PER_PART ? pprof->output->threads : 1,
-			     PARTS_PER_ROUND + 1, take_part, &rounds);
-	for (size_t i = 0; i < PARTS_PER_ROUND; i++) {
-		packer_free(&rounds.packers[0][i]);
-		packer_free(&rounds.packers[1][i]);
+	written = has_memory(pprof);
+	for (size_t first = 0; written && first < count; first += ROWS_PER_PART) {
+		parted.firsts[order.slot] = first;
+		written = ordered_parts_add(&order);
 	}
-	free(rounds.labels);
-	return rounds.written;
+	written = written && ordered_parts_flush(&order);
+	ordered_parts_stop(&order);
+	for (size_t i = 0; i < ORDERED_SLOTS; i++)
+		packer_free(&parted.packers[i]);
+	free(parted.labels);
+	return written;
 }
 
 static bool total_stacks(struct pprof *pprof, struct pprof_stacks *stacks)

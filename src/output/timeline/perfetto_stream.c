@@ -1,13 +1,8 @@
-/*
- * The packets of a Perfetto trace, in compressed parts. One round of parts is encoded and
- * compressed on other threads while the next is filled, and nothing else is held.
- */
+/* The packets of a Perfetto trace, in parts that are encoded and compressed on other threads. */
 #include "output/timeline/timeline_internal.h"
 
 #include "base/parallel.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <zlib.h>
 
 enum {
@@ -42,18 +37,9 @@ struct part {
 	struct pattern *patterns;
 };
 
-struct round {
-	struct part parts[MOST_PARTS_PER_ROUND];
-	size_t count, helper_count;
-	atomic_size_t next; /* part to be encoded */
-	pthread_t helper;
-	bool has_helper;
-};
-
 struct perfetto_stream {
-	struct round rounds[2];
-	struct round *filling;
-	struct part *part;
+	struct part parts[ORDERED_SLOTS], *part;
+	struct ordered_parts order;
 	const struct output *output;
 	struct outfile *file;
 	struct text names[2];
@@ -175,8 +161,9 @@ static void encode_events(struct part *part)
 	part->events.count = part->packed_events.count = 0;
 }
 
-static void encode_part(struct part *part)
+static void encode_part(void *context, size_t slot)
 {
+	struct part *part = &((struct perfetto_stream *)context)->parts[slot];
 	Perfetto__Packet packet = PERFETTO__PACKET__INIT;
 	uLongf size;
 	char *room;
@@ -199,59 +186,22 @@ static void encode_part(struct part *part)
 	pack(&part->packets, &packet);
 }
 
-static void take_parts(void *context, size_t helper)
+static bool write_part(void *context, size_t slot)
 {
-	struct round *round = context;
+	struct perfetto_stream *stream = context;
+	struct text *packets = &stream->parts[slot].packets;
+	size_t size = packets->count;
 
-	(void)helper;
-	for (size_t index; (index = round->next++) < round->count;)
-		encode_part(&round->parts[index]);
+	packets->count = 0;
+	return packets->failed ? fail_memory(stream->output->error)
+			       : outfile_write(stream->file, packets->items, size);
 }
 
-static void *help(void *context)
+static bool end_part(struct perfetto_stream *stream)
 {
-	struct round *round = context;
+	bool written = ordered_parts_add(&stream->order);
 
-	parallel_for(round->helper_count, round->helper_count, take_parts, round);
-	return NULL;
-}
-
-static void wait_for(struct round *round)
-{
-	if (round->has_helper)
-		pthread_join(round->helper, NULL);
-	round->has_helper = false;
-}
-
-/* Encodes whatever the helpers have not, which is all of it if there are none. */
-static bool write_round(struct perfetto_stream *stream, struct round *round)
-{
-	bool written = true;
-
-	take_parts(round, 0);
-	wait_for(round);
-	for (struct part *part = round->parts; written && part < round->parts + round->count;
-	     part++) {
-		written = part->packets.failed ? fail_memory(stream->output->error)
-					       : outfile_write(stream->file, part->packets.items,
-							       part->packets.count);
-		part->packets.count = 0;
-	}
-	round->count = 0;
-	round->next = 0;
-	return written;
-}
-
-static bool turn_round(struct perfetto_stream *stream)
-{
-	struct round *full = stream->filling, *previous = &stream->rounds[full == stream->rounds];
-	bool written = write_round(stream, previous);
-
-	full->helper_count = MIN(MAX(stream->output->threads, 1) - 1, full->count);
-	full->has_helper = written && full->helper_count && full->count > 1 &&
-			   pthread_create(&full->helper, NULL, help, full) == 0;
-	stream->filling = previous;
-	stream->part = previous->parts;
+	stream->part = &stream->parts[stream->order.slot];
 	return written;
 }
 
@@ -262,21 +212,18 @@ bool perfetto_stream_drain(struct perfetto_stream *stream)
 	if (stream->part->events.count < EVENTS_PER_PART &&
 	    stream->part->packets.count + stream->part->packed_events.count < PACKET_BYTES_PER_PART)
 		return true;
-	if (++stream->filling->count >= MIN(4 * stream->output->threads, MOST_PARTS_PER_ROUND))
-		return turn_round(stream);
-	stream->part++;
-	return true;
+	return end_part(stream);
 }
 
 bool perfetto_stream_commit(struct perfetto_stream *stream)
 {
-	struct round *last = stream->filling;
+	const struct part *last = stream->part;
 
 	if (stream->failed)
 		return fail_memory(stream->output->error);
-	last->count += stream->part->events.count || stream->part->packets.count ||
-		       stream->part->packets.failed;
-	return turn_round(stream) && write_round(stream, last) && outfile_commit(stream->file);
+	return (!(last->events.count || last->packets.count || last->packets.failed) ||
+		end_part(stream)) &&
+	       ordered_parts_flush(&stream->order) && outfile_commit(stream->file);
 }
 
 void perfetto_stream_fail(struct perfetto_stream *stream)
@@ -345,8 +292,10 @@ struct perfetto_stream *perfetto_stream_open(const struct output *output)
 		return NULL;
 	}
 	stream->output = output;
-	stream->filling = stream->rounds;
-	stream->part = stream->filling->parts;
+	stream->order = (struct ordered_parts){ output->threads,
+						MIN(4 * output->threads, MOST_PARTS_PER_ROUND),
+						encode_part, write_part, .context = stream };
+	stream->part = stream->parts;
 	stream->file = outfile_open(output->path, 0, output->error);
 	if (!stream->file) {
 		perfetto_stream_close(stream);
@@ -363,18 +312,13 @@ struct perfetto_stream *perfetto_stream_open(const struct output *output)
 
 void perfetto_stream_close(struct perfetto_stream *stream)
 {
-	for (size_t i = 0; i < COUNT_OF(stream->rounds); i++) {
-		struct round *round = &stream->rounds[i];
-
-		wait_for(round);
-		for (struct part *part = round->parts; part < round->parts + MOST_PARTS_PER_ROUND;
-		     part++) {
-			text_free(&part->packets);
-			text_free(&part->compressed);
-			text_free(&part->packed_events);
-			array_free(&part->events);
-			free(part->patterns);
-		}
+	ordered_parts_stop(&stream->order);
+	for (struct part *part = stream->parts; part < stream->parts + ORDERED_SLOTS; part++) {
+		text_free(&part->packets);
+		text_free(&part->compressed);
+		text_free(&part->packed_events);
+		array_free(&part->events);
+		free(part->patterns);
 	}
 	for (size_t i = 0; i < COUNT_OF(stream->names); i++)
 		text_free(&stream->names[i]);

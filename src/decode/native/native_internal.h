@@ -1,9 +1,7 @@
-/* The commonest packets, read by whole words. Callers keep LONGEST_PACKET bytes in hand. */
+/* What the inner loops share. They keep LONGEST_PACKET bytes in hand, and read whole words. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
+#include "decode/native/native.h"
 
 enum {
 	LONGEST_PACKET = 10
@@ -56,3 +54,38 @@ IN_LOOP const uint8_t *skip_timestamp(const uint8_t *at)
 	ends = ~load_word(at + 1) & UINT64_C(0x8080808080808080);
 	return at + (ends ? 2 + __builtin_ctzll(ends) / 8 : LONGEST_PACKET);
 }
+
+#define NO_ATOMS ((struct atoms){ 0 })
+
+/* What changes at every step. The loops work on a copy, which stays in registers. */
+struct position {
+	const uint8_t *at; /* the next packet */
+	uint32_t *step;	   /* the next to write */
+	/* The last taken branch. An indirect one is written only when its target is known. */
+	uint32_t run;
+	uint32_t passed; /* untaken branches since then */
+	row_t row;	 /* after `run`; only take_packets() keeps it up */
+	uint64_t instructions, branches;
+};
+
+struct traversal {
+	struct native *native;
+	struct builder *builder;
+	struct graph *graph;
+	const uint8_t *end;
+	struct position done;
+	struct atoms unused; /* of the packet at which it stopped */
+	/* What happened since a path began. */
+	unsigned top;
+	int lowest_top, highest_top; /* of the return stack, from `top` */
+	bool left_view;
+};
+
+/* traverse.c */
+/* Switches to the view of an indirect branch's target. False if the graph cannot go there. */
+bool native_switch_view(struct traversal *walk, uint32_t run, uint64_t address);
+/* Takes `atoms`, and the packets that begin before `end`. False if one stops it. */
+bool native_take_packets(struct traversal *walk, struct atoms atoms, const uint8_t *end);
+
+/* known_paths.c */
+void native_take_groups(struct traversal *walk);
