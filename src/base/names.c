@@ -23,7 +23,17 @@ static struct name *find(const struct names *names, const char *text, struct nam
 
 bool names_contain(const struct names *names, const char *text)
 {
-	return names_count(names) && find(names, text, &(struct name){ 0 });
+	return names_find(names, text, &(uint32_t){ 0 });
+}
+
+bool names_find(const struct names *names, const char *text, uint32_t *index)
+{
+	const struct name *name =
+		names_count(names) ? find(names, text, &(struct name){ 0 }) : NULL;
+
+	if (name)
+		*index = table_index(&names->table, name);
+	return name != NULL;
 }
 
 bool names_index(struct names *names, const char *text, uint32_t *index)

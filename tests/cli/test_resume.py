@@ -33,6 +33,7 @@ def test_a_copy_that_keeps_its_time(kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     container = "file" if kind == "tar" else kind
     with recorder.PerfWriter(Path("whole"), [EVENT], container=container) as out:
+        out.write(EVENT.comm(WHO, "app"))
         for _ in range(1000):
             out.write(EVENT.sample(WHO, 64), cpu=0)
     source, target = Path("whole"), Path("copy")

@@ -1,7 +1,9 @@
 """Binaries inside archives, and debug files without their binaries."""
 
+import resource
 import shutil
 import subprocess
+import tarfile
 import zipfile
 
 import pytest
@@ -112,6 +114,33 @@ def test_a_tarball_that_is_of_no_use_is_an_error(data):
     for file, cause in ((tarball, "cut short"), (data, "neither a directory nor a tar archive")):
         message = convert(data, "-f", "folded", "--buildid-dir", file, status=1).stderr
         assert f"--buildid-dir {file}" in message and cause in message
+
+
+def test_a_tarball_with_a_wrong_checksum_is_an_error(data):
+    app = builds.inlined("lld")
+    probe.write(data, [probe.map_of(app.file, "/app")], addresses_of(app))
+    tarball = perf_archive(data.parent, [app.file], "-z")
+    tarball.write_bytes(tarball.read_bytes()[:-8] + bytes(4) + tarball.read_bytes()[-4:])
+    assert "is damaged" in convert(data, "-ffolded", "--buildid-dir", tarball, status=1).stderr
+
+
+def test_a_tarball_with_more_binaries_than_descriptors(data, tmp_path):
+    app, event = builds.inlined("lld"), recorder.Event("cycles", period=1)
+    code = probe.map_of(app.file, "/app")
+    content, where = app.file.read_bytes(), (code.start, code.size, code.offset)
+    tarball = tmp_path / "cache.tar"
+    with tarfile.open(tarball, "w") as tar, recorder.PerfWriter(data, [event]) as out:
+        for pid in range(1, 101):
+            build_id, who = bytes([pid]) * len(app.elf.build_id), recorder.Origin(pid, pid)
+            (tmp_path / "elf").write_bytes(content.replace(app.elf.build_id, build_id))
+            tar.add(tmp_path / "elf", f"app/{build_id.hex()}/elf")
+            out.write(event.mmap2(who, *where, "/app", build_id=build_id))
+            out.write(event.sample(who, app.elf.functions["main"].address))
+    (scratch := tmp_path / "scratch").mkdir()
+    options = {"limits": {resource.RLIMIT_NOFILE: 32}, "env": {"TMPDIR": str(scratch)}}
+    result = convert(data, "-ffolded", "--strict", "--buildid-dir", tarball, **options)
+    assert result.stdout == "[unknown];main 100\n" and not list(scratch.iterdir())
+    assert all("cache.tar!/" in binary["path"] for binary in result.stats["binaries"])
 
 
 def test_a_kernels_build_id_counts_under_any_path(data):

@@ -81,7 +81,7 @@ static bool accept_entry(struct lookup *outer, const char *apk)
 	pthread_mutex_lock(&images->unpack_lock);
 	path = unpacked_find(images, label);
 	if (!path) {
-		if (!unpack_open(&archive, &fd, apk, true))
+		if (!unpack_open(&archive, &fd, apk))
 			while (!path && (name = next_entry(archive, &entry)))
 				if (strcmp(name, search->name) == 0)
 					path = unpack_entry(images, archive, label);
@@ -134,7 +134,7 @@ static bool accept_listing(struct lookup *lookup, const char *path)
 	struct archive *archive;
 	const char *name;
 	int fd;
-	bool opened = !unpack_open(&archive, &fd, path, true);
+	bool opened = !unpack_open(&archive, &fd, path);
 
 	/* Only an entry that is stored as it is can be mapped. */
 	while (opened && (name = next_entry(archive, &entry)))

@@ -3,11 +3,9 @@
 #include "base/text.h"
 #include "image/find/lookup.h"
 #include "image/find/unpack.h"
+#include "perf/input/archive.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 struct member {
@@ -44,55 +42,50 @@ static void add_key(struct text *key, const char *path)
 		text_printf(key, "%s", starts_with_id(name) ? name : folder);
 }
 
-/* Returns why it failed, or NULL. */
-static const char *add_member(struct tarball *tarball, struct archive *archive, const char *key)
+static bool add_member(struct tarball *tarball, struct source *source, const char *key,
+		       struct error *error)
 {
 	struct member member = { .offset = lseek(tarball->fd, 0, SEEK_END) };
-	char bytes[1 << 14];
-	la_ssize_t size;
 	uint32_t index;
 
+	if (!source_await(source, 1, error) || !source->size)
+		return error->kind == ERROR_NONE;
 	if (!array_reserve(&tarball->members, 1) || !names_index(&tarball->keys, key, &index))
-		return "memory ran out";
+		return fail_memory(error);
 	if (index < tarball->members.count)
-		return NULL;
-	for (; (size = archive_read_data(archive, bytes, sizeof(bytes))) > 0; member.size += size)
-		if (!write_all(tarball->fd, bytes, (size_t)size))
-			return "it cannot be unpacked in $TMPDIR, which may be full";
+		return true;
+	source_copy(source, tarball->fd, error);
+	member.size = (off_t)source->size;
 	tarball->members.items[tarball->members.count++] = member;
-	return size ? "it is cut short or damaged" : NULL;
+	return error->kind == ERROR_NONE;
 }
 
-static const char *add_members(struct tarball *tarball, struct archive *archive)
+static void add_members(struct tarball *tarball, struct archive_file *archive, const char **path,
+			struct error *error)
 {
-	struct archive_entry *entry;
-	const char *reason = NULL;
-	int result = ARCHIVE_OK;
+	struct source member = { 0 };
 
-	while (!reason && ((result = archive_read_next_header(archive, &entry)) == ARCHIVE_OK ||
-			   result == ARCHIVE_WARN)) {
+	while (error->kind == ERROR_NONE && archive_next(archive, &member, path, error) && *path) {
 		struct text key = { 0 };
 
-		if (archive_entry_filetype(entry) == AE_IFREG && archive_entry_size(entry) > 0 &&
-		    archive_entry_pathname(entry))
-			add_key(&key, archive_entry_pathname(entry));
+		add_key(&key, *path);
+		if (*text_string(&key))
+			add_member(tarball, &member, text_string(&key), error);
 		if (key.failed)
-			reason = "memory ran out";
-		else if (*text_string(&key))
-			reason = add_member(tarball, archive, text_string(&key));
+			(void)fail_memory(error);
 		text_free(&key);
+		source_close(&member);
 	}
-	if (!reason && result != ARCHIVE_EOF)
-		return "it is cut short or damaged";
-	return reason || tarball->members.count ? reason : "it holds no file under a build ID";
+	source_close(&member);
 }
 
 bool tarball_read(struct images *images, const char *path, struct error *error)
 {
 	struct tarball *tarball = images->tarball = calloc(1, sizeof(*tarball));
-	struct archive *archive;
-	const char *reason;
-	int fd;
+	struct archive_file *archive = NULL;
+	const char *last_member = NULL;
+	struct error cause = { 0 };
+	struct source source;
 
 	if (!tarball)
 		return fail_memory(error);
@@ -100,21 +93,26 @@ bool tarball_read(struct images *images, const char *path, struct error *error)
 	if (tarball->fd < 0)
 		return fail(error, ERROR_INPUT, "cannot unpack --buildid-dir %s in $TMPDIR: %m",
 			    path);
-	reason = unpack_open(&archive, &fd, path, false);
-	if (!reason)
-		reason = add_members(tarball, archive);
-	unpack_close(archive, fd);
-	return !reason || fail(error, ERROR_INPUT, "cannot use --buildid-dir %s: %s", path, reason);
+	if (source_open(&source, path, (struct wait_check){ 0 }, &cause) &&
+	    (archive = archive_open(&source, &cause)))
+		add_members(tarball, archive, &last_member, &cause);
+	archive_close(archive);
+	source_close(&source);
+	if (!tarball->members.count)
+		error_set(&cause, ERROR_INPUT, "%s: %s", path,
+			  last_member ? "it holds no file under a build ID"
+				      : "it is neither a directory nor a tar archive");
+	if (cause.kind == ERROR_MEMORY)
+		return fail_memory(error);
+	return cause.kind == ERROR_NONE ||
+	       fail(error, cause.kind, "cannot use --buildid-dir %s", cause.message);
 }
 
 static const char *unpack_member(struct images *images, struct member member, const char *label)
 {
 	int fd = scratch_file_open();
-	ssize_t sent = 1;
 
-	for (; fd >= 0 && member.size && sent > 0; member.size -= MAX(sent, 0))
-		sent = sendfile(fd, images->tarball->fd, &member.offset, (size_t)member.size);
-	if (fd >= 0 && !member.size)
+	if (fd >= 0 && unpacked_copy(fd, images->tarball->fd, member.offset, member.size))
 		return unpacked_add(images, label, fd);
 	images_cannot_unpack(images, label);
 	if (fd >= 0)

@@ -8,7 +8,8 @@
 #include <inttypes.h>
 
 enum {
-	TAR_BLOCK = 512
+	TAR_BLOCK = 512,
+	READ_STEP = 8 << 10 /* a read that comes upon a cut gives nothing */
 };
 
 struct archive_file {
@@ -126,7 +127,7 @@ static bool examine_end(struct archive_file *file, bool failed, struct error *er
 	else if (failed)
 		note_damage(file,
 			    is_compressed(file) && !file->source_ended && gzip != GUNZIP_TRAILING,
-			    cause ? cause : "it is cut short or damaged");
+			    cause && !file->source_ended ? cause : "it is cut short or damaged");
 	else if (has_trailing_bytes(file))
 		note_damage(file, false, "bytes of another kind follow its end");
 	return true;
@@ -189,7 +190,9 @@ struct archive_file *archive_open(struct source *source, struct error *error)
 static ssize_t read_member(void *context, void *bytes, size_t size, struct error *error)
 {
 	struct archive_file *file = context;
-	la_ssize_t step = archive_damage(file) ? 0 : archive_read_data(file->archive, bytes, size);
+	la_ssize_t step = archive_damage(file)
+				  ? 0
+				  : archive_read_data(file->archive, bytes, MIN(size, READ_STEP));
 
 	if (step > 0 || (step == 0 && file->is_tar && !file->is_corrupt))
 		return step;
