@@ -74,7 +74,9 @@ def test_go_builds_with_it(traced: Recording, tmp_path: Path) -> None:
     log = in_go_module(tmp_path, f"{command} -gcflags=-m")
     assert "PGO devirtualizing interface call" in log and "inlining call to churn" in log
     # It panics on a wrong result, which fails the run.
-    assert recorder.count(recorder.install(tmp_path / "steps")).total.instructions > 20_000
+    rebuilt = recorder.count(recorder.install(tmp_path / "steps")).total.branches.total()
+    # The 20,000 steps called churn 45,000 times, and a call and its return are two branches.
+    assert rebuilt < traced.truth.total.branches.total() - 45_000
 
 
 @pytest.mark.parametrize("mode", ["samples", "snapshot", "plain", "branch-stack", "spe", "counts"])

@@ -24,8 +24,9 @@ def test_mixed_programs_get_no_false_frame(data, seed):
     command = generated.command(data.parent, seed)
     variants = [{}, {"return_stack": True}, {"cpus": 3, "scope": "cpu", "quantum": 3001}]
     options = variants[(seed + seed // 3) % 3]
-    checks.check_instants(data, command, **options)
-    checks.check_totals(data, command, **options)
+    # Signals and coroutines hide some callers. Giving none would be free of false frames too.
+    assert checks.check_instants(data, command, **options) > 0.5
+    assert checks.check_totals(data, command, **options) > 0.5
 
 
 @pytest.mark.parametrize(

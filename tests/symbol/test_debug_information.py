@@ -181,12 +181,23 @@ def test_any_damaged_byte_is_survived(section: str, tmp_path: Path) -> None:
     binary = copied(tmp_path, "-Wl,--build-id=none")
     recorder.record(recorder.install(binary), tmp_path / "perf.data", mode="full", truth="none")
     whole, size = binary.read_bytes(), len(section_of(binary, section))
-    start, outcomes = section_span(binary, section).start, set()
+    start, outcomes = section_span(binary, section).start, []
+    arguments = ("-fclang", "--binary=./app", "perf.data")
+    clean = convert(*arguments, cwd=tmp_path)
     for at in range(start, start + size, size // 25):
         binary.write_bytes(whole[:at] + bytes([whole[at] ^ 0xF5]) + whole[at + 1 :])
-        arguments = ("-fclang", "--binary=./app", "perf.data")
-        outcomes.add(convert(*arguments, cwd=tmp_path, status=None).data)
-    assert len(outcomes) > 2
+        outcomes.append(result := convert(*arguments, cwd=tmp_path, status=None))
+        assert result.stats["instructions"] == clean.stats["instructions"]
+        if result.status:
+            assert (result.status, result.data) == (1, b"")
+            assert re.search("app has no (debug information|line tables)", result.stats["error"])
+        else:
+            (tmp_path / "app.prof").write_bytes(result.data)
+            shown = run("llvm-profdata-22", "show", "--sample", "app.prof", cwd=tmp_path)
+            assert "Function: " in shown
+    assert sum(result.status for result in outcomes) < len(outcomes) / 4
+    assert len({result.data for result in outcomes}) > 2
+    assert any("unreadable-debug-info" in result.codes for result in outcomes)
 
 
 @pytest.mark.skipif(SANITIZED, reason="the host program is not built with the sanitizers")
