@@ -40,18 +40,35 @@ static bool is_kept(const struct stored_row *row, const bool *selected)
 }
 
 /* By node: 1 for those that a stack passes through. NULL when memory runs out. */
-static uint32_t *used_nodes(const struct stacks *stacks)
+static uint32_t *used_nodes(const struct stacks *stacks, const bool *left_out)
 {
+	/* At first, how many nodes from this one up some stack holds. */
 	uint32_t *used = calloc(stacks->nodes.count + 1, sizeof(*used));
 
 	for (size_t i = 0; used && i < stacks->entries.count; i++) {
 		const struct stack_entry *entry = table_at(&stacks->entries, i);
 
-		used[entry->node] |= entry->value || entry->samples;
+		if ((entry->value || entry->samples) && !(left_out && left_out[entry->node]))
+			used[entry->node] = stacks_depth(stacks, entry->node);
 	}
-	for (uint32_t node = (uint32_t)stacks->nodes.count; used && node > 0; node--)
-		used[stacks_node(stacks, node)->parent] |= used[node];
+	for (uint32_t node = (uint32_t)stacks->nodes.count; used && node > 0; node--) {
+		uint32_t *parent = &used[stacks_node(stacks, node)->parent];
+
+		*parent = MAX(*parent, used[node] - !!used[node]);
+		used[node] = !!used[node];
+	}
 	return used;
+}
+
+/* By node: whether its stack ends short of the trie's root. NULL when memory runs out. */
+static bool *cut_nodes(const struct stacks *stacks)
+{
+	bool *cut = calloc(stacks->nodes.count + 1, sizeof(*cut));
+
+	for (uint32_t node = 1; cut && node <= stacks->nodes.count; node++)
+		cut[node] =
+			stacks_node(stacks, node)->cut || cut[stacks_node(stacks, node)->parent];
+	return cut;
 }
 
 bool profile_rows_mark(struct numbering *numbering, const bool *selected)
@@ -68,8 +85,7 @@ bool profile_rows_mark(struct numbering *numbering, const bool *selected)
 			marks[place_image(row.key[table == TABLE_BRANCHES])] |= kept;
 		}
 	}
-	stacks_uncut(&profile->stacks);
-	if (profile->stacks.failed || !(used = used_nodes(&profile->stacks)))
+	if (profile->stacks.failed || !(used = used_nodes(&profile->stacks, NULL)))
 		return false;
 	for (size_t i = 0; i < profile->stacks.entries.count; i++) {
 		const struct stack_entry *entry = table_at(&profile->stacks.entries, i);
@@ -163,7 +179,7 @@ static uint32_t *rank_frames(const struct stored_frame *frames, uint32_t count)
 }
 
 static bool add_entries(struct profile_rows *rows, const struct numbering *numbering,
-			const uint32_t *frames_of, uint32_t frame_count)
+			const uint32_t *frames_of, uint32_t frame_count, const bool *cut)
 {
 	const struct stacks *stacks = &numbering->profile->stacks;
 	uint32_t *ranks = rank_frames(rows->frames, frame_count);
@@ -172,15 +188,16 @@ static bool add_entries(struct profile_rows *rows, const struct numbering *numbe
 	for (size_t i = 0; added && i < stacks->entries.count; i++) {
 		const struct stack_entry *entry = table_at(&stacks->entries, i);
 		uint32_t frame = frames_of[entry->node];
+		struct stack_row row = { cut[entry->node] ? entry->node
+							  : (uint64_t)ranks[frame] << 32 | frame,
+					 place_renumbered(entry->leaf, numbering->binaries),
+					 entry->instructions,
+					 numbering->events[entry->event],
+					 { entry->value, entry->samples } };
 
 		if (entry->value || entry->samples)
-			rows->stacks.items[rows->stacks.count++] =
-				(struct stack_row){ (uint64_t)ranks[frame] << 32 | frame,
-						    place_renumbered(entry->leaf,
-								     numbering->binaries),
-						    entry->instructions,
-						    numbering->events[entry->event],
-						    { entry->value, entry->samples } };
+			added = cut[entry->node] ? array_push(&rows->cut.list, row)
+						 : array_push(&rows->stacks, row);
 	}
 	array_sort_by_key(&rows->stacks, values);
 	free(ranks);
@@ -190,7 +207,8 @@ static bool add_entries(struct profile_rows *rows, const struct numbering *numbe
 static bool add_stacks(struct profile_rows *rows, const struct numbering *numbering)
 {
 	const struct stacks *stacks = &numbering->profile->stacks;
-	uint32_t *by_node = used_nodes(stacks), frame_count = 0;
+	bool *cut = cut_nodes(stacks);
+	uint32_t *by_node = cut ? used_nodes(stacks, cut) : NULL, frame_count = 0;
 	ARRAY(struct trie_call) calls = { 0 };
 	bool added = by_node && array_reserve(&calls, stacks->nodes.count) &&
 		     (rows->frames = calloc(stacks->nodes.count + 1, sizeof(*rows->frames)));
@@ -212,9 +230,10 @@ static bool add_stacks(struct profile_rows *rows, const struct numbering *number
 	if (added)
 		frame_count = number_frames(rows, calls.items, calls.count, by_node);
 	array_free(&calls);
-	added = added && add_entries(rows, numbering, by_node, frame_count);
+	added = added && add_entries(rows, numbering, by_node, frame_count, cut);
 	free(by_node);
-	return added;
+	free(cut);
+	return added && cut_stacks_start(&rows->cut, numbering);
 }
 
 static bool step_to_stack(struct profile_rows *rows, struct error *error)
@@ -269,5 +288,6 @@ void profile_rows_free(struct profile_rows *rows)
 	array_free(&rows->counts[TABLE_BRANCHES]);
 	array_free(&rows->stacks);
 	array_free(&rows->callers);
+	cut_stacks_free(&rows->cut);
 	free(rows->frames);
 }

@@ -1,16 +1,10 @@
 /* A profile in memory as the sorted rows of a counts file. */
 #pragma once
 
-#include "countsfile/head.h"
+#include "countsfile/cut_stacks.h"
 
 struct count_row {
 	uint64_t key[3], values[2];
-};
-
-struct stack_row {
-	uint64_t frame; /* below its rank in the order of the file */
-	uint64_t leaf, instructions, event;
-	uint64_t values[2];
 };
 
 struct stored_frame {
@@ -27,6 +21,7 @@ struct profile_rows {
 	ARRAY(place_t) callers;
 	uint64_t callers_frame;
 	size_t next;
+	struct cut_stacks cut; /* a second source of rows */
 };
 
 /* Marks the profile's binaries and events. `selected` is as for a loader. */

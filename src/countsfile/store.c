@@ -94,10 +94,10 @@ bool store_replay(struct store *store, const struct stored_file *file, struct ro
 }
 
 static bool merge_generations(const struct generation *first, const struct generation *end,
-			      const struct numbering *numbering, struct rows *extra,
+			      const struct numbering *numbering, struct profile_rows *extra,
 			      struct row_sink sink, struct error *error)
 {
-	struct rows *sources[STORE_GENERATIONS * FILES_IN_GENERATION + 1];
+	struct rows *sources[STORE_GENERATIONS * FILES_IN_GENERATION + 2];
 	size_t total = 0, count = 0;
 	struct file_reader *readers;
 	bool going;
@@ -112,14 +112,15 @@ static bool merge_generations(const struct generation *first, const struct gener
 			sources[count] = &readers[count].chunks.rows;
 		}
 	}
-	sources[count] = extra;
-	going = going && rows_merge(sources, count + (extra != NULL), sink, error);
+	sources[count] = extra ? &extra->rows : NULL;
+	sources[count + 1] = extra ? &extra->cut.rows : NULL;
+	going = going && rows_merge(sources, count + (extra ? 2 : 0), sink, error);
 	close_files(readers, count);
 	return going;
 }
 
-bool store_merge(const struct store *store, const struct numbering *numbering, struct rows *extra,
-		 struct row_sink sink, struct error *error)
+bool store_merge(const struct store *store, const struct numbering *numbering,
+		 struct profile_rows *extra, struct row_sink sink, struct error *error)
 {
 	return merge_generations(store->generations, store->generations + STORE_GENERATIONS,
 				 numbering, extra, sink, error);

@@ -9,6 +9,7 @@
 #include "countsfile/head.h"
 #include "countsfile/ledger.h"
 #include "countsfile/merge.h"
+#include "countsfile/profile_rows.h"
 
 enum {
 	STORE_GENERATIONS = 6
@@ -42,7 +43,8 @@ bool store_replay(struct store *store, const struct stored_file *file, struct ro
 bool store_is_empty(const struct store *store);
 /* Marks the binaries and events of all the files. */
 void store_mark(const struct store *store, struct numbering *numbering);
-/* Merges all the files, and `extra` unless it is NULL, in the numbers of `numbering`. */
-bool store_merge(const struct store *store, const struct numbering *numbering, struct rows *extra,
-		 struct row_sink sink, struct error *error);
+/* Merges all the files, and the profile's rows unless they are NULL, in the numbers of `numbering`.
+ */
+bool store_merge(const struct store *store, const struct numbering *numbering,
+		 struct profile_rows *extra, struct row_sink sink, struct error *error);
 void store_free(struct store *store);

@@ -116,7 +116,7 @@ static bool write_file(struct counts_writer *writer)
 		return false;
 	writer->chunks = (struct chunk_writer){ write_bytes, writer->file, .error = output->error };
 	if (!chunk_writer_start(&writer->chunks, &writer->numbering.head, recordings, count) ||
-	    !store_merge(output->store, &writer->numbering, &writer->rows.rows,
+	    !store_merge(output->store, &writer->numbering, &writer->rows,
 			 (struct row_sink){ add_row, writer }, output->error) ||
 	    !has_content(writer) || !images_check(output->profile->images, output->error) ||
 	    !outfile_complete(writer->file))
