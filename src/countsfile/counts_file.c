@@ -64,20 +64,16 @@ static bool read_version(struct inflater *inflater, uint32_t *version, struct er
 		    inflater->name, *version, COUNTS_VERSION);
 }
 
-static bool check_rows(struct chunk_reader *reader, bool spells_stacks, struct error *error)
+static bool check_rows(struct chunk_reader *reader, struct workload *workload,
+		       struct images *images, struct error *error)
 {
 	const struct stored_row *row = &reader->rows.row;
-	uint64_t spelled = 0;
 
-	while (reader->rows.step(&reader->rows, error) && row->table != TABLE_END) {
-		spelled += row->table == TABLE_STACKS ? row->key[1] * (row->depth + 1) : 0;
-		if (spells_stacks && spelled > SPELLED_FRAMES_MAX)
-			return fail(error, ERROR_INPUT,
-				    "%s: its stacks hold more than the limit of 2^32 frames that "
-				    "can be spelled out; keep fewer callers with --itrace",
-				    reader->inflater.name);
-	}
-	return error->kind == ERROR_NONE;
+	while (reader->rows.step(&reader->rows, error) && row->table != TABLE_END)
+		workload_add(workload, row);
+	return error->kind == ERROR_NONE &&
+	       workload_check(workload, reader->head, images, reader->inflater.name,
+			      reader->inflater.stream.total_in, error);
 }
 
 /* From here on a failure is not the file's alone, so it must not be skipped for it. */
@@ -123,11 +119,11 @@ static bool is_new_as_a_whole(const struct file_input *input, struct ledger *led
 	       !ledger_is_repeat(ledger);
 }
 
-static bool check_chunks(struct chunk_reader *reader, struct counts_use use, struct ledger *ledger,
-			 struct error *error)
+static bool check_chunks(struct chunk_reader *reader, struct workload *workload,
+			 struct images *images, struct ledger *ledger, struct error *error)
 {
 	return chunk_reader_start(reader, error) && chunk_reader_offer(reader, ledger, error) &&
-	       check_rows(reader, use.stacks && !use.merges, error) &&
+	       check_rows(reader, workload, images, error) &&
 	       (reader->head->recordings
 			? !ledger_is_repeat(ledger)
 			: is_new_as_a_whole(reader->inflater.context, ledger, error));
@@ -142,6 +138,8 @@ bool counts_file_read(struct source *source, struct counts_use use, struct profi
 						     .context = &input } };
 	struct loader loader = { profile, use.counts, use.stacks, .error = error };
 	struct stored_file file = { .start = store_bytes(store)->size };
+	struct workload workload = { use.counts && !use.merges, is_used,
+				     .spells_stacks = use.stacks && !use.merges };
 	struct ledger *ledger = &store->ledger;
 	uint32_t version;
 	bool read = ledger_begin(ledger, source->name, error) &&
@@ -152,9 +150,9 @@ bool counts_file_read(struct source *source, struct counts_use use, struct profi
 		input.copy = NULL;
 		read = version1_take(&reader.inflater, error) &&
 		       is_new_as_a_whole(&input, ledger, error) &&
-		       version1_read(&reader.inflater, &loader);
+		       version1_read(&reader.inflater, &workload, &loader);
 	} else if (read) {
-		read = check_chunks(&reader, use, ledger, error) &&
+		read = check_chunks(&reader, &workload, profile->images, ledger, error) &&
 		       head_read(reader.head, source->name, use.counts, profile, &file.map,
 				 error) &&
 		       (!is_used || keep_file(store, &file, &loader));

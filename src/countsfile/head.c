@@ -26,7 +26,7 @@ static const struct event *add_event(struct profile *profile, const Auxprof__Fil
 	return event;
 }
 
-static uint32_t add_binary(struct profile *profile, const Auxprof__File__Binary *stored)
+struct image *head_image(struct images *images, const Auxprof__File__Binary *stored)
 {
 	char *path = string_of(stored->path);
 	struct image_request request = {
@@ -35,11 +35,18 @@ static uint32_t add_binary(struct profile *profile, const Auxprof__File__Binary 
 		.kernel = stored->kernel,
 		.pid = -1,
 	};
-	struct image *image = path ? images_get(profile->images, &request) : NULL;
+	struct image *image = path ? images_get(images, &request) : NULL;
+
+	free(path);
+	return image;
+}
+
+static uint32_t add_binary(struct profile *profile, const Auxprof__File__Binary *stored)
+{
+	struct image *image = head_image(profile->images, stored);
 	struct binary_windows *windows =
 		image ? profile_windows_of(profile, image_id(image)) : NULL;
 
-	free(path);
 	if (!windows)
 		return 0;
 	windows->count += MIN(stored->windows, UINT64_MAX - windows->count);

@@ -23,6 +23,8 @@ struct numbering {
 	uint32_t *event_indexes; /* of those */
 };
 
+/* NULL when memory runs out. */
+struct image *head_image(struct images *images, const Auxprof__File__Binary *stored);
 /* Adds a file's binaries and events to the profile. With `claims`, its counts must merge. */
 bool head_read(const Auxprof__File__Head *head, const char *name, bool claims,
 	       struct profile *profile, struct head_map *map, struct error *error);

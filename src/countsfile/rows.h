@@ -7,8 +7,6 @@
 #define COUNTS_MAGIC "auxprof counts"
 /* Fields 1 and 2 on the wire, up to the version's four bytes. */
 #define COUNTS_SIGNATURE "\x0a\x0e" COUNTS_MAGIC "\x15"
-/* pprof and folded spell out every stack, so a small file must not stand for endless work. */
-#define SPELLED_FRAMES_MAX (UINT64_C(1) << 32)
 
 enum {
 	COUNTS_VERSION = 3,

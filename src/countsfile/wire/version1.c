@@ -89,6 +89,19 @@ static const char *frames_fault(const Auxprof__File__Counts *message, uint32_t *
 	return NULL;
 }
 
+static void add_workload(const Auxprof__File__Counts *message, const uint32_t *depths,
+			 struct workload *workload)
+{
+	for (enum row_table table = TABLE_RANGES; table < TABLE_END; table++) {
+		for (size_t i = 0; i < count_rows(message, table); i++) {
+			struct stored_row row = row_at(message, table, i);
+
+			row.depth = table == TABLE_STACKS ? depths[message->stacks->frame[i]] : 0;
+			workload_add(workload, &row);
+		}
+	}
+}
+
 static const char *message_fault(const struct version1 *file, uint32_t *depths)
 {
 	const char *fault = head_fault(&file->head);
@@ -157,7 +170,7 @@ static bool load(const struct version1 *file, struct loader *loader, uint32_t *n
 }
 
 static bool add_message(const Auxprof__File__Counts *message, const struct inflater *inflater,
-			struct loader *loader)
+			struct workload *workload, struct loader *loader)
 {
 	struct version1 file = { message, .head = { .basis = message->basis,
 						    .counted_event = message->counted_event,
@@ -175,9 +188,13 @@ static bool add_message(const Auxprof__File__Counts *message, const struct infla
 		return fail_memory(loader->error);
 	complete_head(&file.head);
 	fault = message_fault(&file, by_frame);
+	if (!fault)
+		add_workload(message, by_frame, workload);
 	added = fault ? inflater_fail(inflater, fault, loader->error)
-		      : head_read(&file.head, inflater->name, loader->wants_counts, loader->profile,
-				  &file.map, loader->error) &&
+		      : workload_check(workload, &file.head, loader->profile->images,
+				       inflater->name, inflater->stream.total_in, loader->error) &&
+				head_read(&file.head, inflater->name, loader->wants_counts,
+					  loader->profile, &file.map, loader->error) &&
 				load(&file, loader, by_frame);
 	head_map_free(&file.map);
 	free(by_frame);
@@ -191,7 +208,7 @@ bool version1_take(struct inflater *inflater, struct error *error)
 		inflater_fail(inflater, "it expands to more than 256 MiB", error));
 }
 
-bool version1_read(struct inflater *inflater, struct loader *loader)
+bool version1_read(struct inflater *inflater, struct workload *workload, struct loader *loader)
 {
 	Auxprof__File__Counts *message;
 	bool added;
@@ -199,7 +216,7 @@ bool version1_read(struct inflater *inflater, struct loader *loader)
 	message = inflater_unpack(inflater, &auxprof__file__counts__descriptor, UNPACKED_SIZE_MAX,
 				  loader->error);
 	text_free(&inflater->bytes);
-	added = message && add_message(message, inflater, loader);
+	added = message && add_message(message, inflater, workload, loader);
 	auxprof__file__counts__free_unpacked(message, NULL);
 	return added;
 }

@@ -3,8 +3,9 @@
 
 #include "countsfile/loader.h"
 #include "countsfile/wire/inflater.h"
+#include "countsfile/workload.h"
 
 /* Takes the rest, once the inflater has taken the signature and the version. */
 bool version1_take(struct inflater *inflater, struct error *error);
 /* After that. An invalid file adds nothing. */
-bool version1_read(struct inflater *inflater, struct loader *loader);
+bool version1_read(struct inflater *inflater, struct workload *workload, struct loader *loader);
