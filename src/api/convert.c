@@ -1,4 +1,5 @@
 /* auxprof_convert(): inputs to one output, or with --each to one output apiece. */
+#include "batch/input_listing.h"
 #include "conversion/destination.h"
 #include "conversion/each.h"
 #include "options/option_table.h"
@@ -17,7 +18,8 @@ static bool check_usage(const struct conversion *conversion, const struct format
 		return fail(error, ERROR_USAGE, "--each needs a directory: name one with -o");
 	if (options->resume && !options->each)
 		return fail(error, ERROR_USAGE, "--resume goes with --each");
-
+	if (options->listing && options->each)
+		return fail(error, ERROR_USAGE, "--list-inputs does not go with --each");
 	if (format->one_recording && conversion->inputs.list.count > 1 && !options->each)
 		return fail(error, ERROR_USAGE,
 			    "-f %s cannot merge recordings, whose process IDs and times "
@@ -26,7 +28,7 @@ static bool check_usage(const struct conversion *conversion, const struct format
 	if (to_stdout && options->stats && strcmp(options->stats, "-") == 0)
 		return fail(error, ERROR_USAGE,
 			    "--stats and the output cannot both be standard output");
-	if (!options->output && isatty(STDOUT_FILENO) && format->is_binary)
+	if (!options->output && isatty(STDOUT_FILENO) && format->is_binary && !options->listing)
 		return fail(error, ERROR_USAGE,
 			    "%s is binary, and standard output is a terminal; name a file with -o",
 			    format->name);
@@ -67,10 +69,13 @@ static void convert_all(struct conversion *conversion, const struct format *form
 	const char *path = conversion->options->output ? conversion->options->output : "-";
 	struct destination destination = { conversion, format,
 					   .target = conversion_target(conversion) };
+	bool is_checked = check_output(&destination, path);
 
-	if (check_output(&destination, path) && destination_open(&destination, path) &&
-	    conversion_read(conversion, &destination.target) &&
-	    conversion_check_not_cancelled(conversion, conversion->error))
+	if (is_checked && conversion->options->listing)
+		paths_list(&conversion->inputs, conversion->options->listing, conversion->error);
+	else if (is_checked && destination_open(&destination, path) &&
+		 conversion_read(conversion, &destination.target) &&
+		 conversion_check_not_cancelled(conversion, conversion->error))
 		destination_finish(&destination);
 	if (destination.target.total && conversion->error->kind == ERROR_INPUT) {
 		char *message = conversion->error->message;

@@ -12,6 +12,7 @@ _auxprof() {
 	--basis) choices='samples trace' ;;
 	--by) choices='function line loop branch call binary' ;;
 	--counts) choices='weighted raw' ;;
+	--list-inputs) choices='no paths recordings' ;;
 	--decoder) choices='auto opencsd verify' ;;
 	--autofdo-base) choices='file-offset first-load' ;;
 	*)
@@ -20,7 +21,7 @@ _auxprof() {
 				--each --event --format --help --itrace --jobs --json --kallsyms
 				--max-slices --output --pid --quiet --recursive --resume --search --stats
 				--stitch --strict --symfs --tid --time --verbose --version --vmlinux
-				--basis --contexts --gcov-version --min-duration --names --by --top'
+				--basis --contexts --gcov-version --min-duration --names --by --top --list-inputs'
 		elif ((COMP_CWORD == 1)); then
 			choices='convert report diff info dump'
 		fi

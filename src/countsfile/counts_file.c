@@ -90,22 +90,34 @@ static bool keep_file(struct store *store, struct stored_file *file, struct load
 	return false;
 }
 
-struct counts_survey counts_file_survey(struct source *source)
+/* It goes on to the recordings if there is a ledger. */
+static struct counts_survey read_beginning(struct source *source, struct ledger *ledger,
+					   struct error *error)
 {
 	struct file_input input = { .source = source };
 	struct chunk_reader reader = { .inflater = { source->name, read_source,
 						     .context = &input } };
 	struct counts_survey survey = { 0 };
-	struct error ignored = { 0 };
 
-	if (inflater_init(&reader.inflater, &ignored) &&
-	    read_version(&reader.inflater, &survey.version, &ignored) && survey.version > 2 &&
-	    chunk_reader_start(&reader, &ignored)) {
+	if (inflater_init(&reader.inflater, error) &&
+	    read_version(&reader.inflater, &survey.version, error) && survey.version > 2 &&
+	    chunk_reader_start(&reader, error) &&
+	    (!ledger || chunk_reader_offer(&reader, ledger, error))) {
 		survey.recordings = reader.head->recordings;
 		survey.parts = reader.head->parts;
 	}
 	chunk_reader_free(&reader);
 	return survey;
+}
+
+struct counts_survey counts_file_survey(struct source *source)
+{
+	return read_beginning(source, NULL, &(struct error){ 0 });
+}
+
+bool counts_file_offer(struct source *source, struct ledger *ledger, struct error *error)
+{
+	return read_beginning(source, ledger, error).recordings > 0;
 }
 
 /* A file that lists no recordings is known by its own bytes, all of which have been read. */

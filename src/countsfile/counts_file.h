@@ -21,6 +21,8 @@ struct counts_survey {
 /* By its first few KiB. */
 bool counts_file_detect(const uint8_t *start, size_t size);
 struct counts_survey counts_file_survey(struct source *source);
+/* Only offers the recordings that it lists. False if it lists none, or with `error` set. */
+bool counts_file_offer(struct source *source, struct ledger *ledger, struct error *error);
 /*
  * Checks a whole file, and adds it to the profile or to the store. False with no error if the
  * ledger has it left out. Then, and with ERROR_INPUT, it has added no count.

@@ -207,6 +207,9 @@ static const struct option_row rows[] = {
 	  .help = "one output for each input, in the directory PATH" },
 	{ "resume", NULL, set_flag, AT(resume), .only = "convert",
 	  .help = "with --each, skip the outputs that are complete" },
+	{ "list-inputs", "WHAT", set_choice, AT(listing), .choices = "no, paths, recordings",
+	  .only = "convert",
+	  .help = "check the output, and only print the paths of the inputs, or their recordings" },
 
 	{ "jobs", "N", set_number, AT(workers), .least = 1, .most = MAX_WORKERS, .letter = 'j',
 	  .heading = "Running", .help = "workers (default: the CPUs available)" },

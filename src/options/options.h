@@ -24,6 +24,13 @@ enum text_style {
 	STYLE_COLOUR
 };
 
+/* In the order of the choices of --list-inputs. */
+enum input_listing {
+	LIST_NOTHING,
+	LIST_PATHS,
+	LIST_RECORDINGS
+};
+
 struct input_request {
 	enum input_kind kind;
 	const char *path;
@@ -44,6 +51,7 @@ struct auxprof_options {
 	uint64_t columns; /* or 0 */
 	enum text_style style;
 	uint64_t workers;
+	enum input_listing listing;
 	bool strict, each, resume, json;
 	auxprof_progress_fn *progress;
 	void *progress_context;

@@ -226,6 +226,25 @@ const char *members_end_use(struct members *members, bool is_counted)
 	return members->late_damage.kind == ERROR_NONE ? NULL : members->late_damage.message;
 }
 
+bool members_hash_parts(const struct members *members, struct hasher *hasher, struct error *error)
+{
+	bool exists = members->directory != NULL;
+
+	for (unsigned number = 0; exists && error->kind == ERROR_NONE; number++) {
+		struct source source = { 0 };
+		char *path;
+
+		if (asprintf(&path, "%s/data.%u", members->directory, number) < 0)
+			return fail_memory(error);
+		if ((exists = access(path, F_OK) == 0) &&
+		    source_open(&source, path, (struct wait_check){ 0 }, error) && !source.stream)
+			source_hash(&source, hasher, error);
+		source_close(&source);
+		free(path);
+	}
+	return error->kind == ERROR_NONE;
+}
+
 uint64_t members_position(const struct members *members)
 {
 	return members->depth ? archive_position(members->archives[0].file) : 0;

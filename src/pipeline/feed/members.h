@@ -49,6 +49,8 @@ const char *members_damage(const struct members *members);
  * some of it was counted, or NULL.
  */
 const char *members_end_use(struct members *members, bool is_counted);
+/* If the one at hand is a directory's, hashes its other files, as if they followed it. */
+bool members_hash_parts(const struct members *members, struct hasher *hasher, struct error *error);
 /* How far the file has been read, if it is an archive; else 0. */
 uint64_t members_position(const struct members *members);
 void members_close(struct members *members);

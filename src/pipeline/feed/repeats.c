@@ -4,8 +4,6 @@
 #include "base/sort.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <unistd.h>
 
 /* Lists that mean the same have the same hash, however they are spelled. */
 static bool hash_ranges(uint64_t *hash, const struct id_list *list)
@@ -89,26 +87,6 @@ bool repeats_begin_target(struct pipeline *pipeline, struct error *error)
 	return true;
 }
 
-/* A directory's files count as one after another. */
-static bool hash_thread_files(struct hasher *hasher, const char *directory, struct error *error)
-{
-	bool exists = true;
-
-	for (unsigned number = 0; exists && error->kind == ERROR_NONE; number++) {
-		struct source source = { 0 };
-		char *path;
-
-		if (asprintf(&path, "%s/data.%u", directory, number) < 0)
-			return fail_memory(error);
-		if ((exists = access(path, F_OK) == 0) &&
-		    source_open(&source, path, (struct wait_check){ 0 }, error) && !source.stream)
-			source_hash(&source, hasher, error);
-		source_close(&source);
-		free(path);
-	}
-	return error->kind == ERROR_NONE;
-}
-
 static bool offer(struct input *input, const struct pipeline *pipeline)
 {
 	struct recording_id id = { hasher_fingerprint(&input->reading.hasher),
@@ -146,7 +124,8 @@ bool input_is_new(struct input *input, struct source *source, const char *direct
 		if (!source_spool(source, error))
 			return false;
 	}
-	if ((directory && !hash_thread_files(&reading->hasher, directory, error)) ||
+	if ((directory &&
+	     !members_hash_parts(&pipeline->reader.members, &reading->hasher, error)) ||
 	    !offer(input, pipeline))
 		return false;
 	reading->stats.inputs_repeated = ledger_is_repeat(ledger);
