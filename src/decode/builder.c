@@ -217,6 +217,9 @@ static void lose_code(struct builder *builder, struct loss loss, uint64_t addres
 	end_in_gap(builder, END_NO_CODE, address);
 	if (!unit_has_return_stack(builder->locator.window->unit))
 		return;
+	builder->stack_in_doubt = builder->owns_stack && loss.cause == LOSS_UNDECIDED;
+	if (builder->stack_in_doubt)
+		return;
 	skip_to_sync(builder, END_NO_CODE);
 	if (!builder->failed)
 		array_last(&builder->flow->pieces)->skips = true;
@@ -241,13 +244,13 @@ void builder_no_code(struct builder *builder, uint64_t address)
 		address);
 }
 
-void builder_unlinked(struct builder *builder, uint64_t address)
+void builder_undecided(struct builder *builder, uint64_t address)
 {
 	struct image *image = locator_view(&builder->locator, address)->image;
 
 	lose_code(builder,
-		  (struct loss){ LOSS_UNDECIDED, image_id(image), builder->offset, 0, address,
-				 false },
+		  (struct loss){ LOSS_UNDECIDED, image ? image_id(image) : 0, builder->offset, 0,
+				 address, false },
 		  0);
 }
 

@@ -49,8 +49,12 @@ struct builder {
 	bool has_cycles;
 	bool after_exception, has_start_time;
 
-	bool needs_sync; /* the decoder must skip to the next sync point, and clear this */
-	bool failed;	 /* memory ran out */
+	bool owns_stack; /* the decoder can go on with a return stack that it knows only the top of
+			  */
+	bool stack_in_doubt; /* it has missed calls since the stack was last emptied; it clears this
+			      */
+	bool needs_sync;     /* the decoder must skip to the next sync point, and clear this */
+	bool failed;	     /* memory ran out */
 };
 
 void builder_start(struct builder *builder, const struct window *window, struct decoded *decoded);
@@ -68,8 +72,8 @@ void builder_exception(struct builder *builder, uint64_t return_address, uint32_
 void builder_no_code(struct builder *builder, uint64_t address);
 /* The flow from an undecided site is not known until it comes to `address`. */
 void builder_detour(struct builder *builder, uint64_t site, uint64_t address);
-/* The module's branch at the address has gone to a function that no binary at hand has. */
-void builder_unlinked(struct builder *builder, uint64_t address);
+/* The branch at the address has gone to a function or a caller that is not known. */
+void builder_undecided(struct builder *builder, uint64_t address);
 /* At an address packet. True if the atoms after it fit no version of the code, and are lost. */
 bool builder_skips_misfit(struct builder *builder, size_t offset, uint64_t address);
 void builder_disagree(struct builder *builder);

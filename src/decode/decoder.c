@@ -74,19 +74,6 @@ static bool decode_into(struct decoder *decoder, size_t row, struct flow *flow,
 	return builder_finish(builder, handover.address, handover.end);
 }
 
-static bool has_met_patches(const struct flow *flow, const struct decoded *decoded)
-{
-	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++) {
-		const struct loss *loss = &flow->losses.items[i];
-
-		if ((loss->cause == LOSS_UNDECIDED || loss->cause == LOSS_DISAGREEMENT) &&
-		    !loss->is_detour && loss->image &&
-		    image_has_patches(images_at(flow->graph->images, loss->image)))
-			return true;
-	}
-	return false;
-}
-
 /* Decodes it again if it shows more of how its kernel is patched. False when memory runs out. */
 static bool decode_and_learn(struct decoder *decoder, struct flow *flow,
 			     const struct window *window, struct decoded *decoded)
@@ -99,10 +86,12 @@ static bool decode_and_learn(struct decoder *decoder, struct flow *flow,
 	patching_open(patching, window);
 	if (!decode_into(decoder, row, flow, window, decoded))
 		return false;
-	if (!has_met_patches(flow, decoded) ||
-	    !patching_infer(patching, &decoder->builder.learner.blocks,
-			    decoded->padding + decoded->unsynced, survey_handover(window).end))
+	if (!patching_wants_search(patching, flow, decoded))
 		return !patching->failed;
+	if (!patching_infer(patching, &decoder->builder.learner.blocks, flow, decoded)) {
+		patching_note_ties(patching, flow, decoded);
+		return !patching->failed;
+	}
 	shorten(flow, &before);
 	*decoded = blank;
 	return decode_into(decoder, row, flow, window, decoded) && !patching->failed;

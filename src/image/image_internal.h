@@ -32,6 +32,8 @@ struct code_range {
 /* Addresses in vmlinux, or 0. */
 struct landmarks {
 	uint64_t jump_table, jump_table_end, nop_callback;
+	uint64_t spectre_callback, mitigations_off, switch_registers;
+	struct image_segment switch_to, task_mitigation; /* with no offset */
 };
 
 /* Where a module's .text is, if the loader has put its stubs first. */
@@ -91,6 +93,9 @@ struct image {
 	ARRAY(struct call_site) call_sites;
 	atomic_bool has_read_patches;
 	ARRAY(struct patch) patches;
+	ARRAY(uint32_t) patches_before; /* each multiple of 2^`patch_shift`, as an offset */
+	unsigned patch_shift;
+	struct witness witness;
 	struct image_segment stubs;
 	atomic_bool has_read_trampoline;
 	struct image_segment trampoline; /* with its address at run time */

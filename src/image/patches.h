@@ -18,12 +18,6 @@ static inline bool fact_can_change(fact_t fact)
 	return fact & 1;
 }
 
-/* Whether it says that a callback has patched its sites, as for a mitigation that a CPU needs. */
-static inline bool fact_is_of_callback(fact_t fact)
-{
-	return place_image(fact) && !fact_can_change(fact);
-}
-
 /* One instruction. Of several entries for it, the last that applies wins. */
 struct patch {
 	uint64_t offset, order;
@@ -32,6 +26,13 @@ struct patch {
 	uint32_t original, instruction;
 	bool value;	/* of the fact, with which `instruction` is there */
 	bool overrides; /* the entry before it */
+};
+
+/* Offsets that calls return to. Trace that has the first shows the fact: true if it has the rest.
+ */
+struct witness {
+	fact_t fact;
+	uint64_t occasion, signs[3];
 };
 
 /* Whether its code comes from a file, and has any sites. */
@@ -46,6 +47,8 @@ static inline bool image_patch_at(struct image *image, uint64_t offset)
 	return site && site->offset == offset;
 }
 
+/* NULL for most facts. */
+const struct witness *image_witness(struct image *image, fact_t fact);
 /* The offset of the function that the kernel or a module offers for an import. */
 bool image_export(struct image *image, uint64_t import, uint64_t *offset);
 /* Whether the offset is among the stubs through which a module reaches code that is far away. */

@@ -150,6 +150,7 @@ static void image_free(struct image *image)
 	array_free(&image->paths);
 	array_free(&image->call_sites);
 	array_free(&image->patches);
+	array_free(&image->patches_before);
 	array_free(&image->exports);
 	array_free(&image->loads);
 	array_free(&image->segments);

@@ -17,16 +17,24 @@ static void lose_address(struct native *native)
 {
 	native->has_address = native->awaits_target = native->in_stub = false;
 	native->detour.ways = 0;
+	if (native->builder->stack_in_doubt)
+		native->return_count = 0;
 }
 
 /* Whether there is an address to run from. An indirect branch with none has used the return stack.
  */
 static bool find_address(struct native *native)
 {
+	struct builder *builder = native->builder;
+
 	if (native->awaits_target) {
 		native->awaits_target = false;
 		if (!native->return_count) {
-			builder_disagree(native->builder);
+			if (builder->stack_in_doubt && builder->open.instructions)
+				builder_undecided(builder,
+						  builder->open.end - builder->locator.view.bias);
+			else
+				builder_disagree(builder);
 			return false;
 		}
 		native->address = native_pop_return(native);
@@ -104,7 +112,7 @@ static void execute(struct native *native, const struct executed *executed)
 	if (native->in_stub)
 		native->builder->expected = 0;
 	if (native->link == LINK_UNRESOLVED) {
-		builder_unlinked(native->builder, executed->start);
+		builder_undecided(native->builder, executed->start);
 		lose_address(native);
 	}
 }
@@ -301,6 +309,7 @@ static void apply(struct native *native, const struct packet *packet)
 		/* fall through */
 	case PACKET_TRACE_INFO:
 		native->return_count = 0;
+		builder->stack_in_doubt = false;
 		break;
 	case PACKET_RESET:
 		builder_trace_on(builder);
@@ -351,6 +360,7 @@ bool native_decode(struct builder *builder, void *habits, size_t from, size_t to
 	};
 	struct packet packet;
 
+	builder->owns_stack = true;
 	restart(&native, from);
 	while (!native.unsupported && !builder->failed) {
 

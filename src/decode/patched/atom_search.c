@@ -21,6 +21,7 @@ struct way {
 	bool in_stub;
 	unsigned surprises; /* what is possible, but rare */
 	uint64_t branches;  /* a hash of those taken */
+	uint64_t unknown_return;
 	fact_t fork;
 	struct open_calls calls;
 };
@@ -33,7 +34,6 @@ struct attempt {
 	struct fact_list assumed;
 	unsigned fewest_surprises;
 	uint64_t first_branches;
-	bool trusts_file; /* that a callback has left a site alone, unless that does not fit */
 };
 
 void atom_search_forget(struct atom_search *search)
@@ -107,9 +107,23 @@ static enum way_end finish(const struct attempt *attempt, struct way *way)
 	way->surprises += string->end == STRING_LISTED && !way->waits_for;
 	if (string->end != STRING_TO_ADDRESS || way->in_stub)
 		return WAY_FITS;
+	/* A call seldom goes to where its caller would return. */
+	if (way->waits_for == BRANCH_INDIRECT_CALL)
+		way->surprises += (string->returns_to && way->address != string->returns_to) ||
+				  (way->calls.count > 1 &&
+				   way->calls.returns[(way->calls.top - 2) % OPEN_CALLS] ==
+					   string->end_address);
 	if (way->waits_for == BRANCH_RETURN && way->calls.count &&
-	    !attempt->search->has_return_stack)
-		way->surprises += pop_return(&way->calls) != string->end_address;
+	    !attempt->search->has_return_stack) {
+		uint64_t expected = pop_return(&way->calls);
+
+		if (expected & UNKNOWN_RETURN) {
+			way->unknown_return = expected;
+		} else if (expected != string->end_address) {
+			way->surprises++;
+			way->calls.count = 0;
+		}
+	}
 	return way->waits_for || way->address == string->end_address ? WAY_FITS : WAY_REFUTED;
 }
 
@@ -225,7 +239,7 @@ static enum way_end take_return(const struct attempt *attempt, struct way *way)
 	if (!way->calls.count)
 		return way->calls.complete ? WAY_REFUTED : WAY_FITS_OUT_OF_CODE;
 	way->address = pop_return(&way->calls);
-	return WAY_FITS;
+	return way->address & UNKNOWN_RETURN ? WAY_FITS_OUT_OF_CODE : WAY_FITS;
 }
 
 /* Up to the string's end, or to a fork. */
@@ -279,6 +293,25 @@ static void keep_common(struct fact_list *common, const struct fact_list *other,
 	common->count = kept;
 }
 
+/* Returns whether they are the same. */
+static bool keep_common_calls(struct open_calls *common, const struct open_calls *other,
+			      bool is_whole)
+{
+	bool same = is_whole && common->top == other->top && common->count == other->count;
+
+	if (!same)
+		*common = (struct open_calls){ 0 };
+	for (unsigned i = 1; i <= common->count; i++) {
+		uint64_t *own = &common->returns[(common->top - i) % OPEN_CALLS];
+
+		if (*own != other->returns[(other->top - i) % OPEN_CALLS]) {
+			*own = UNKNOWN_RETURN;
+			same = false;
+		}
+	}
+	return same;
+}
+
 static void add_way(struct attempt *attempt, const struct way *way, bool is_whole)
 {
 	struct findings *findings = &attempt->search->findings;
@@ -292,12 +325,19 @@ static void add_way(struct attempt *attempt, const struct way *way, bool is_whol
 	if (!findings->likely_ways) {
 		keep_common(&findings->first, &attempt->assumed, true);
 		attempt->first_branches = way->branches;
-		findings->branches_differ = false;
+		findings->branches_differ = findings->calls_differ = false;
+		findings->ends_in_call = true;
+		findings->unknown_return = way->unknown_return;
+		findings->calls = way->calls;
 	}
+	findings->ends_in_call &= way->waits_for == BRANCH_INDIRECT_CALL;
+	if (findings->unknown_return != way->unknown_return)
+		findings->unknown_return = 0;
 	findings->branches_differ |= !is_whole || way->branches != attempt->first_branches;
 	keep_common(&findings->likely, &attempt->assumed, !findings->likely_ways++);
-	findings->calls =
-		is_whole && findings->likely_ways == 1 ? way->calls : (struct open_calls){ 0 };
+	if (findings->likely_ways > 1 || !is_whole)
+		findings->calls_differ |=
+			!keep_common_calls(&findings->calls, &way->calls, is_whole);
 }
 
 /* A way that is given up counts as one that fits. */
@@ -317,8 +357,6 @@ static void explore(struct attempt *attempt, struct way way)
 	for (enum fact_value value = FACT_FALSE; value <= FACT_TRUE; value++) {
 		assumed->items[assumed->count++] = (struct known_fact){ way.fork, value };
 		search->failed |= !facts_set(search->facts, way.fork, value);
-		way.surprises +=
-			value == FACT_TRUE && attempt->trusts_file && fact_is_of_callback(way.fork);
 		explore(attempt, way);
 		assumed->count--;
 	}
@@ -335,7 +373,6 @@ static void begin(struct attempt *attempt, struct atom_search *search,
 	attempt->string = string;
 	attempt->steps_left = FIRST_STEPS + STEPS_PER_ATOM * string->count;
 	attempt->run = NULL;
-	attempt->trusts_file = false;
 	attempt->fewest_surprises = UINT32_MAX;
 	attempt->assumed.count = findings->certain.count = findings->likely.count = 0;
 	findings->consulted.count = findings->ways = findings->likely_ways = 0;
@@ -367,59 +404,84 @@ void atom_search_believe(struct atom_search *search, const struct fact_list *lis
 }
 
 /*
- * Security modules are called from a row of sites, each with its own key and its own indirect call.
- * The atoms are the same whichever is on, but only that one's return address is ever in the trace.
+ * For a site that jumps to an indirect call, as those of security modules do. Where strings have no
+ * order, the call was made if its return address is among them.
  */
-static bool judge_by_return(struct atom_search *search, const struct atom_string *string,
-			    uint64_t repeats)
+static enum fact_value judge_by_return(struct atom_search *search, const struct way *way,
+				       uint64_t repeats)
 {
-	struct way way = { .address = string->start };
-	struct attempt attempt;
-	struct code_step site, call;
+	const struct patch *site = step_at(search, way->address).site;
+	bool is_patched_to_jump = site && site->original == A64_NOP, jumps;
+	struct code_step call;
 	struct a64_flow jump;
 	uint64_t returns;
-	bool is_patched_to_jump, jumps;
 
-	begin(&attempt, search, string);
-	if (search->has_return_stack || follow(&attempt, &way) != WAY_UNDECIDED ||
-	    way.atom + 2 != string->count || !(site = step_at(search, way.address)).site)
-		return false;
-	is_patched_to_jump = site.site->original == A64_NOP;
-	jump = a64_classify(is_patched_to_jump ? site.site->instruction : site.site->original);
-	call = step_at(search, way.address + (uint64_t)(int64_t)jump.offset);
-	if (jump.kind != BRANCH_JUMP || call.kind != BRANCH_INDIRECT_CALL || site.site->overrides)
-		return false;
+	if (!site || site->overrides)
+		return FACT_UNKNOWN;
+	jump = a64_classify(is_patched_to_jump ? site->instruction : site->original);
+	call = step_at(search, way->address + (uint64_t)(int64_t)jump.offset);
+	if (jump.kind != BRANCH_JUMP || call.kind != BRANCH_INDIRECT_CALL)
+		return FACT_UNKNOWN;
 	returns = search->source.times_seen(search->source.context,
 					    call.address + 4 * (uint64_t)call.instructions);
 	jumps = returns >= (repeats + 1) / 2;
 	if (!jumps && (returns || repeats < TELLING_REPEATS))
-		return false;
-	search->failed |= !facts_set(
-		search->facts, way.fork,
-		(jumps == is_patched_to_jump) == site.site->value ? FACT_TRUE : FACT_FALSE);
-	return !search->failed;
+		return FACT_UNKNOWN;
+	return (jumps == is_patched_to_jump) == site->value ? FACT_TRUE : FACT_FALSE;
 }
 
-/*
- * A mitigation's callback lets a test run, which on a CPU that needs none of it jumps just as the
- * file's code does. But the kernel then has no reason to patch it in.
- */
+/* One occasion can be a switch to a kernel thread, which shows nothing. */
+static enum fact_value judge_by_witness(const struct code_source *source, const struct way *way)
+{
+	const struct witness *witness;
+	struct image *image;
+	uint64_t offset;
+	size_t signs = 0;
+
+	if (!source->locate(source->context, way->address, &image, &offset) ||
+	    !(witness = image_witness(image, way->fork)))
+		return FACT_UNKNOWN;
+	for (size_t i = 0; i < COUNT_OF(witness->signs); i++)
+		signs += source->times_seen(source->context,
+					    way->address - offset + witness->signs[i]) > 0;
+	if (signs == COUNT_OF(witness->signs))
+		return FACT_TRUE;
+	return source->times_seen(source->context, way->address - offset + witness->occasion) > 1
+		       ? FACT_FALSE
+		       : FACT_UNKNOWN;
+}
+
+/* Of the first site that is open. True if that has decided it. */
+static bool judge(struct atom_search *search, const struct atom_string *string, uint64_t repeats)
+{
+	struct way way = { .address = string->start };
+	struct attempt attempt;
+	enum fact_value value;
+
+	begin(&attempt, search, string);
+	if (follow(&attempt, &way) != WAY_UNDECIDED)
+		return false;
+	value = judge_by_witness(&search->source, &way);
+	if (value == FACT_UNKNOWN && string->end == STRING_LISTED && way.atom + 2 == string->count)
+		value = judge_by_return(search, &way, repeats);
+	search->failed |= !facts_set(search->facts, way.fork, value);
+	return value != FACT_UNKNOWN && !search->failed;
+}
+
+/* Ways that differ only in which barrier an atom is of have the same flow, so any will do. */
 void atom_search_break_tie(struct atom_search *search, const struct atom_string *string,
 			   uint64_t repeats)
 {
-	const struct findings *findings = &search->findings;
-	struct attempt attempt;
+	const struct findings *findings;
 
 	do {
-		begin(&attempt, search, string);
-		attempt.trusts_file = repeats > 1 || string->end == STRING_TO_ADDRESS;
-		explore(&attempt, (struct way){ .address = string->start });
+		findings = atom_search_explain(search, string, &(struct open_calls){ 0 });
 		if (!findings->ways)
 			return;
-		atom_search_believe(search, findings->branches_differ || !attempt.trusts_file
+		atom_search_believe(search, findings->branches_differ || string->end == STRING_CUT
 						    ? &findings->likely
 						    : &findings->first);
-	} while (findings->likely_ways > 1 && judge_by_return(search, string, repeats));
+	} while (findings->likely_ways > 1 && judge(search, string, repeats));
 }
 
 static bool fits_without(struct atom_search *search, const struct atom_string *string,

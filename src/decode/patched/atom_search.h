@@ -24,6 +24,7 @@ enum string_end {
 /* The atoms from one address of the trace to the next. */
 struct atom_string {
 	uint64_t start, end_address;
+	uint64_t returns_to;  /* from a call that it ends with, if later trace has shown that */
 	const uint8_t *atoms; /* the oldest is bit 0 of the first byte */
 	size_t count;
 	enum string_end end;
@@ -34,6 +35,11 @@ struct open_calls {
 	uint64_t returns[OPEN_CALLS];
 	unsigned top, count;
 	bool complete; /* there are none below these */
+};
+
+/* In place of a return address that is not known. The rest of it is the caller's. */
+enum {
+	UNKNOWN_RETURN = 1
 };
 
 enum link_kind {
@@ -78,6 +84,9 @@ struct findings {
 	struct fact_list consulted; /* the facts that were known, and were used */
 	struct open_calls calls;    /* afterwards */
 	struct fact_list first;	    /* of the likely ways, the one that is patched least */
+	uint64_t unknown_return;    /* the one that they all end with, or 0 */
+	bool ends_in_call;	    /* all of them, with an indirect one */
+	bool calls_differ;	    /* that they leave open */
 	bool branches_differ;	    /* between those, and not only barriers */
 };
 

@@ -24,14 +24,36 @@ static bool pass_block(struct detour *waiting, struct detour *served, uint64_t o
 
 	if (block.last.kind == BRANCH_NONE)
 		return block.instructions && add_way(waiting, next);
-	return (block.last.kind == BRANCH_CONDITIONAL ||
-		(block.last.kind == BRANCH_JUMP && taken)) &&
+	/* Then this way was not the one. */
+	if (block.last.kind == BRANCH_JUMP && !taken && block.last.offset != 4)
+		return true;
+	return (block.last.kind == BRANCH_CONDITIONAL || block.last.kind == BRANCH_JUMP) &&
 	       add_way(served, taken ? next - 4 + (uint64_t)(int64_t)block.last.offset : next);
 }
 
 static struct block one_instruction(uint32_t instruction)
 {
 	return (struct block){ 1, a64_classify(instruction), instruction };
+}
+
+/* Ways in one block have met, at the last of their offsets. */
+static bool have_met(struct detour *detour, struct table *long_blocks)
+{
+	uint64_t first = UINT64_MAX, last = 0;
+	const struct patch *site;
+
+	for (unsigned i = 0; i < detour->ways; i++) {
+		first = MIN(first, detour->offsets[i]);
+		last = MAX(last, detour->offsets[i]);
+	}
+	if (first < last) {
+		struct block block = block_before_site(long_blocks, detour->image, first, &site);
+
+		if ((last - first) / 4 + (block.last.kind != BRANCH_NONE) > block.instructions)
+			return false;
+	}
+	detour->offsets[0] = last;
+	return true;
 }
 
 enum detour_state detour_take_atom(struct detour *detour, struct table *long_blocks,
@@ -46,8 +68,7 @@ enum detour_state detour_take_atom(struct detour *detour, struct table *long_blo
 		struct block block = block_before_site(long_blocks, detour->image, offset, &site);
 
 		if (site && site_block(site, facts, &block)) {
-			/* A callback's tie has an answer: see atom_search_break_tie(). */
-			if (site->import || site->overrides || fact_is_of_callback(site->fact) ||
+			if (site->import || site->overrides ||
 			    !pass_block(&waiting, detour, offset, one_instruction(site->original),
 					taken))
 				return DETOUR_FAILS;
@@ -57,7 +78,9 @@ enum detour_state detour_take_atom(struct detour *detour, struct table *long_blo
 		    !pass_block(&waiting, detour, offset, block, taken))
 			return DETOUR_FAILS;
 	}
-	if (detour->ways == 1)
+	if (!detour->ways)
+		return DETOUR_FAILS;
+	if (have_met(detour, long_blocks))
 		return DETOUR_REJOINS;
 	return ++detour->atoms < MAX_DETOUR_ATOMS ? DETOUR_GOES_ON : DETOUR_FAILS;
 }

@@ -14,7 +14,7 @@ enum {
 enum detour_state {
 	DETOUR_GOES_ON,
 	DETOUR_REJOINS, /* at the first offset */
-	DETOUR_FAILS,	/* a way is refuted, leaves the function, or is too long */
+	DETOUR_FAILS,	/* no way is left, or one leaves the function or is too long */
 };
 
 struct detour {

@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "decode/packet.h"
 #include "decode/patched/patching.h"
+#include "decode/survey.h"
 
 enum {
 	MAX_LEARNING_PASSES = 6
@@ -17,12 +18,13 @@ struct window_string {
 	bool follows;		   /* the string before it, so the open calls carry over */
 	bool empties_stack;	   /* the trace unit's return stack starts afresh with it */
 	bool explained, misfits;
+	bool is_contested; /* it may pass a site whose key has changed */
 };
 
-/* How often the window has an address, or a string that several ways fit. */
-struct occurrences {
-	uint64_t address, atoms; /* a hash, which is 0 for the first kind */
-	uint64_t count;
+/* Of an address, or with a hash of the rest, of a whole string. */
+struct sightings {
+	uint64_t address, hash;
+	uint64_t count, first;
 };
 
 struct proof {
@@ -40,7 +42,7 @@ struct inference {
 	ARRAY(uint8_t) atoms;
 	struct facts contested; /* their values mean nothing */
 	ARRAY(struct proof) proofs;
-	struct table occurrences;
+	struct table starts, distinct; /* of struct sightings; empty until they are needed */
 };
 
 /* Of the packets so far. */
@@ -57,7 +59,8 @@ void inference_free(struct inference *inference)
 	array_free(&inference->strings);
 	array_free(&inference->atoms);
 	array_free(&inference->proofs);
-	table_free(&inference->occurrences);
+	table_free(&inference->starts);
+	table_free(&inference->distinct);
 	facts_free(&inference->contested);
 	free(inference);
 }
@@ -88,9 +91,18 @@ static struct import_link link_import(void *context, uint64_t address, uint64_t 
 
 static uint64_t times_seen(void *context, uint64_t address)
 {
-	const struct occurrences *found = table_find(&((struct inference *)context)->occurrences,
-						     &(struct occurrences){ .address = address });
+	struct inference *inference = context;
+	struct sightings *found;
 
+	for (size_t i = inference->starts.count ? SIZE_MAX : 0; i < inference->strings.count; i++) {
+		found = table_intern(
+			&inference->starts,
+			&(struct sightings){ .address = inference->strings.items[i].string.start });
+		inference->search.failed |= !found;
+		if (found)
+			found->count++;
+	}
+	found = table_find(&inference->starts, &(struct sightings){ .address = address });
 	return found ? found->count : 0;
 }
 
@@ -194,9 +206,9 @@ static void read_strings(struct inference *inference, size_t from, size_t to)
 			own->string.count ? inference->atoms.items + own->first_byte : NULL;
 }
 
-static void ready_calls(const struct window_string *own, struct open_calls *calls)
+static void ready_calls(const struct window_string *own, struct open_calls *calls, bool carries)
 {
-	if (!own->follows)
+	if (!own->follows || !carries)
 		*calls = (struct open_calls){ .complete = own->empties_stack };
 }
 
@@ -226,8 +238,28 @@ static void doubt(struct inference *inference, struct window_string *own,
 	atom_search_believe(&inference->search, &suspects);
 }
 
-/* Returns whether what it has learnt may decide a string that it had to leave open. */
-static bool learn(struct inference *inference)
+/*
+ * Security modules are called from a row of sites, each with its own key and its own indirect call.
+ * The atoms are the same whichever is on, and only the return tells. True once it has come.
+ */
+static bool track_return(struct inference *inference, const struct window_string *own,
+			 const struct findings *findings, struct open_calls *calls)
+{
+	uint64_t caller = findings->unknown_return / 2; /* counted from 1 */
+
+	if (findings->likely_ways > 1 && findings->ends_in_call && !own->string.returns_to)
+		calls->returns[(calls->top - 1) % OPEN_CALLS] =
+			2 * (uint64_t)(own - inference->strings.items + 1) | UNKNOWN_RETURN;
+	if (caller)
+		inference->strings.items[caller - 1].string.returns_to = own->string.end_address;
+	return caller != 0;
+}
+
+/*
+ * Going through all the strings is slow, but keeps track of the open calls. Returns whether what it
+ * has learnt may decide a string that it had to leave open.
+ */
+static bool learn(struct inference *inference, bool from_all)
 {
 	struct atom_search *search = &inference->search;
 	struct open_calls calls = { 0 };
@@ -236,11 +268,9 @@ static bool learn(struct inference *inference)
 	array_each(own, &inference->strings) {
 		const struct findings *findings;
 
-		if (own->explained && !search->has_return_stack) {
-			calls.count = 0;
+		if (own->explained && !from_all)
 			continue;
-		}
-		ready_calls(own, &calls);
+		ready_calls(own, &calls, from_all);
 		findings = atom_search_explain(search, &own->string, &calls);
 		own->explained = findings->likely_ways == 1;
 		if (!findings->ways) {
@@ -252,60 +282,60 @@ static bool learn(struct inference *inference)
 		has_open |= findings->likely_ways > 1;
 		may_decide |= has_open && findings->likely.count;
 		calls = findings->calls;
+		may_decide |= track_return(inference, own, findings, &calls);
 	}
 	return may_decide;
-}
-
-static struct occurrences *occurrences_of(struct inference *inference,
-					  const struct atom_string *string, bool with_atoms)
-{
-	struct occurrences key = { string->start, with_atoms ? string->count + 1 : 0, 0 }, *found;
-
-	for (size_t i = 0; with_atoms && i < (string->count + 7) / 8; i++)
-		key.atoms = hash_mix(key.atoms, string->atoms[i]);
-	found = table_intern(&inference->occurrences, &key);
-	inference->search.failed |= !found;
-	return found;
 }
 
 /* Returns whether it has learnt anything. */
 static bool break_ties(struct inference *inference)
 {
 	size_t known = inference->search.facts->list.count;
-	struct occurrences *found;
-	bool has_ties = false;
 
-	table_clear(&inference->occurrences);
 	array_each(own, &inference->strings)
-		has_ties |= !own->explained;
-	if (!has_ties)
-		return false;
-	array_each(own, &inference->strings) {
-		if ((found = occurrences_of(inference, &own->string, false)))
-			found->count++;
-		if (!own->explained && (found = occurrences_of(inference, &own->string, true)))
-			found->count++;
-	}
-	array_each(own, &inference->strings) {
-		if (own->explained || !(found = occurrences_of(inference, &own->string, true)) ||
-		    !found->count)
-			continue;
-		atom_search_break_tie(&inference->search, &own->string, found->count);
-		found->count = 0;
-	}
+		if (!own->explained)
+			atom_search_break_tie(&inference->search, &own->string, 1);
 	return inference->search.facts->list.count > known;
+}
+
+/* An earlier string that is the same, or else this one. With a return stack, none is the same. */
+static const struct window_string *first_like(struct inference *inference,
+					      const struct window_string *own)
+{
+	const struct atom_string *string = &own->string;
+	struct sightings key = { .address = string->start,
+				 .hash = hash_mix(hash_mix(string->count, string->end),
+						  string->end_address) },
+			 *found;
+
+	if (inference->search.has_return_stack)
+		return own;
+	for (size_t i = 0; i < (string->count + 7) / 8; i++)
+		key.hash = hash_mix(key.hash, string->atoms[i]);
+	found = table_intern(&inference->distinct, &key);
+	if (found && !found->count++)
+		found->first = (uint64_t)(own - inference->strings.items);
+	inference->search.failed |= !found;
+	return found ? &inference->strings.items[found->first] : own;
 }
 
 static void gather_proofs(struct inference *inference)
 {
+	bool has_stack = inference->search.has_return_stack;
 	struct open_calls calls = { 0 };
 
 	array_each(own, &inference->strings) {
+		const struct window_string *first = first_like(inference, own);
 		const struct findings *findings;
 
-		ready_calls(own, &calls);
+		own->misfits = first->misfits;
+		if (first != own && !first->is_contested)
+			continue;
+		ready_calls(own, &calls, has_stack);
 		findings = atom_search_explain(&inference->search, &own->string, &calls);
 		add_proofs(inference, own, &findings->likely);
+		own->is_contested = findings->ways > 1 || findings->certain.count || has_stack;
+		own->misfits = !findings->ways;
 		calls = findings->calls;
 	}
 	sort_records(inference->proofs.items, inference->proofs.count, 3, 3);
@@ -376,27 +406,80 @@ static void check_changes(struct inference *inference)
 	array_each(own, &inference->strings) {
 		const struct findings *findings;
 
+		if (!own->is_contested)
+			continue;
 		patching_advance(patching, own->offset);
-		ready_calls(own, &calls);
+		ready_calls(own, &calls, inference->search.has_return_stack);
 		findings = atom_search_explain(&inference->search, &own->string, &calls);
 		own->misfits = !findings->ways;
 		calls = findings->calls;
 	}
 }
 
+static void forget_contested(struct inference *inference)
+{
+	array_each(known, &inference->contested.list)
+		inference->search.failed |=
+			!facts_set(&inference->patching->beliefs, known->fact, FACT_UNKNOWN);
+}
+
 static void follow_changes(struct inference *inference)
 {
 	struct patching *patching = inference->patching;
 
-	array_each(known, &inference->contested.list)
-		inference->search.failed |=
-			!facts_set(&patching->beliefs, known->fact, FACT_UNKNOWN);
+	forget_contested(inference);
+	break_ties(inference);
+	forget_contested(inference);
 	gather_proofs(inference);
 	weed_proofs(inference);
 	inference->search.failed |= !facts_copy(&patching->current, &patching->steady) ||
 				    !facts_copy(&patching->steady, &patching->beliefs);
 	plot_changes(inference, &patching->current);
 	check_changes(inference);
+}
+
+/* The first pass has explained all the others. A fault may show only at the next address. */
+static void find_troubled(struct inference *inference, const struct flow *flow,
+			  const struct decoded *decoded)
+{
+	array_each(own, &inference->strings)
+		own->explained = true;
+	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++) {
+		const struct loss *loss = &flow->losses.items[i];
+		size_t at = array_search(own, &inference->strings, own->offset < loss->offset);
+
+		for (at -= MIN(at, 2);
+		     at < inference->strings.count &&
+		     inference->strings.items[at].offset <= loss->offset + loss->bytes;
+		     at++)
+			inference->strings.items[at].explained = false;
+	}
+}
+
+static void learn_until_stuck(struct inference *inference, bool from_all)
+{
+	for (unsigned pass = 0; pass < MAX_LEARNING_PASSES; pass++) {
+		bool may_decide = learn(inference, from_all);
+
+		if (inference->contested.list.count || !(break_ties(inference) || may_decide))
+			return;
+	}
+}
+
+/* Whether a tie is left that a call or a return may break. */
+static bool has_open_calls(struct inference *inference)
+{
+	array_each(own, &inference->strings) {
+		const struct findings *findings =
+			own->explained ? NULL
+				       : atom_search_explain(&inference->search, &own->string,
+							     &(struct open_calls){ 0 });
+
+		if (findings && findings->likely_ways > 1 && own->string.end == STRING_TO_ADDRESS &&
+		    findings->calls_differ)
+			return true;
+	}
+	return false;
 }
 
 static struct inference *ready_inference(struct patching *patching, struct table *long_blocks)
@@ -408,9 +491,11 @@ static struct inference *ready_inference(struct patching *patching, struct table
 		inference = patching->inference = calloc(1, sizeof(*inference));
 		if (!inference)
 			return NULL;
-		inference->occurrences = TABLE_OF(struct occurrences, count);
+		inference->starts = inference->distinct = TABLE_OF(struct sightings, count);
 	}
 	inference->patching = patching;
+	table_clear(&inference->starts);
+	table_clear(&inference->distinct);
 	inference->view = (struct image_view){ 0 };
 	inference->strings.count = inference->atoms.count = 0;
 	inference->contested.list.count = inference->proofs.count = 0;
@@ -424,7 +509,8 @@ static struct inference *ready_inference(struct patching *patching, struct table
 	return inference;
 }
 
-bool patching_infer(struct patching *patching, struct table *long_blocks, size_t from, size_t to)
+bool patching_infer(struct patching *patching, struct table *long_blocks, const struct flow *flow,
+		    const struct decoded *decoded)
 {
 	struct inference *inference;
 	bool has_learnt;
@@ -436,13 +522,13 @@ bool patching_infer(struct patching *patching, struct table *long_blocks, size_t
 	patching->failed |= !inference;
 	if (!inference)
 		return false;
-	read_strings(inference, from, to);
-	for (unsigned pass = 0; pass < MAX_LEARNING_PASSES; pass++) {
-		bool may_decide = learn(inference);
-
-		if (inference->contested.list.count || (!may_decide && !break_ties(inference)))
-			break;
-	}
+	read_strings(inference, decoded->padding + decoded->unsynced,
+		     survey_handover(patching->window).end);
+	find_troubled(inference, flow, decoded);
+	learn_until_stuck(inference, inference->search.has_return_stack);
+	if (!inference->search.has_return_stack && !inference->contested.list.count &&
+	    has_open_calls(inference))
+		learn_until_stuck(inference, true);
 	has_learnt = inference->contested.list.count ||
 		     patching->beliefs.list.count > patching->steady.list.count;
 	if (inference->contested.list.count)

@@ -3,9 +3,12 @@
 enum {
 	BRANCH_REACH = 128 << 20,
 	/* A variant of the graph costs about as much as this many sites taken block by block. */
-	VISITS_PER_VARIANT = 8192,
+	VISITS_PER_VARIANT = 32768,
 	/* Rare facts stay out of it, so that it also serves recordings that do not show them. */
 	VISITS_PER_FACT = 32,
+	/* A site that one search has left undecided seldom yields to the next. */
+	WINDOWS_PER_RETRY = 16,
+	MAX_BELIEFS = 1024, /* beyond which no tie is noted */
 };
 
 struct linked_import {
@@ -140,4 +143,43 @@ struct running_block patching_block(struct patching *patching, struct learner *l
 			(struct block){ 1, a64_classify(open->instruction), open->instruction };
 	}
 	return running;
+}
+
+/* It is believed like any other fact, and no real one looks like a kernel's address. */
+static fact_t fact_of_tie(const struct loss *loss)
+{
+	return loss->address & ~UINT64_C(1);
+}
+
+bool patching_wants_search(const struct patching *patching, const struct flow *flow,
+			   const struct decoded *decoded)
+{
+	const struct window *window = patching->window;
+	bool retries = hash_mix(hash_mix(window->position, window->size), window->handover) %
+			       WINDOWS_PER_RETRY ==
+		       0;
+
+	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++) {
+		const struct loss *loss = &flow->losses.items[i];
+
+		if (loss->cause == LOSS_DISAGREEMENT && loss->image &&
+		    image_has_patches(images_at(flow->graph->images, loss->image)))
+			return true;
+		if (loss->cause == LOSS_UNDECIDED &&
+		    (retries || facts_get(&patching->beliefs, fact_of_tie(loss)) == FACT_UNKNOWN))
+			return true;
+	}
+	return false;
+}
+
+void patching_note_ties(struct patching *patching, const struct flow *flow,
+			const struct decoded *decoded)
+{
+	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++) {
+		const struct loss *loss = &flow->losses.items[i];
+
+		if (loss->cause == LOSS_UNDECIDED && patching->beliefs.list.count < MAX_BELIEFS)
+			patching->failed |=
+				!facts_set(&patching->beliefs, fact_of_tie(loss), FACT_TRUE);
+	}
 }

@@ -66,6 +66,14 @@ static inline size_t patching_next_misfit(struct patching *patching, size_t offs
 	return SIZE_MAX;
 }
 
-/* In inference.c. Searches bytes [from, to) of the window. True if another pass would do better. */
-bool patching_infer(struct patching *patching, struct table *long_blocks, size_t from, size_t to);
+/* Whether the losses of a first pass are of a kind that a search may cure. */
+bool patching_wants_search(const struct patching *patching, const struct flow *flow,
+			   const struct decoded *decoded);
+/* Notes the sites that are still undecided after one that found nothing. */
+void patching_note_ties(struct patching *patching, const struct flow *flow,
+			const struct decoded *decoded);
+
+/* In inference.c. Searches the window after a first pass. True if another pass would do better. */
+bool patching_infer(struct patching *patching, struct table *long_blocks, const struct flow *flow,
+		    const struct decoded *decoded);
 void inference_free(struct inference *inference);

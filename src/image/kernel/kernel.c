@@ -60,6 +60,8 @@ bool symbols_find(const struct elf_file *file, const struct wanted_symbol *wante
 				    strcmp(symbols.name, own->name) != 0)
 					continue;
 				*own->address = symbols.symbol.st_value;
+				if (own->size)
+					*own->size = symbols.symbol.st_size;
 				found += *own->address != 0;
 			}
 		}
@@ -70,11 +72,18 @@ bool symbols_find(const struct elf_file *file, const struct wanted_symbol *wante
 const char *kernel_read_reference(struct image *image, const struct elf_file *file)
 {
 	const char *wanted = reference_symbol(image);
+	struct landmarks *own = &image->landmarks;
 	const struct wanted_symbol symbols[] = {
-		{ wanted, &image->link_reference },
-		{ "__start___jump_table", &image->landmarks.jump_table },
-		{ "__stop___jump_table", &image->landmarks.jump_table_end },
-		{ NOP_CALLBACK, &image->landmarks.nop_callback }
+		{ wanted, &image->link_reference, NULL },
+		{ "__start___jump_table", &own->jump_table, NULL },
+		{ "__stop___jump_table", &own->jump_table_end, NULL },
+		{ NOP_CALLBACK, &own->nop_callback, NULL },
+		{ "spectre_v4_patch_fw_mitigation_enable", &own->spectre_callback, NULL },
+		{ "cpu_mitigations_off", &own->mitigations_off, NULL },
+		{ "cpu_switch_to", &own->switch_registers, NULL },
+		{ "__switch_to", &own->switch_to.address, &own->switch_to.size },
+		{ "spectre_v4_enable_task_mitigation", &own->task_mitigation.address,
+		  &own->task_mitigation.size },
 	};
 	struct section section;
 

@@ -15,6 +15,7 @@ struct symbol_reader {
 struct wanted_symbol {
 	const char *name;
 	uint64_t *address; /* which must start as 0 */
+	uint64_t *size;	   /* or NULL */
 };
 
 /* Its section has no handle if there is none. */

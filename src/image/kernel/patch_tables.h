@@ -27,7 +27,12 @@ void patches_add_alternative(struct image *image, const struct alternative *alte
 void patches_add_jump_label(struct image *image, uint64_t site, uint64_t target, uint64_t key);
 void patches_add_import(struct image *image, uint64_t site, bool links, const char *name);
 uint64_t symbol_hash(const char *name);
+/* One of the image's own, which is none of the CPU's capabilities. */
+fact_t patches_own_fact(const struct image *image, uint64_t identity, bool can_change);
+bool patches_read(struct image *image, uint64_t offset, uint32_t *instruction);
 
 /* vmlinux_tables.c and module_tables.c */
 void vmlinux_read_patches(struct image *image, const struct elf_file *file);
 void module_read_patches(struct image *image, const struct elf_file *file);
+/* hidden_facts.c */
+void vmlinux_find_hidden_facts(struct image *image);

@@ -12,7 +12,7 @@ enum {
 	MAX_PATCHES = 1 << 22,
 };
 
-static bool read_instruction(struct image *image, uint64_t offset, uint32_t *instruction)
+bool patches_read(struct image *image, uint64_t offset, uint32_t *instruction)
 {
 	struct code code = image_code(image, offset);
 	struct reader reader = reader_of(code.bytes, code.size);
@@ -21,7 +21,7 @@ static bool read_instruction(struct image *image, uint64_t offset, uint32_t *ins
 	return !reader.overrun && offset % 4 == 0;
 }
 
-static fact_t own_fact(const struct image *image, uint64_t identity, bool can_change)
+fact_t patches_own_fact(const struct image *image, uint64_t identity, bool can_change)
 {
 	return place_of(image->id, hash_mix(can_change, identity) % (OFFSET_LIMIT / 2) * 2) |
 	       can_change;
@@ -42,7 +42,7 @@ static bool matters(const struct image *image, const struct patch *patch)
 static void add(struct image *image, struct patch patch)
 {
 	patch.order = image->patches.count;
-	if (patch.order < MAX_PATCHES && read_instruction(image, patch.offset, &patch.original) &&
+	if (patch.order < MAX_PATCHES && patches_read(image, patch.offset, &patch.original) &&
 	    matters(image, &patch) && !array_push(&image->patches, patch))
 		images_out_of_memory(image->set);
 }
@@ -54,7 +54,7 @@ static bool read_replacement(struct image *image, const struct alternative *alte
 	struct a64_flow flow;
 	int64_t target;
 
-	if (!read_instruction(image, alternative->replacement + at, instruction))
+	if (!patches_read(image, alternative->replacement + at, instruction))
 		return false;
 	flow = a64_classify(*instruction);
 	target = (int64_t)at + flow.offset;
@@ -75,12 +75,13 @@ static bool read_replacement(struct image *image, const struct alternative *alte
 void patches_add_alternative(struct image *image, const struct alternative *alternative)
 {
 	bool has_callback = !alternative->replacement_size;
-	struct patch patch = { .fact = has_callback && alternative->callback
-					       ? own_fact(image, alternative->callback, false)
-					       : 2 * (fact_t)(alternative->capability &
-							      CAPABILITY_MASK),
-			       .instruction = A64_NOP,
-			       .value = true };
+	struct patch patch = {
+		.fact = has_callback && alternative->callback
+				? patches_own_fact(image, alternative->callback, false)
+				: 2 * (fact_t)(alternative->capability & CAPABILITY_MASK),
+		.instruction = A64_NOP,
+		.value = true
+	};
 
 	for (unsigned at = 0; at < alternative->size; at += 4) {
 		patch.offset = alternative->site + at;
@@ -96,15 +97,16 @@ void patches_add_jump_label(struct image *image, uint64_t site, uint64_t target,
 	uint32_t original;
 	bool jumps;
 
-	if (!read_instruction(image, site, &original) || !image_address(image, site, &from) ||
+	if (!patches_read(image, site, &original) || !image_address(image, site, &from) ||
 	    !image_address(image, target, &to))
 		return;
 	jumps = original == A64_NOP;
-	add(image, (struct patch){ .offset = site,
-				   .fact = own_fact(image, key & ~(uint64_t)KEY_FLAGS, true),
-				   .instruction = jumps ? a64_retarget(A64_B, (int64_t)(to - from))
-							: A64_NOP,
-				   .value = jumps != (key & 1) });
+	add(image,
+	    (struct patch){ .offset = site,
+			    .fact = patches_own_fact(image, key & ~(uint64_t)KEY_FLAGS, true),
+			    .instruction =
+				    jumps ? a64_retarget(A64_B, (int64_t)(to - from)) : A64_NOP,
+			    .value = jumps != (key & 1) });
 }
 
 uint64_t symbol_hash(const char *name)
@@ -123,6 +125,27 @@ void patches_add_import(struct image *image, uint64_t site, bool links, const ch
 				   .instruction = links ? A64_BL : A64_B });
 }
 
+/* The decoder looks for the next site at each block that it reads. */
+static void index_patches(struct image *image)
+{
+	size_t count = image->patches.count;
+	uint64_t last = count ? array_last(&image->patches)->offset : 0;
+
+	while (last >> image->patch_shift > count)
+		image->patch_shift++;
+	if (!array_reserve(&image->patches_before, count + 2)) {
+		images_out_of_memory(image->set);
+		image->patches.count = 0;
+		return;
+	}
+	for (uint32_t at = 0; image->patches_before.count < count + 2;) {
+		while (at < count && image->patches.items[at].offset >> image->patch_shift <
+					     image->patches_before.count)
+			at++;
+		image->patches_before.items[image->patches_before.count++] = at;
+	}
+}
+
 static void read_patches(struct image *image, const struct elf_file *file)
 {
 	if (!image->status.patched || image->machine != EM_AARCH64)
@@ -135,6 +158,7 @@ static void read_patches(struct image *image, const struct elf_file *file)
 	for (size_t i = 1; i < image->patches.count; i++)
 		image->patches.items[i].overrides =
 			image->patches.items[i].offset == image->patches.items[i - 1].offset;
+	index_patches(image);
 }
 
 static void read_exports(struct image *image, const struct elf_file *file)
@@ -169,14 +193,16 @@ bool image_has_patches(struct image *image)
 
 const struct patch *image_next_patch(struct image *image, uint64_t offset)
 {
+	const uint32_t *bounds;
 	size_t at;
 
-	if (!image_has_patches(image))
+	if (!image_has_patches(image) || offset > array_last(&image->patches)->offset)
 		return NULL;
-	at = array_search(patch, &image->patches, patch->offset < offset);
+	bounds = &image->patches_before.items[offset >> image->patch_shift];
+	at = binary_search(i, bounds[0], bounds[1], image->patches.items[i].offset < offset);
 	while (at + 1 < image->patches.count && image->patches.items[at + 1].overrides)
 		at++;
-	return at < image->patches.count ? &image->patches.items[at] : NULL;
+	return &image->patches.items[at];
 }
 
 bool image_export(struct image *image, uint64_t import, uint64_t *offset)

@@ -45,10 +45,10 @@ static uint64_t first_high_constant(struct image *image, uint64_t offset)
 static void read_trampoline(struct image *image, const struct elf_file *file)
 {
 	uint64_t start = 0, end = 0, exit = 0, return_path = 0, offset, alias;
-	const struct wanted_symbol wanted[] = { { "__entry_tramp_text_start", &start },
-						{ "__entry_tramp_text_end", &end },
-						{ "tramp_exit", &exit },
-						{ "ret_to_user", &return_path } };
+	const struct wanted_symbol wanted[] = { { "__entry_tramp_text_start", &start, NULL },
+						{ "__entry_tramp_text_end", &end, NULL },
+						{ "tramp_exit", &exit, NULL },
+						{ "ret_to_user", &return_path, NULL } };
 
 	if (image->machine != EM_AARCH64)
 		return;

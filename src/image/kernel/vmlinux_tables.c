@@ -112,4 +112,5 @@ void vmlinux_read_patches(struct image *image, const struct elf_file *file)
 {
 	read_alternatives(image, file);
 	read_jump_labels(image, file);
+	vmlinux_find_hidden_facts(image);
 }
