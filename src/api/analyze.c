@@ -2,18 +2,10 @@
 #include "conversion/measuring.h"
 #include "output/report/report.h"
 
-enum {
-	USUAL_WIDTH = 80,
-	NARROWEST_WIDTH = 40,
-	WIDEST_WIDTH = 10000,
-};
-
 static struct screen screen_of(const struct auxprof_options *options)
 {
-	size_t width = options->columns ? (size_t)options->columns : USUAL_WIDTH;
-
-	return (struct screen){ MIN(MAX(width, NARROWEST_WIDTH), WIDEST_WIDTH),
-				options->style >= STYLE_BARS, options->style == STYLE_COLOUR };
+	return (struct screen){ screen_width(options->columns), options->style >= STYLE_BARS,
+				options->style == STYLE_COLOUR };
 }
 
 static struct report_style style_of(const struct auxprof_options *options)

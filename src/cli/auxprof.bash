@@ -8,7 +8,7 @@ _auxprof() {
 	[[ $word == = ]] && word=
 	[[ $option == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}
 	case $option in
-	-f | --format) choices='pprof chrome perfetto bolt clang gcc go callgraph autofdo llvm perfscript perfdata folded jsonl counts' ;;
+	-f | --format) choices='pprof chrome perfetto calls bolt clang gcc go callgraph autofdo llvm perfscript perfdata folded jsonl counts' ;;
 	--basis) choices='samples trace' ;;
 	--by) choices='function line loop branch call binary' ;;
 	--counts) choices='weighted raw' ;;
@@ -18,7 +18,7 @@ _auxprof() {
 	*)
 		if [[ $word == -* ]]; then
 			choices='--autofdo-base --binary --buildid-dir --comm --counts --cpu --decoder
-				--each --event --format --help --itrace --jobs --json --kallsyms
+				--each --event --format --help --itrace --jobs --json --kallsyms --last
 				--max-slices --output --pid --quiet --recursive --resume --search --stats
 				--stitch --strict --symfs --tid --time --verbose --version --vmlinux
 				--basis --contexts --gcov-version --min-duration --names --by --top --list-inputs'

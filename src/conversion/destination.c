@@ -17,6 +17,7 @@ bool destination_open(struct destination *destination, const char *path)
 	output->one_binary = conversion->options->images.binary != NULL;
 	output->raw_counts = conversion->options->settings.raw_counts;
 	output->threads = conversion->pipeline.worker_count;
+	output->columns = conversion->options->columns;
 	output->notes = &target->summary->notes;
 	output->error = target->error;
 	target->writer = destination->format->open(output);

@@ -36,6 +36,8 @@ struct output {
 	bool autofdo_first_load;      /* --autofdo-base=first-load */
 	uint64_t max_slices;	      /* --max-slices: 0 is the default limit, UINT64_MAX is none */
 	struct duration min_duration; /* --min-duration */
+	uint64_t last_calls;	      /* --last, or 0 */
+	uint64_t columns;	      /* of the terminal, or 0 */
 	bool names;		      /* --names */
 	bool contexts;		      /* --contexts */
 	uint64_t gcov_version;	      /* --gcov-version, or 0 */
@@ -56,6 +58,7 @@ struct format {
 	bool read_in_gzip;	      /* though binary, it may have a name that ends in .gz */
 	bool go_only;		      /* of use only for a program in Go */
 	const struct format *variant; /* what --contexts or --basis trace makes of it */
+	bool trace_only;	      /* neither samples nor branch stacks can stand in for trace */
 	bool one_recording;	      /* it cannot merge several */
 	void *(*open)(const struct output *output);
 	/* COMM, FORK, EXIT, MMAP and MMAP2. */
@@ -75,6 +78,7 @@ struct format {
 	X(pprof) \
 	X(chrome) \
 	X(perfetto) \
+	X(calls) \
 	X(bolt) \
 	X(clang) \
 	X(gcc) \

@@ -42,7 +42,7 @@ def small(data):
         (["convert", "x", "--json"], "goes with info"),
         (["report", "x", "--contexts"], "--contexts goes with -f clang, not with report"),
         (["convert", "x", "-fbolt", "--names"], "goes with -f jsonl, not with convert -f bolt"),
-        (["convert", "x", "--max-slices=0"], "goes with -f chrome and -f perfetto"),
+        (["convert", "x", "--max-slices=0"], "goes with -f chrome, -f perfetto and"),
         (["convert", "x", "-fbolt", "--basis=samples"], "goes with -f pprof and -f folded"),
         (["convert", "x", "--autofdo-base=file-offset"], "goes with -f autofdo"),
         (["convert", "x", "--by=function"], "goes with report and diff"),

@@ -110,6 +110,8 @@ static bool suits(const struct format *format, const struct input *input)
 		return false;
 	if (input->reading.plan.mode == RECORDING_COUNTS_FILE)
 		return format->needs & (NEEDS_COUNTS | NEEDS_TRACE_STACKS);
+	if (format->trace_only)
+		return stats->instructions;
 	return has_flow ||
 	       (stats->samples && (!format->per_binary || format->needs & NEEDS_PLAIN_SAMPLES));
 }

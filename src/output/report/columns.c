@@ -100,9 +100,15 @@ static void drop_arguments(struct text *brief, const char *name)
 
 static void fit(struct text *fitted, const char *text, enum column_kind kind, size_t width)
 {
+	size_t indent = MIN(strspn(text, " "), width * 3 / 4), kept;
 	struct text brief = { 0 };
-	size_t kept = width - MIN(width, strlen(ellipsis));
 
+	if (display_width(text) > width) {
+		text_add_bytes(fitted, text, indent);
+		text += strspn(text, " ");
+		width -= indent;
+	}
+	kept = width - MIN(width, strlen(ellipsis));
 	if (display_width(text) > width && kind == COLUMN_NAME) {
 		drop_arguments(&brief, text);
 		fitted->failed |= brief.failed;

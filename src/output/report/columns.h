@@ -5,6 +5,9 @@
 #include "output/report/numbers.h"
 
 enum {
+	USUAL_WIDTH = 80,
+	NARROWEST_WIDTH = 40,
+	WIDEST_WIDTH = 10000,
 	MAX_COLUMNS = 10
 };
 
@@ -13,6 +16,12 @@ struct screen {
 	size_t width;
 	bool bars, colour;
 };
+
+/* `columns` is the terminal's, or 0. */
+static inline size_t screen_width(uint64_t columns)
+{
+	return columns ? (size_t)MIN(MAX(columns, NARROWEST_WIDTH), WIDEST_WIDTH) : USUAL_WIDTH;
+}
 
 enum column_kind {
 	COLUMN_NUMBER, /* aligned to the right */

@@ -128,10 +128,10 @@ static struct json *begin_instant(struct chrome *chrome, const struct track_id *
 	return json;
 }
 
-static void add_instant(void *state, const struct track_id *track, enum instant_kind kind,
-			uint64_t time)
+static void add_instant(void *state, const struct track_id *track, const struct instant *instant)
 {
-	json_close(begin_instant(state, track, instant_name(kind), "gap", time), "}");
+	json_close(begin_instant(state, track, instant_name(instant->kind), "gap", instant->time),
+		   "}");
 }
 
 static void add_sample(void *state, const struct track_id *track, const struct sample *sample,

@@ -30,7 +30,7 @@ static void make_label(struct labels *labels, const struct function *function, c
 	text_add_bytes(&bare, name,
 		       clone_base_length(function, name, function ? CLONE_MOVED_BLOCKS : 0));
 	if (!bare.failed && names_index(&labels->names, text_string(&bare), &made->name))
-		label = table_intern(&labels->list, &(struct label){ entry, made->name });
+		label = table_intern(&labels->list, &(struct label){ entry, .name = made->name });
 	labels->failed |= !label;
 	made->label = label ? table_index(&labels->list, label) + 1 : 0;
 	text_free(&bare);
@@ -67,6 +67,19 @@ struct placed_label labels_look_up(struct labels *labels, place_t place)
 	if (known && !known->label)
 		find_label(labels, known);
 	return known ? *known : (struct placed_label){ 0 };
+}
+
+uint32_t labels_add_site(struct labels *labels, uint32_t label, place_t site, bool began_earlier)
+{
+	const struct label *plain, *own = NULL;
+
+	if (!labels->failed) {
+		plain = labels_at(labels, label);
+		own = table_intern(&labels->list, &(struct label){ plain->entry, plain->name, site,
+								   began_earlier });
+	}
+	labels->failed |= !own;
+	return own ? table_index(&labels->list, own) : 0;
 }
 
 place_t labels_frame_place(const struct labels *labels, const struct sample *sample, size_t index)

@@ -186,15 +186,14 @@ static void end_slice(void *state, const struct track_id *track, const struct sl
 						    .type = PERFETTO__TRACK_EVENT__TYPE__END });
 }
 
-static void add_instant(void *state, const struct track_id *track, enum instant_kind kind,
-			uint64_t time)
+static void add_instant(void *state, const struct track_id *track, const struct instant *instant)
 {
 	struct perfetto *perfetto = state;
-	uint32_t iid = FIRST_INSTANT_IID + kind;
+	uint32_t iid = FIRST_INSTANT_IID + instant->kind;
 
 	perfetto_add_event(perfetto->stream,
-			   (struct perfetto_event){ time, uuid_of(perfetto, track), iid % 8, false,
-						    iid % 8,
+			   (struct perfetto_event){ instant->time, uuid_of(perfetto, track),
+						    iid % 8, false, iid % 8,
 						    PERFETTO__TRACK_EVENT__TYPE__INSTANT });
 }
 

@@ -169,7 +169,9 @@ static bool draw_strokes(void *context, const char *bytes, size_t size)
 		else if (stroke.kind == STROKE_SAMPLE)
 			draw_sample(replay, stack, &stroke, &reader);
 		else if (replay->instants++ % replay->instant_step == 0)
-			slices_instant(slices, stack, stroke.detail, stroke.point.time);
+			slices_instant(
+				slices, stack,
+				(struct instant){ stroke.point.time, stroke.detail, stroke.label });
 	}
 	return slices->failed ? fail_memory(replay->error) : slices->encoder->drain(slices->state);
 }

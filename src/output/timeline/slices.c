@@ -30,12 +30,14 @@ static bool defer(const struct slices *slices, const struct slice_stack *stack,
 	return true;
 }
 
-void slices_instant(struct slices *slices, const struct slice_stack *stack, enum instant_kind kind,
-		    uint64_t time)
+void slices_instant(struct slices *slices, const struct slice_stack *stack, struct instant instant)
 {
 	if (!defer(slices, stack, STROKE_INSTANT,
-		   (struct stroke){ { time, 0 }, .detail = (unsigned)kind & 3 }, 0))
-		slices->encoder->instant(slices->state, &stack->track, kind, time);
+		   (struct stroke){ { instant.time, 0 },
+				    instant.label,
+				    .detail = (unsigned)instant.kind & 3 },
+		   0))
+		slices->encoder->instant(slices->state, &stack->track, &instant);
 }
 
 void slices_sample(struct slices *slices, const struct slice_stack *stack,
@@ -50,7 +52,7 @@ void slices_sample(struct slices *slices, const struct slice_stack *stack,
 void slices_open(struct slices *slices, struct slice_stack *stack, uint32_t label,
 		 struct track_point start, enum slice_timing timing)
 {
-	if (!array_push(&stack->open, (struct pending_slice){ { start.time, 0, label, timing },
+	if (!array_push(&stack->open, (struct pending_slice){ { start.time, 0, label, timing, 0 },
 							      start.instructions,
 							      SLICE_UNDECIDED }))
 		slices->failed = true;
@@ -103,6 +105,7 @@ void slices_close(struct slices *slices, struct slice_stack *stack, struct track
 	if (pending->state == SLICE_UNDECIDED)
 		decide_with_callers(slices, stack, pending);
 	pending->slice.end = end.time;
+	pending->slice.instructions = end.instructions - start.instructions;
 	if (start.time == stack->begin.time ||
 	    (stack->open.count && array_last(&stack->open)->slice.start == start.time)) {
 		slices->failed |= !array_push(&stack->held, *pending);

@@ -1,6 +1,10 @@
 /* Control flow as the moments at which calls begin and end. It knows nothing of time. */
 #include "output/timeline/timeline_internal.h"
 
+#include "code/blocks.h"
+#include "isa/a64_stack.h"
+#include "symbol/symbols.h"
+
 void timeline_free(struct timeline *timeline)
 {
 	labels_free(&timeline->labels);
@@ -33,14 +37,17 @@ static void close_from(struct timeline *timeline, struct timeline_thread *thread
 	}
 }
 
+/* `site` is that of a label. */
 static void open_frame(struct timeline *timeline, struct timeline_thread *thread, int32_t depth,
-		       place_t place, bool earlier)
+		       place_t place, place_t site, bool earlier)
 {
 	uint32_t name, label = labels_find(&timeline->labels, place, &name);
 	/* A call that began earlier goes around every slice so far, and deepens them all. */
 	uint32_t height = earlier ? thread->height + 1 : (uint32_t)thread->frames.count + 1;
-	struct timeline_frame frame = { depth, name, height <= TIMELINE_DEPTH_LIMIT };
+	struct timeline_frame frame = { depth, name, height <= timeline->depth_limit };
 
+	if (timeline->is_listing)
+		label = labels_add_site(&timeline->labels, label, site, earlier || !site);
 	timeline->too_deep += !frame.shown;
 	if (!array_push(&thread->frames, frame)) {
 		timeline->failed = true;
@@ -59,12 +66,14 @@ static void enter_run(struct timeline *timeline, struct timeline_thread *thread,
 		      const struct run *run, int32_t depth)
 {
 	const struct timeline_frame *top;
+	bool earlier;
 	uint32_t name;
 
 	if (!thread->begun) {
 		add_mark(timeline, MARK_BEGIN, 0);
 		thread->begun = true;
 		thread->exit = BRANCH_NONE;
+		thread->last = 0;
 		thread->height = 0;
 		thread->depth = thread->lowest_depth = depth;
 	}
@@ -73,7 +82,7 @@ static void enter_run(struct timeline *timeline, struct timeline_thread *thread,
 		   has_returned(thread) ? MIN(thread->depth, (int64_t)depth + 1)
 					: (int64_t)depth + 1);
 	top = thread->frames.count ? array_last(&thread->frames) : NULL;
-	if (top && top->depth < depth && thread->frames.count == TIMELINE_DEPTH_LIMIT) {
+	if (top && top->depth < depth && thread->frames.count == timeline->depth_limit) {
 		timeline->too_deep += depth > thread->depth;
 		return;
 	}
@@ -82,12 +91,30 @@ static void enter_run(struct timeline *timeline, struct timeline_thread *thread,
 		return;
 	/* A tail call takes the place of its caller. */
 	close_from(timeline, thread, depth);
-	open_frame(timeline, thread, depth, run->start, depth < thread->lowest_depth);
+	earlier = depth < thread->lowest_depth;
+	open_frame(timeline, thread, depth, run->start,
+		   earlier ? place_of_call(timeline->labels.images, run->start, thread->last)
+			   : thread->last,
+		   earlier);
 	thread->lowest_depth = MIN(thread->lowest_depth, depth);
+}
+
+uint32_t timeline_stop_label(struct timeline *timeline, const struct timeline_thread *thread)
+{
+	/* A fault stops the trace before its instruction, and a system call after itself. */
+	bool is_at_last = !thread->next ||
+			  a64_is_system_call(instruction_at(timeline->labels.images, thread->last));
+	place_t place = is_at_last ? thread->last : thread->next;
+	uint32_t name;
+
+	return labels_add_site(&timeline->labels, labels_find(&timeline->labels, place, &name),
+			       place, false);
 }
 
 void timeline_end(struct timeline *timeline, struct timeline_thread *thread)
 {
+	if (timeline->is_listing && thread->begun)
+		add_mark(timeline, MARK_STOP, timeline_stop_label(timeline, thread));
 	close_from(timeline, thread, INT64_MIN);
 	thread->begun = false;
 }
@@ -121,6 +148,8 @@ void timeline_add_passage(struct timeline *timeline, struct timeline_thread *thr
 		timeline->position += run->instructions;
 		thread->depth = passage->depths[i];
 		thread->exit = run->exit;
+		thread->last = run->end;
+		thread->next = run->exit == BRANCH_NONE ? run_next(run) : run->target;
 	}
 	for (; next_time < passage->time_count; next_time++)
 		add_anchor(timeline, timeline->position, passage->times[next_time].nanoseconds);
@@ -151,8 +180,9 @@ void timeline_end_at_sample(struct timeline *timeline, struct timeline_thread *t
 				 thread->frames.items[0].name;
 	timeline_end(timeline, thread);
 	for (size_t i = open; agrees && i <= sample->caller_count; i++) {
-		open_frame(timeline, thread, 0, labels_frame_place(&timeline->labels, sample, i),
-			   true);
+		place_t place = labels_frame_place(&timeline->labels, sample, i);
+
+		open_frame(timeline, thread, 0, place, place, true);
 		timeline_end(timeline, thread);
 	}
 }

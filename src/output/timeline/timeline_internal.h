@@ -17,6 +17,10 @@ enum {
 struct label {
 	place_t entry; /* of the function, or 0 for code that has none */
 	uint64_t name; /* an index in `names`. Jumps between labels of one name are no calls */
+	/* These two only in a listing. The site is where it was called, or where the trace stops.
+	 */
+	place_t site;
+	uint64_t began_earlier; /* than the trace. Its site is then the call that it had made */
 };
 
 struct placed_label {
@@ -38,6 +42,8 @@ void labels_init(struct labels *labels, struct images *images);
 void labels_free(struct labels *labels);
 /* The slow part of labels_find(). */
 struct placed_label labels_look_up(struct labels *labels, place_t place);
+/* The label of the same function with a site. */
+uint32_t labels_add_site(struct labels *labels, uint32_t label, place_t site, bool began_earlier);
 /* The place of a frame of a sample: 0 is its leaf, and 1 the first caller. */
 place_t labels_frame_place(const struct labels *labels, const struct sample *sample, size_t index);
 
@@ -108,6 +114,11 @@ bool perfetto_stream_commit(struct perfetto_stream *stream);
 
 /* What a file format must do to hold a timeline. Times are in nanoseconds. */
 
+enum {
+	/* Above every thread ID: the idle thread, and unknown ones, run on all CPUs at once. */
+	CPU_TRACK_BASE = 1 << 30
+};
+
 struct track_id {
 	int32_t pid, tid;
 	uint32_t number; /* from 0, in the order in which tracks appear */
@@ -125,16 +136,26 @@ struct slice {
 	uint64_t start, end;
 	uint32_t label;
 	enum slice_timing timing;
+	uint64_t instructions; /* once it has ended */
 };
 
 enum instant_kind {
 	INSTANT_GAP,
 	INSTANT_UNTRACED,
 	INSTANT_COUNT,
+	INSTANT_STOP = INSTANT_COUNT, /* of unbroken trace, which only a listing gets */
+};
+
+struct instant {
+	uint64_t time;
+	enum instant_kind kind;
+	uint32_t label; /* of a stop */
 };
 
 struct encoder {
 	uint64_t default_limit; /* on slices: what the format's viewers open with ease */
+	/* It tells where calls were made and where the trace stops, and has no use for samples. */
+	bool is_listing;
 	/* NULL after setting `output->error`. The labels grow, and outlive the state. */
 	void *(*open)(const struct output *output, struct labels *labels);
 	/*
@@ -145,8 +166,7 @@ struct encoder {
 	 */
 	void (*begin)(void *state, const struct track_id *track, const struct slice *slice);
 	void (*end)(void *state, const struct track_id *track, const struct slice *slice);
-	void (*instant)(void *state, const struct track_id *track, enum instant_kind kind,
-			uint64_t time);
+	void (*instant)(void *state, const struct track_id *track, const struct instant *instant);
 	void (*sample)(void *state, const struct track_id *track, const struct sample *sample,
 		       uint32_t label, uint64_t time);
 	/* Once for each track, at the end. `process` is NULL if the process has been named. */
@@ -178,7 +198,8 @@ static inline const char *sample_category(const struct sample *sample)
 /* timeline.c */
 
 enum {
-	TIMELINE_DEPTH_LIMIT = 512 /* Perfetto drops what is deeper */
+	TIMELINE_DEPTH_LIMIT = 512, /* Perfetto drops what is deeper */
+	LISTING_DEPTH_LIMIT = 1 << 20
 };
 
 enum mark_kind {
@@ -186,8 +207,9 @@ enum mark_kind {
 	MARK_OPEN,
 	MARK_OPEN_EARLIER, /* a call that was under way at MARK_BEGIN; no other is open */
 	MARK_CLOSE,	   /* the innermost open call */
-	MARK_GAP,
+	MARK_GAP,	   /* this and the rest are in the order of the instants */
 	MARK_UNTRACED,
+	MARK_STOP,
 };
 
 struct mark {
@@ -213,14 +235,17 @@ struct timeline_frame {
 struct timeline_thread {
 	ARRAY(struct timeline_frame) frames;
 	bool begun;
-	uint8_t exit; /* of the latest run */
+	uint8_t exit;	    /* of the latest run */
+	place_t last, next; /* its last instruction, and the one that follows if that is known */
 	int32_t depth, lowest_depth;
 	uint32_t height; /* of the deepest slice since MARK_BEGIN */
 };
 
-/* A zeroed one is ready once its labels are. */
+/* A zeroed one is ready once its first three members are. */
 struct timeline {
 	struct labels labels;
+	bool is_listing;
+	uint32_t depth_limit;
 	/* The batch: one window, or one passage of full trace. */
 	ARRAY(struct mark) marks;
 	ARRAY(struct anchor) anchors;
@@ -234,6 +259,8 @@ void timeline_free(struct timeline *timeline);
 void timeline_start_batch(struct timeline *timeline);
 void timeline_add_passage(struct timeline *timeline, struct timeline_thread *thread,
 			  const struct passage *passage);
+/* The label of the place where the thread's trace has come to. */
+uint32_t timeline_stop_label(struct timeline *timeline, const struct timeline_thread *thread);
 /* Closes every open call. */
 void timeline_end(struct timeline *timeline, struct timeline_thread *thread);
 /* The same, then draws the sample's further callers around them. */
@@ -299,8 +326,7 @@ struct slices {
 
 /* Unbroken trace begins here. No slice may be open. */
 void slices_begin(struct slices *slices, struct slice_stack *stack, struct track_point point);
-void slices_instant(struct slices *slices, const struct slice_stack *stack, enum instant_kind kind,
-		    uint64_t time);
+void slices_instant(struct slices *slices, const struct slice_stack *stack, struct instant instant);
 void slices_sample(struct slices *slices, const struct slice_stack *stack,
 		   const struct sample *sample, uint32_t label, uint64_t time);
 void slices_open(struct slices *slices, struct slice_stack *stack, uint32_t label,

@@ -10,9 +10,7 @@
 #include <inttypes.h>
 
 enum {
-	MARKS_PER_DRAIN = 256,
-	/* Above every thread ID: the idle thread, and unknown ones, run on all CPUs at once. */
-	CPU_TRACK_BASE = 1 << 30,
+	MARKS_PER_DRAIN = 256
 };
 
 struct track {
@@ -77,7 +75,9 @@ void tracks_close(void *writer)
 void *tracks_open(const struct output *output, const struct encoder *encoder)
 {
 	struct tracks *tracks = calloc(1, sizeof(*tracks));
-	uint64_t limit = output->max_slices ? output->max_slices : encoder->default_limit;
+	uint64_t limit = output->max_slices   ? output->max_slices
+			 : output->last_calls ? UINT64_MAX
+					      : encoder->default_limit;
 
 	if (!tracks) {
 		(void)fail_memory(output->error);
@@ -95,6 +95,9 @@ void *tracks_open(const struct output *output, const struct encoder *encoder)
 					  .limit = tracks->limit,
 					  .shortest = output->min_duration.amount,
 					  .by_instructions = output->min_duration.in_instructions };
+	tracks->timeline.is_listing = encoder->is_listing;
+	tracks->timeline.depth_limit =
+		encoder->is_listing ? LISTING_DEPTH_LIMIT : TIMELINE_DEPTH_LIMIT;
 	labels_init(&tracks->timeline.labels, output->profile->images);
 	tracks->slices.state = encoder->open(output, &tracks->timeline.labels);
 	if (tracks->slices.state)
@@ -149,6 +152,11 @@ static void close_down_to(struct tracks *tracks, struct track *track, size_t dep
 
 static void end_calls(struct tracks *tracks, struct track *track)
 {
+	if (tracks->timeline.is_listing && track->flow.begun)
+		slices_instant(
+			&tracks->slices, &track->stack,
+			(struct instant){ track->clock.now, INSTANT_STOP,
+					  timeline_stop_label(&tracks->timeline, &track->flow) });
 	close_down_to(tracks, track, 0);
 	track->flow.frames.count = 0;
 	track->flow.begun = false;
@@ -173,8 +181,10 @@ static void draw_mark(struct tracks *tracks, struct track *track, const struct m
 		break;
 	case MARK_GAP:
 	case MARK_UNTRACED:
+	case MARK_STOP:
 		slices_instant(&tracks->slices, &track->stack,
-			       mark->kind == MARK_GAP ? INSTANT_GAP : INSTANT_UNTRACED, mark->time);
+			       (struct instant){ mark->time, mark->kind - MARK_GAP + INSTANT_GAP,
+						 mark->label });
 	}
 }
 
@@ -301,6 +311,8 @@ bool tracks_sample(void *writer, const struct sample *sample)
 		time = clock_time_sample(&track->clock, sample);
 	else if (!draw_window(tracks, track, sample, &time))
 		return false;
+	if (tracks->timeline.is_listing)
+		return drain(tracks);
 	if (!tracks->has_trace && !spool_stack(tracks, track, sample, time))
 		return false;
 	slices_sample(&tracks->slices, &track->stack, sample, leaf, time);
@@ -394,7 +406,7 @@ static bool end_tracks(struct tracks *tracks)
 	for (size_t i = 0; i < tracks->list.count; i++) {
 		struct track *track = track_at(tracks, i);
 
-		close_down_to(tracks, track, 0);
+		end_calls(tracks, track);
 		slices_begin(&tracks->slices, &track->stack, (struct track_point){ 0 });
 	}
 	written = drain(tracks) &&
@@ -411,6 +423,10 @@ static bool end_tracks(struct tracks *tracks)
 static void add_notes(const struct tracks *tracks)
 {
 	struct notes *notes = tracks->output->notes;
+	bool is_listing = tracks->timeline.is_listing;
+	const char *untimed =
+		is_listing ? "the calls have no times"
+			   : "the lengths of slices are estimated from instruction counts";
 
 	if (tracks->slices.too_short)
 		notes_add(notes, NOTE_HINT, "short-calls",
@@ -420,23 +436,24 @@ static void add_notes(const struct tracks *tracks)
 			  tracks->slices.by_instructions ? "i" : "ns");
 	if (tracks->timeline.too_deep)
 		notes_add(notes, NOTE_WARNING, "depth-limit",
-			  "%" PRIu64 " calls were left out, since Perfetto shows only %d levels",
-			  tracks->timeline.too_deep, TIMELINE_DEPTH_LIMIT);
+			  "%" PRIu64 " calls were left out, since %s shows only %" PRIu32 " levels",
+			  tracks->timeline.too_deep, is_listing ? "the list" : "Perfetto",
+			  tracks->timeline.depth_limit);
 	if (tracks->wrong_clock)
-		notes_add(
-			notes, NOTE_WARNING, "timestamp-rate",
-			"the trace's timestamps tick faster than the recording's clock allows, so "
-			"the lengths of slices are estimated from instruction counts");
+		notes_add(notes, NOTE_WARNING, "timestamp-rate",
+			  "the trace's timestamps tick faster than the recording's clock allows, "
+			  "so %s",
+			  untimed);
 	else if (tracks->foreign_clock)
 		notes_add(notes, NOTE_HINT, "timestamp-rate",
 			  "the recording does not say that its timestamps are virtual time, so all "
-			  "slices may be too long or too short by one factor");
+			  "%s may be too long or too short by one factor",
+			  is_listing ? "times" : "slices");
 	else if (tracks->slices.has_estimates)
-		notes_add(
-			notes, NOTE_HINT, "estimated-time",
-			"the trace has no timestamps, so the lengths of slices are estimated from "
-			"instruction counts; for real times, record with -T -e "
-			"cs_etm/timestamp=1/u");
+		notes_add(notes, NOTE_HINT, "estimated-time",
+			  "the trace has no timestamps, so %s; for real times, record with -T -e "
+			  "cs_etm/timestamp=1/u",
+			  untimed);
 	if (!tracks->has_trace)
 		notes_add(notes, NOTE_HINT, "sampled-stacks",
 			  "no trace was decoded, so the slices show sampled stacks, not calls");
@@ -449,7 +466,10 @@ bool tracks_finish(void *writer)
 
 	if (!tracks->has_trace && !tracks->stacks.text.count && !tracks->stacks.chunks.count)
 		return fail(output->error, ERROR_EMPTY,
-			    "there are no samples and no decoded instructions to draw");
+			    tracks->timeline.is_listing
+				    ? "no trace was decoded, and samples alone do not show calls; "
+				      "`auxprof info` says what the recording holds"
+				    : "there are no samples and no decoded instructions to draw");
 	if ((!tracks->has_trace &&
 	     !spool_replay(&tracks->spool, &tracks->stacks, draw_stacks, tracks, output->error)) ||
 	    !end_tracks(tracks))
