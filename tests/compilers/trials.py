@@ -1,0 +1,191 @@
+"""A program and a compiler: built, recorded, instrumented, and built again with each profile."""
+
+import os
+import pickle
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
+import recorder
+from optimisers.tools import llvm_tool, output_of, run
+from recorder.cache import cache_dir, cached, digest
+from recorder.programs import RUNTIME_LIBRARIES, hide_host_libraries
+from support import conda, convert
+
+from . import PROGRAMS
+from .readings import GCC_DUMPS, Reading, read_gcc_dump, read_llvm_dump
+
+Value = TypeVar("Value")
+
+COMPILERS = ("clang-22", "gcc-12", "gcc-15", "gcc-16")
+SHARED_LIBRARY = "library"
+# Each builds with these flags. With "library", all files but the last become a shared library.
+LINKS = {
+    "bfd": ("-fuse-ld=bfd",),
+    "gold": ("-fuse-ld=gold",),
+    "lld": ("-fuse-ld=lld",),
+    "lto": ("-flto",),
+    SHARED_LIBRARY: ("-fPIC",),
+    "gc-sections": ("-ffunction-sections", "-Wl,--gc-sections"),
+}
+
+
+def compiler_command(name: str) -> list[str]:
+    """GCC 16 is in neither Debian 12 nor conda-forge: AUXPROF_GCC16 names one for AArch64."""
+    if name == "clang-22":
+        return [*recorder.programs.CLANG, "-Qunused-arguments", "-fdebug-info-for-profiling"]
+    if name == "gcc-15":
+        prefix = conda.environment("gcc_impl_linux-aarch64=15.2", "gxx_impl_linux-aarch64=15.2")
+        return [f"{prefix}/bin/aarch64-conda-linux-gnu-gcc"]
+    if name == "gcc-16":
+        return shlex.split(os.environ.get("AUXPROF_GCC16") or pytest.skip("no AUXPROF_GCC16"))
+    return [f"aarch64-linux-gnu-{name}"]
+
+
+@dataclass(frozen=True)
+class Input:
+    arguments: Sequence[str] = ()
+    stdin: bytes = b""
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    sources: Sequence[Path]
+    flags: Sequence[str] = ()
+    training: Input = Input()
+    trial: Input = Input()
+
+
+def features() -> Subject:
+    files = [PROGRAMS / "features" / name for name in ("loops.c", "branches.c", "main.cpp")]
+    return Subject("features", files, ["-lstdc++"])
+
+
+@dataclass
+class Build:
+    reading: Reading
+    output: bytes
+    instructions: int
+    taken_branches: int
+    cycles: int
+
+
+class Trial:
+    """What does not depend on auxprof is kept in the tests' cache."""
+
+    def __init__(self, subject: Subject, compiler: str, link: str = "", *flags: str) -> None:
+        self.subject, self.is_clang = subject, compiler.startswith("clang")
+        self.command = [*compiler_command(compiler), "-O2", "-g", *LINKS.get(link, ()), *flags]
+        self.binaries = ["app", "lib/libown.so"] if link == SHARED_LIBRARY else ["app"]
+        key = digest([*subject.sources, repr((subject, self.command))])
+        self.home = cache_dir() / f"trial-{subject.name}-{compiler}-{key}"
+
+    def _new_root(self, root: Path) -> None:
+        (root / "lib").mkdir(parents=True)
+        for name in (*RUNTIME_LIBRARIES, "libstdc++.so.6", "libdl.so.2"):
+            shutil.copy(output_of(*self.command, f"-print-file-name={name}").strip(), root / "lib")
+        (root / "lib64").symlink_to("lib")
+        hide_host_libraries(root)
+
+    def _compile(self, root: Path, source: Path, flags: Sequence[str], after: str) -> Reading:
+        """`after` is the pass that gives Clang's blocks their counts, or "" for no reading."""
+        dump = root / f"{source.stem}.dump"
+        command = [*self.command, *self.subject.flags, *flags, "-c", str(source)]
+        command += ["-std=c++20"] if source.suffix == ".cpp" else []
+        if after and self.is_clang:
+            command += ["-mllvm", f"-print-after={after}", "-mllvm", "-print-module-scope", "-w"]
+            with open(dump, "w") as file:
+                subprocess.run(command, cwd=root, stderr=file, check=True)
+            return read_llvm_dump(dump)
+        run(*command, *(option.format(dump) for option in GCC_DUMPS if after), cwd=root)
+        return read_gcc_dump(dump) if after else Reading()
+
+    def _build(self, root: Path, flags: Sequence[str] = (), after: str = "") -> Reading:
+        """In a flag, {} stands for the name of the binary that a file goes into."""
+        self._new_root(root)
+        sources, reading = list(self.subject.sources), Reading()
+        parts = {"app": sources}
+        if len(self.binaries) > 1:
+            parts = {self.binaries[1]: sources[:-1], "app": sources[-1:]}
+        for binary, files in parts.items():
+            own = [flag.format(Path(binary).name) for flag in flags]
+            for source in files:
+                reading.add(self._compile(root, source, own, after))
+            link = [f"{source.stem}.o" for source in files]
+            link += ["-shared"] if binary != "app" else ["-Llib", "-lown"] * (len(parts) > 1)
+            # A cross GCC looks for lld under the target's name, or where -B says.
+            link += ["-Wl,--build-id", f"-B{llvm_tool('')}" * ("-fuse-ld=lld" in self.command)]
+            link += [*self.subject.flags, *own, "-o", binary]
+            run(*self.command, *filter(None, link), cwd=root)
+        return reading
+
+    def _command(self, root: Path, given: Input) -> recorder.Command:
+        return recorder.Command(recorder.Program(root, "/app"), given.arguments, given.stdin)
+
+    def _measure(self, root: Path, reading: Reading) -> Build:
+        done = recorder.count(self._command(root, self.subject.trial))
+        total = done.total
+        return Build(reading, done.stdout, total.instructions, total.taken_branches, total.cycles)
+
+    def _kept(self, name: str, make: Callable[[Path], Value]) -> Value:
+        def store(file: Path) -> None:
+            file.write_bytes(pickle.dumps(make(file.with_name("root"))))
+
+        value: Value = pickle.loads(cached(self.home / name, store).read_bytes())
+        return value
+
+    @property
+    def root(self) -> Path:
+        """The build without a profile."""
+        return cached(self.home / "plain", self._build)
+
+    def plain(self) -> Build:
+        return self._kept("plain.build", lambda _: self._measure(self.root, Reading()))
+
+    def recording(self, **options: Any) -> Path:
+        command = self._command(self.root, self.subject.training)
+        return cached(
+            self.home / f"{digest([repr(options)])}.data",
+            lambda path: recorder.record(command, path, truth="none", **options),
+        )
+
+    def convert(self, recording: Path, folder: Path, *options: str) -> list[Path]:
+        """A profile for each binary, named after it."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for binary in self.binaries:
+            where = (f"--symfs={self.root}", f"--binary={self.root / binary}")
+            form = "-fclang" if self.is_clang else "-fgcc"
+            convert(*where, form, *options, "-o", folder / Path(binary).name, recording)
+        return [folder / Path(binary).name for binary in self.binaries]
+
+    def rebuilt(self, profiles: Sequence[Path]) -> Build:
+        option = "-fprofile-sample-use" if self.is_clang else "-fauto-profile"
+        flags = [f"{option}={profiles[0].parent}/{{}}"]
+        return self._kept(
+            f"{digest(profiles)}.build",
+            lambda root: self._measure(root, self._build(root, flags, "sample-profile")),
+        )
+
+    def instrumented(self) -> Build:
+        def make(root: Path) -> Build:
+            counts = root.with_name("counts")
+            flags, use = [f"-fprofile-generate={counts}"], f"-fprofile-use={counts}"
+            if self.is_clang:
+                # The runtime for AArch64 is not among the host's packages.
+                runtime = recorder.debian_root("libclang-rt-22-dev").rglob("*rt.profile-*64.a")
+                flags += ["-noprofilelib", "-Wl,-u,__llvm_profile_runtime", str(next(runtime))]
+                use += ".merged"
+            self._build(root, flags)
+            recorder.count(self._command(root, self.subject.training))
+            if self.is_clang:
+                run(llvm_tool("llvm-profdata"), "merge", counts, "-o", f"{counts}.merged")
+            shutil.rmtree(root)
+            return self._measure(root, self._build(root, [use], "pgo-instr-use"))
+
+        return self._kept("instrumented.build", make)
