@@ -75,14 +75,14 @@ void image_note_debug_fault(struct image *image, uint64_t rank, const char *form
 	pthread_mutex_unlock(&lines->fault_lock);
 }
 
-static bool has_fault(struct image *image)
+const char *image_debug_fault(struct image *image)
 {
-	bool has;
+	const char *fault;
 
 	pthread_mutex_lock(&image->lock);
-	has = image->lines && image->lines->fault[0];
+	fault = image->lines && image->lines->fault[0] ? image->lines->fault : NULL;
 	pthread_mutex_unlock(&image->lock);
-	return has;
+	return fault;
 }
 
 static int by_name(const void *left, const void *right)
@@ -95,7 +95,7 @@ void images_warn_of_debug_faults(struct images *images, struct notes *notes)
 	ARRAY(struct image *) faulty = { 0 };
 
 	for (uint32_t id = 1, count = images_count(images); id <= count; id++)
-		if (has_fault(images_at(images, id)))
+		if (image_debug_fault(images_at(images, id)))
 			notes->failed |= !array_push(&faulty, images_at(images, id));
 	array_sort(&faulty, by_name);
 	array_each(image, &faulty)

@@ -16,7 +16,18 @@ enum {
 struct origin {
 	const void *entry;
 	const char *name;
-	uint64_t line;
+	uint32_t file, line;
+};
+
+/* The files of another unit, which LTO and dwz make entries refer to. */
+struct foreign_table {
+	const Dwarf_CU *unit;
+	struct line_table lines;
+};
+
+struct function_start {
+	uint64_t address;
+	uint32_t scope;
 };
 
 /* An entry whose children are being walked. */
@@ -32,11 +43,13 @@ struct unit_reading {
 	struct dwarf_reader *reader;
 	Dwarf_Off offset;
 	Dwarf_Die die;
-	bool split, c_family, failed;
+	struct split_unit split;
+	Dwarf_Addr split_base;
+	bool c_family, failed;
 	struct line_table lines;
 	ARRAY(uint32_t) file_numbers; /* in `unit->files` plus 1, or 0 until it is needed */
-	struct table origins;
-	struct spans spans;
+	struct table origins, foreign_tables, functions;
+	struct spans spans, empty_spans;
 	ARRAY(struct source_row) scopes; /* the other half of the rows */
 };
 
@@ -45,17 +58,30 @@ static uint64_t bias_of(const struct image *image)
 	return image->kind == KIND_MODULE ? MODULE_DWARF_BIAS : 0;
 }
 
+/* `base` is for a list of ranges that gives none. Empty ranges go to `empty`, unless it is NULL. */
+static bool add_spans(Dwarf_Die *die, uint64_t bias, Dwarf_Addr base, uint32_t value,
+		      struct spans *spans, struct spans *empty)
+{
+	Dwarf_Addr own_base = 0, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &own_base, &start, &end)) > 0;) {
+		struct spans *list = start < end ? spans : start == end ? empty : NULL;
+
+		if (at > 1 && !own_base) {
+			start += base;
+			end += base;
+		}
+		/* Linkers move the code that they discard to address 0 or 1. */
+		if (list && start > 1 && start >= bias &&
+		    !array_push(list, (struct span){ start - bias, end - bias, value, 0 }))
+			return false;
+	}
+	return true;
+}
+
 bool die_add_spans(Dwarf_Die *die, const struct image *image, struct spans *spans, uint32_t value)
 {
-	uint64_t bias = bias_of(image);
-	Dwarf_Addr base, start, end;
-
-	/* Linkers move the code that they discard to address 0 or 1. */
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (start > 1 && start >= bias && start < end &&
-		    !array_push(spans, (struct span){ start - bias, end - bias, value, 0 }))
-			return false;
-	return true;
+	return add_spans(die, bias_of(image), 0, value, spans, NULL);
 }
 
 unsigned die_gcc_version(Dwarf_Die *unit)
@@ -91,11 +117,11 @@ static void add_to_path(struct text *path, const char *part)
 	text_add(path, part);
 }
 
-static uint32_t add_file(struct unit_reading *reading, const struct line_file *file)
+static uint32_t add_file(struct unit_reading *reading, Dwarf_Die *unit,
+			 const struct line_table *table, const struct line_file *file)
 {
-	const struct line_table *table = &reading->lines;
 	Dwarf_Attribute attribute;
-	const char *home = dwarf_formstring(dwarf_attr(&reading->die, DW_AT_comp_dir, &attribute));
+	const char *home = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
 	const char *directory = file->directory < table->directories.count
 					? table->directories.items[file->directory].name
 					: NULL;
@@ -119,7 +145,9 @@ static uint32_t file_number(struct unit_reading *reading, size_t index)
 		return 0;
 	if (!reading->file_numbers.items[index])
 		reading->file_numbers.items[index] =
-			add_file(reading, &reading->lines.files.items[index]) + 1;
+			add_file(reading, &reading->die, &reading->lines,
+				 &reading->lines.files.items[index]) +
+			1;
 	return reading->file_numbers.items[index] - 1;
 }
 
@@ -143,6 +171,35 @@ static void read_lines(struct unit_reading *reading)
 		row->file = file_number(reading, (size_t)row->file - 1);
 }
 
+static uint32_t declared_file(struct unit_reading *reading, Dwarf_Die *die)
+{
+	struct foreign_table *foreign;
+	Dwarf_Attribute attribute;
+	Dwarf_Word index, offset;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0)
+		return 0;
+	if (reading->split.dwarf || attribute.cu == reading->die.cu)
+		return file_number(reading, (size_t)index);
+	foreign = table_intern(&reading->foreign_tables, &attribute.cu);
+	reading->failed |= !foreign;
+	if (!foreign || !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+		return 0;
+	if (!foreign->lines.files.count &&
+	    dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset) == 0)
+		line_table_read_files(&foreign->lines,
+				      dwarf_cu_getdwarf(unit.cu) == reading->reader->main
+					      ? &reading->files->line_sections
+					      : &reading->files->shared_line_sections,
+				      offset);
+	reading->failed |= foreign->lines.failed;
+	return index < foreign->lines.files.count && foreign->lines.files.items[index].name
+		       ? add_file(reading, &unit, &foreign->lines,
+				  &foreign->lines.files.items[index])
+		       : 0;
+}
+
 static void describe_function(struct unit_reading *reading, Dwarf_Die *die, struct origin *origin)
 {
 	static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
@@ -150,8 +207,9 @@ static void describe_function(struct unit_reading *reading, Dwarf_Die *die, stru
 	for (size_t i = 0; i < COUNT_OF(names) && !origin->name; i++)
 		origin->name = die_string(die, names[i]);
 	origin->line = die_number(die, DW_AT_decl_line);
-	/* A .dwo file's strings go with the reader. */
-	if (origin->name && reading->split) {
+	origin->file = declared_file(reading, die);
+	/* A split unit's strings go with it. */
+	if (origin->name && reading->split.dwarf) {
 		origin->name = names_intern(&reading->unit->split_names, origin->name);
 		reading->failed |= !origin->name;
 	}
@@ -197,7 +255,19 @@ static void describe_call(struct unit_reading *reading, Dwarf_Die *die, struct s
 	if (!origin->name)
 		describe_function(reading, die, origin);
 	scope->name = origin->name;
-	scope->line = (uint32_t)origin->line;
+	scope->file = origin->file;
+	scope->line = origin->line;
+}
+
+/* Where the linker has folded identical functions, the first keeps the code. */
+static bool claim_start(struct unit_reading *reading, uint64_t address, uint32_t scope)
+{
+	struct function_start *start = table_intern(&reading->functions, &address);
+
+	reading->failed |= !start;
+	if (start && !start->scope)
+		start->scope = scope;
+	return start && start->scope == scope;
 }
 
 /* The scope's index plus 1, or 0 if it has no code. */
@@ -205,19 +275,24 @@ static uint32_t add_scope(struct unit_reading *reading, Dwarf_Die *die, uint32_t
 {
 	struct source_unit *unit = reading->unit;
 	struct source_scope scope = { .caller = caller, .root = (uint32_t)unit->scopes.count };
-	size_t first = reading->spans.count;
+	size_t first = reading->spans.count, first_empty = reading->empty_spans.count;
 	struct origin own = { 0 };
 
-	reading->failed |=
-		!die_add_spans(die, reading->files->image, &reading->spans, scope.root + 1);
-	if (reading->spans.count == first)
+	reading->failed |= !add_spans(
+		die, bias_of(reading->files->image), reading->split_base, scope.root + 1,
+		&reading->spans, caller && reading->files->detailed ? &reading->empty_spans : NULL);
+	if (!caller && reading->spans.count > first &&
+	    !claim_start(reading, reading->spans.items[first].start, scope.root + 1))
+		reading->spans.count = first;
+	if (reading->spans.count == first && reading->empty_spans.count == first_empty)
 		return 0;
 	if (caller) {
 		describe_call(reading, die, &scope);
 	} else {
 		describe_function(reading, die, &own);
 		scope.name = own.name;
-		scope.line = (uint32_t)own.line;
+		scope.file = own.file;
+		scope.line = own.line;
 		scope.first_range = (uint32_t)unit->ranges.count;
 		scope.range_count = (uint32_t)(reading->spans.count - first);
 		for (size_t i = first; i < reading->spans.count; i++)
@@ -326,6 +401,25 @@ static void flatten_scopes(struct unit_reading *reading)
 	}
 }
 
+/* The linker keeps the lines of all functions that it folds. Those nearest the declaration win. */
+static void order_lines(struct unit_reading *reading)
+{
+	array_each(sequence, &reading->lines.sequences) {
+		const struct function_start *start =
+			table_find(&reading->functions, &sequence->address);
+		const struct line_row *row = &reading->lines.rows.items[sequence->first];
+		const struct source_scope *scope =
+			start && !reading->failed ? &reading->unit->scopes.items[start->scope - 1]
+						  : NULL;
+
+		if (scope)
+			sequence->rank = (uint64_t)(row->file != scope->file) << 32 |
+					 (uint32_t)(row->line - scope->line);
+	}
+	line_table_order(&reading->lines);
+	reading->failed |= reading->lines.failed;
+}
+
 static bool same_source(const struct source_row *a, const struct source_row *b)
 {
 	return a->scope == b->scope && a->file == b->file && a->line == b->line &&
@@ -334,12 +428,16 @@ static bool same_source(const struct source_row *a, const struct source_row *b)
 
 static void merge_rows(struct unit_reading *reading)
 {
-	const struct source_row *lines = reading->lines.rows.items, *scopes = reading->scopes.items;
+	const struct line_row *lines = reading->lines.rows.items;
+	const struct source_row *scopes = reading->scopes.items;
+	bool detailed = reading->files->detailed;
 	size_t line = 0, scope = 0, line_count = reading->lines.rows.count;
 	struct source_unit *unit = reading->unit;
-	struct source_row row = { 0 };
+	struct line_row latest = { 0 };
+	uint32_t around = 0;
 
-	if (!array_reserve(&unit->rows, line_count + reading->scopes.count)) {
+	if (!array_reserve(&unit->rows, line_count + reading->scopes.count) ||
+	    (detailed && !array_reserve(&unit->columns, line_count + reading->scopes.count))) {
 		reading->failed = true;
 		return;
 	}
@@ -347,15 +445,18 @@ static void merge_rows(struct unit_reading *reading)
 		uint64_t address =
 			MIN(line < line_count ? lines[line].address : UINT64_MAX,
 			    scope < reading->scopes.count ? scopes[scope].address : UINT64_MAX);
-		uint32_t around = row.scope;
+		struct source_row row;
 
-		if (line < line_count && lines[line].address == address)
-			row = lines[line++];
+		while (line < line_count && lines[line].address == address)
+			latest = lines[line++];
 		if (scope < reading->scopes.count && scopes[scope].address == address)
 			around = scopes[scope++].scope;
-		row.address = address;
-		row.scope = around;
-		if (!unit->rows.count || !same_source(array_last(&unit->rows), &row))
+		row = (struct source_row){ address, around, latest.file, latest.line,
+					   latest.discriminator };
+		unit->has_discriminators |= row.discriminator != 0;
+		if (detailed)
+			unit->columns.items[unit->columns.count++] = latest.column;
+		if (detailed || !unit->rows.count || !same_source(array_last(&unit->rows), &row))
 			unit->rows.items[unit->rows.count++] = row;
 	}
 	if (unit->rows.count)
@@ -367,11 +468,11 @@ static void note_missing_split(const struct unit_reading *reading, Dwarf_Die *sk
 {
 	const char *name = die_split_file(skeleton);
 
-	image_note_debug_fault(
-		reading->files->image, reading->offset,
-		"its split DWARF file %s is missing, of another build, or unreadable; it belongs "
-		"where it was built or beside %s. A .dwp package or zstd needs elfutils 0.191",
-		name ? name : "", reading->files->stamp->path);
+	image_note_debug_fault(reading->files->image, reading->offset,
+			       "its split DWARF file %s is missing, of another build, or "
+			       "unreadable; put that or a "
+			       ".dwp package beside %s, or supply it with --search",
+			       name ? name : "", reading->files->stamp->path);
 }
 
 static bool is_c_family(int language)
@@ -394,28 +495,49 @@ static void read_unit(void *context)
 	entries = reading->die;
 	read_lines(reading);
 	dwarf_cu_info(entries.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
-	reading->split = type == DW_UT_skeleton;
-	if (reading->split && !dwarf_split_unit(reading->files, &reading->die, &entries)) {
-		note_missing_split(reading, &reading->die);
-		entries = reading->die;
+	if (type == DW_UT_skeleton && split_unit_open(&reading->split, reading->files, &entries)) {
+		dwarf_lowpc(&entries, &reading->split_base);
+		entries = reading->split.die;
+	} else if (type == DW_UT_skeleton) {
+		note_missing_split(reading, &entries);
+		split_unit_close(&reading->split);
 	}
 	reading->unit->gcc_version = die_gcc_version(&entries);
-	reading->c_family = is_c_family(dwarf_srclang(&entries));
+	/* For a skeleton, libdw would look for the split file itself. */
+	reading->c_family =
+		dwarf_hasattr(&entries, DW_AT_language) && is_c_family(dwarf_srclang(&entries));
 	read_scopes(reading, &entries);
 	flatten_scopes(reading);
+	order_lines(reading);
 	merge_rows(reading);
+	spans_index(&reading->empty_spans);
+	if (reading->files->detailed && reading->unit->gcc_version && !reading->failed)
+		reading->failed =
+			!statements_find(reading->unit, &reading->lines, &reading->empty_spans);
 }
 
 bool source_unit_read(struct source_unit *unit, const struct dwarf_files *files,
 		      struct dwarf_reader *reader, Dwarf_Off offset)
 {
-	struct unit_reading reading = { unit, files, reader, offset,
-					.origins = TABLE_OF(struct origin, name) };
+	struct unit_reading reading = { unit,
+					files,
+					reader,
+					offset,
+					.origins = TABLE_OF(struct origin, name),
+					.foreign_tables = TABLE_OF(struct foreign_table, lines),
+					.functions = TABLE_OF(struct function_start, scope) };
 	bool read = names_intern(&unit->files, "") &&
 		    call_libdw(files->image->set, read_unit, &reading) && !reading.failed;
 
 	array_free(&reading.file_numbers);
 	table_free(&reading.origins);
+	for (size_t i = 0; i < reading.foreign_tables.count; i++)
+		line_table_free(
+			&((struct foreign_table *)table_at(&reading.foreign_tables, i))->lines);
+	table_free(&reading.foreign_tables);
+	table_free(&reading.functions);
+	split_unit_close(&reading.split);
+	array_free(&reading.empty_spans);
 	array_free(&reading.spans);
 	line_table_free(&reading.lines);
 	array_free(&reading.scopes);
@@ -429,6 +551,8 @@ void source_unit_free(struct source_unit *unit)
 	array_free(&unit->scopes);
 	array_free(&unit->rows);
 	array_free(&unit->ranges);
+	array_free(&unit->columns);
+	array_free(&unit->statements);
 	names_free(&unit->files);
 	names_free(&unit->split_names);
 }

@@ -1,6 +1,5 @@
 #include "symbol/dwarf/debug_elf.h"
 
-#include "base/reader.h"
 #include "base/text.h"
 #include "image/kernel/module.h"
 
@@ -14,14 +13,6 @@ enum {
 	RATIO_LIMIT = 1 << 12,
 	PIECE_SIZE = 1 << 16,
 };
-
-bool has_dwarf(const struct elf_file *file)
-{
-	struct section section;
-
-	return elf_file_section(file, ".debug_info", &section) ||
-	       elf_file_section(file, ".zdebug_info", &section);
-}
 
 static bool expand_xz(const Elf_Data *data, struct text *bytes)
 {
@@ -68,12 +59,13 @@ bool debug_elf_open_embedded(struct debug_elf *own, struct image *image,
 /* libdw reads and unpacks every section that it knows, and the others are a third of the bytes. */
 static bool is_needed(const char *suffix)
 {
-	static const char *const needed[] = { "info",	"abbrev",      "addr",
-					      "line",	"line_str",    "rnglists",
-					      "ranges", "str_offsets", "str" };
+	static const char *const needed[] = { "info",	  "abbrev",   "addr",	 "line",
+					      "line_str", "rnglists", "ranges",	 "str_offsets",
+					      "str",	  "sup",      "cu_index" };
+	size_t length = strcspn(suffix, "."); /* split DWARF adds .dwo */
 
 	for (size_t i = 0; i < COUNT_OF(needed); i++)
-		if (strcmp(suffix, needed[i]) == 0)
+		if (strncmp(suffix, needed[i], length) == 0 && !needed[i][length])
 			return true;
 	return false;
 }
@@ -142,6 +134,45 @@ const char *debug_elf_unpack(struct debug_elf *own, struct image *image)
 	if (!fault && image->kind == KIND_MODULE && !module_link_dwarf(&own->file))
 		images_out_of_memory(image->set);
 	return fault;
+}
+
+/* Compression in GNU's old way gives a section another name. */
+static bool find_section(const struct elf_file *file, const char *name, struct section *section)
+{
+	char packed[40];
+
+	snprintf(packed, sizeof(packed), ".z%s", name + 1);
+	return elf_file_section(file, name, section) || elf_file_section(file, packed, section);
+}
+
+bool has_dwarf(const struct elf_file *file)
+{
+	return find_section(file, ".debug_info", &(struct section){ 0 });
+}
+
+bool debug_elf_read(struct debug_elf *own, struct image *image, const char *path, const char *sign)
+{
+	bool found = !elf_file_open(&own->file, path) &&
+		     find_section(&own->file, sign, &(struct section){ 0 });
+	const char *fault = found ? debug_elf_unpack(own, image) : NULL;
+
+	if (fault)
+		image_note_debug_fault(image, 0, "%s: %s", path, fault);
+	if (found)
+		image_end_reading(image, &(struct file_stamp){ (char *)path, own->file.status },
+				  &own->file);
+	else if (allocation_failed(0))
+		images_out_of_memory(image->set);
+	return found && !fault;
+}
+
+struct reader debug_elf_section(const struct debug_elf *own, const char *name)
+{
+	struct section section;
+	const Elf_Data *data =
+		find_section(&own->file, name, &section) ? section_data(section.handle) : NULL;
+
+	return data ? reader_of(data->d_buf, data->d_size) : reader_of(NULL, 0);
 }
 
 void debug_elf_close(struct debug_elf *own)

@@ -27,7 +27,8 @@ struct debug_info {
 	ARRAY(struct listed_unit) units;
 	struct spans spans; /* an earlier unit has a greater value: linkers keep the first copy */
 	unsigned version, gcc_version;
-	bool split, rust;
+	bool rust;
+	ARRAY(uint64_t) split_ids;
 	struct dwarf_reader first;
 	pthread_mutex_t reader_lock;
 	ARRAY(struct dwarf_reader) idle_readers;
@@ -61,6 +62,7 @@ static bool list_units(struct debug_info *source)
 	while ((status = dwarf_get_units(source->first.main, handle, &handle, &version, &type, &die,
 					 NULL)) == 0) {
 		Dwarf_Off offset = dwarf_dieoffset(&die), next;
+		uint64_t id;
 
 		if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_partial &&
 		    type != DW_UT_type)
@@ -74,7 +76,10 @@ static bool list_units(struct debug_info *source)
 		source->gcc_version = MAX(source->gcc_version, die_gcc_version(&die));
 		source->rust |=
 			dwarf_hasattr(&die, DW_AT_language) && dwarf_srclang(&die) == DW_LANG_Rust;
-		source->split |= type == DW_UT_skeleton;
+		if (type == DW_UT_skeleton &&
+		    dwarf_cu_info(handle, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 &&
+		    !array_push(&source->split_ids, id))
+			return false;
 		if (dwarf_nextcu(source->first.main, offset - dwarf_cuoffset(&die), &next, NULL,
 				 NULL, NULL, NULL) != 0)
 			next = offset;
@@ -100,7 +105,10 @@ static void open_source(void *context)
 
 	if (dwarf_files_open(&source->files, source->image, &source->first) && !list_units(source))
 		images_out_of_memory(source->image->set);
-	dwarf_files_finish_opening(&source->files, source->split);
+	dwarf_files_finish_opening(&source->files);
+	if (source->split_ids.count)
+		split_package_open(&source->files, source->split_ids.items,
+				   source->split_ids.count);
 }
 
 static void close_readers(struct debug_info *source)
@@ -138,6 +146,7 @@ void source_unload(struct debug_info *source)
 		source_unit_free(&listed->unit);
 	array_free(&source->units);
 	array_free(&source->spans);
+	array_free(&source->split_ids);
 	close_readers(source);
 	array_free(&source->idle_readers);
 	dwarf_reader_close(&source->first);
@@ -190,6 +199,13 @@ static void run_task(void *context, size_t index)
 	struct read_ahead *ahead = context;
 
 	read_unit(ahead->source, ahead->tasks.items[index].unit);
+}
+
+void source_keep_details(struct debug_info *source)
+{
+	pthread_mutex_lock(&source->image->lock);
+	source->files.detailed = true;
+	pthread_mutex_unlock(&source->image->lock);
 }
 
 void source_read_ahead(struct debug_info *source, const uint64_t *addresses, size_t count,

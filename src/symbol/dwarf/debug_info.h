@@ -12,6 +12,8 @@ struct debug_info;
 
 /* NULL if the image has no line tables. */
 struct debug_info *image_source(struct image *image);
+/* The units that are read from now on get their columns and statements. */
+void source_keep_details(struct debug_info *source);
 /* Reads the units that hold these addresses on several threads, which makes lookups fast. */
 void source_read_ahead(struct debug_info *source, const uint64_t *addresses, size_t count,
 		       size_t threads);
@@ -22,4 +24,6 @@ const struct source_row *source_row_at(struct debug_info *source, uint64_t addre
 bool image_offset_of(struct image *image, uint64_t address, uint64_t *offset);
 /* The newest GCC among the compilers of its units, by major version, or 0. */
 unsigned source_gcc_version(const struct debug_info *source);
+/* Why some of the image's debug information could not be read so far, or NULL. */
+const char *image_debug_fault(struct image *image);
 bool source_has_rust(const struct debug_info *source);

@@ -7,7 +7,6 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <limits.h>
 #include <setjmp.h>
 
 enum {
@@ -67,9 +66,9 @@ uint32_t die_number(Dwarf_Die *die, unsigned name)
 		       : (uint32_t)value;
 }
 
-static Dwarf *begin(const struct debug_elf *own)
+Dwarf *dwarf_begin_guarded(Elf *elf)
 {
-	Dwarf *dwarf = dwarf_begin_elf(own->file.elf, DWARF_C_READ, NULL);
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
 	if (dwarf)
 		dwarf_new_oom_handler(dwarf, escape_from_libdw);
@@ -78,11 +77,11 @@ static Dwarf *begin(const struct debug_elf *own)
 
 bool dwarf_reader_open(struct dwarf_reader *reader, const struct dwarf_files *files)
 {
-	if (!reader->main && !(reader->main = begin(&files->main)))
+	if (!reader->main && !(reader->main = dwarf_begin_guarded(files->main.file.elf)))
 		return false;
 	if (!files->shared.file.elf || reader->shared)
 		return true;
-	reader->shared = begin(&files->shared);
+	reader->shared = dwarf_begin_guarded(files->shared.file.elf);
 	dwarf_setalt(reader->main, reader->shared);
 	return reader->shared != NULL;
 }
@@ -108,15 +107,43 @@ struct shared_search {
 	struct debug_elf *found;
 };
 
+/* DWARF 5's link to a shared file. That has one too, with the same checksum. False if damaged. */
+static bool read_supplement_link(const struct debug_elf *own, const char **name,
+				 struct build_id *id)
+{
+	struct reader link = debug_elf_section(own, ".debug_sup");
+	const uint8_t *checksum;
+	uint8_t size;
+
+	if (!link.left)
+		return true;
+	read_bytes(&link, 3); /* a version, and which of the two this is */
+	*name = read_string(&link);
+	size = read_u8(&link);
+	checksum = read_bytes(&link, size);
+	if (checksum)
+		*id = build_id_of(checksum, size);
+	return !link.overrun;
+}
+
+static bool is_shared_file(const struct debug_elf *own, const struct build_id *wanted)
+{
+	struct build_id id = own->file.build_id;
+	const char *name = "";
+
+	return read_supplement_link(own, &name, &id) && !*name &&
+	       build_id_compare(&id, wanted) == 0;
+}
+
 static bool accept_shared(struct lookup *lookup, const char *path)
 {
 	const struct shared_search *search = lookup->context;
 	struct elf_file *file = &search->found->file;
 
-	if (!elf_file_open(file, path) && build_id_compare(&file->build_id, &search->id) == 0 &&
+	if (!elf_file_open(file, path) && is_shared_file(search->found, &search->id) &&
 	    unpack(search->found, lookup->image, path)) {
 		/* This reads the last of what libdw needs. */
-		dwarf_end(begin(search->found));
+		dwarf_end(dwarf_begin_guarded(file->elf));
 		image_end_reading(lookup->image, &(struct file_stamp){ (char *)path, file->status },
 				  file);
 		return true;
@@ -132,19 +159,25 @@ static bool open_shared(struct dwarf_files *files, Dwarf *main)
 {
 	struct shared_search search = { .found = &files->shared };
 	struct lookup lookup = { files->image, accept_shared, &search };
-	const char *symfs = files->image->set->search.symfs, *path = files->stamp->path, *name;
+	const char *symfs = files->image->set->search.symfs, *path = files->stamp->path;
+	const char *name = NULL;
 	const void *id;
 	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(main, &name, &id);
 
-	if (id_size < 0)
-		image_note_debug_fault(files->image, 0, "%s: its .gnu_debugaltlink is damaged",
-				       path);
-	if (id_size <= 0)
-		return id_size == 0;
-	search.id = build_id_of(id, (size_t)id_size);
+	if (id_size > 0)
+		search.id = build_id_of(id, (size_t)id_size);
+	if (id_size < 0 || !read_supplement_link(&files->main, &name, &search.id)) {
+		image_note_debug_fault(files->image, 0, "%s: its %s is damaged", path,
+				       id_size < 0 ? ".gnu_debugaltlink" : ".debug_sup");
+		return false;
+	}
+	if (!name)
+		return true;
 	if (lookup_path(&lookup, "%.*s%s", (int)(path_file_name(path) - path), path, name) ||
 	    (symfs && lookup_path(&lookup, "%s/%s", symfs, name)) || accept_shared(&lookup, name) ||
-	    lookup_debug_by_id(&lookup, &search.id) || lookup_debuginfod(&lookup, &search.id, true))
+	    lookup_debug_by_id(&lookup, &search.id) ||
+	    lookup_debug_by_link(&lookup, path_file_name(name)) ||
+	    lookup_debuginfod(&lookup, &search.id, true))
 		return true;
 	image_note_debug_fault(files->image, 0,
 			       "dwz moved part of it to %s, which was not found; supply that with "
@@ -170,17 +203,11 @@ static bool open_main(struct dwarf_files *files)
 	return files->main.file.elf && has_dwarf(&files->main.file);
 }
 
-/* Compression in GNU's old way gives a section another name. */
-static struct reader section_reader(const struct debug_elf *own, const char *name,
-				    const char *packed_name)
+static struct line_sections line_sections_of(const struct debug_elf *own)
 {
-	struct section section;
-	const Elf_Data *data = elf_file_section(&own->file, name, &section) ||
-					       elf_file_section(&own->file, packed_name, &section)
-				       ? section_data(section.handle)
-				       : NULL;
-
-	return data ? reader_of(data->d_buf, data->d_size) : reader_of(NULL, 0);
+	return (struct line_sections){ debug_elf_section(own, ".debug_line"),
+				       debug_elf_section(own, ".debug_str"),
+				       debug_elf_section(own, ".debug_line_str") };
 }
 
 bool dwarf_files_open(struct dwarf_files *files, struct image *image, struct dwarf_reader *first)
@@ -190,68 +217,27 @@ bool dwarf_files_open(struct dwarf_files *files, struct image *image, struct dwa
 		return false;
 	if (unpack(&files->main, image, files->stamp->path) && !dwarf_reader_open(first, files))
 		image_note_debug_fault(image, 0, "%s: %s", files->stamp->path, dwarf_errmsg(-1));
-	if (first->main)
-		files->line_sections = (struct line_sections){
-			section_reader(&files->main, ".debug_line", ".zdebug_line"),
-			section_reader(&files->main, ".debug_str", ".zdebug_str"),
-			section_reader(&files->main, ".debug_line_str", ".zdebug_line_str")
-		};
-	return first->main && open_shared(files, first->main) && dwarf_reader_open(first, files);
+	if (!first->main)
+		return false;
+	files->line_sections = line_sections_of(&files->main);
+	files->addresses = debug_elf_section(&files->main, ".debug_addr");
+	files->ranges = debug_elf_section(&files->main, ".debug_ranges");
+	if (!open_shared(files, first->main))
+		return false;
+	if (files->shared.file.elf)
+		files->shared_line_sections = line_sections_of(&files->shared);
+	return dwarf_reader_open(first, files);
 }
 
-void dwarf_files_finish_opening(struct dwarf_files *files, bool split)
+void dwarf_files_finish_opening(struct dwarf_files *files)
 {
-	struct elf_file *file = &files->main.file;
-
-	if (!file->elf || file->fd < 0)
-		return;
-	if (!split)
-		image_end_reading(files->image, files->stamp, file);
-	else if (!file_is_unchanged(file->fd, files->stamp))
-		images_file_changed(files->image->set, files->stamp->path);
+	if (files->main.file.elf && files->main.file.fd >= 0)
+		image_end_reading(files->image, files->stamp, &files->main.file);
 }
 
 void dwarf_files_close(struct dwarf_files *files)
 {
 	debug_elf_close(&files->main);
 	debug_elf_close(&files->shared);
-}
-
-const char *die_split_file(Dwarf_Die *skeleton)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute)
-					? &attribute
-					: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
-}
-
-/* Whether `name`, from `directory`, from the debug file's, is something like a pipe or a device. */
-static bool is_special(const struct dwarf_files *files, const char *directory, const char *name)
-{
-	char path[3 * PATH_MAX], real[PATH_MAX];
-	struct stat status;
-
-	if (name[0] == '/')
-		directory = "";
-	if (name[0] == '/' || directory[0] == '/' || !realpath(files->stamp->path, real))
-		real[0] = 0;
-	snprintf(path, sizeof(path), "%.*s%s/%s", (int)(path_file_name(real) - real), real,
-		 directory, name);
-	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-}
-
-bool dwarf_split_unit(const struct dwarf_files *files, Dwarf_Die *skeleton, Dwarf_Die *unit)
-{
-	const char *name = die_split_file(skeleton);
-	Dwarf_Attribute attribute;
-	const char *directory = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-
-	/* libdw opens these two places without a look, and a pipe would block it. */
-	if (!name || is_special(files, "", name) ||
-	    (directory && is_special(files, directory, name)) ||
-	    dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, unit, NULL, NULL, NULL) != 0 || !unit->cu)
-		return false;
-	dwarf_new_oom_handler(dwarf_cu_getdwarf(unit->cu), escape_from_libdw);
-	return true;
+	debug_elf_close(&files->package.file);
 }

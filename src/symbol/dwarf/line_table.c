@@ -13,22 +13,17 @@ struct header {
 	unsigned version;
 	uint8_t instruction_size, line_range, opcode_base;
 	int8_t line_base;
+	bool is_statement;	       /* at first */
 	const uint8_t *operand_counts; /* of the standard opcodes, from 1 */
-};
-
-/* Rows [first, end) are of one unbroken piece of code. */
-struct row_sequence {
-	uint64_t address, first, end;
 };
 
 struct machine {
 	struct line_table *table;
 	const struct header *header;
 	uint64_t bias;
-	struct source_row row;
+	struct line_row row;
 	size_t first; /* row of the sequence at hand */
 	bool discarded;
-	ARRAY(struct row_sequence) sequences;
 };
 
 static const char *string_at(struct reader section, uint64_t offset)
@@ -137,7 +132,8 @@ static const char *read_header(struct line_table *table, struct reader *unit, st
 	read_bytes(unit, header->version >= 5 ? 2 : 0); /* the sizes of an address and a segment */
 	reader = read_part(unit, read_integer(unit, header->offset_size));
 	header->instruction_size = read_u8(&reader);
-	read_bytes(&reader, header->version >= 4 ? 2 : 1); /* what concerns VLIW, and breakpoints */
+	read_bytes(&reader, header->version >= 4); /* what concerns VLIW */
+	header->is_statement = read_u8(&reader);
 	header->line_base = (int8_t)read_u8(&reader);
 	header->line_range = read_u8(&reader);
 	header->opcode_base = read_u8(&reader);
@@ -153,16 +149,17 @@ static const char *read_header(struct line_table *table, struct reader *unit, st
 
 static void begin_sequence(struct machine *machine)
 {
-	machine->row = (struct source_row){ .file = 2, .line = 1 };
+	machine->row = (struct line_row){ .file = 2,
+					  .line = 1,
+					  .is_statement = machine->header->is_statement };
 	machine->first = machine->table->rows.count;
 	machine->discarded = false;
 }
 
-/* Of several rows at one address, the last is the instruction's. */
 static inline void add_row(struct machine *machine)
 {
 	struct line_table *table = machine->table;
-	struct source_row row = machine->row;
+	struct line_row row = machine->row;
 
 	machine->row.discriminator = 0;
 	/* Linkers move the code that they discard to address 0 or 1, or to the highest two. */
@@ -172,24 +169,25 @@ static inline void add_row(struct machine *machine)
 	if (machine->discarded)
 		return;
 	row.address -= machine->bias;
-	if (table->rows.count == machine->first || row.address > array_last(&table->rows)->address)
-		table->failed |= !array_push(&table->rows, row);
-	else if (row.address == array_last(&table->rows)->address || !row.file)
-		*array_last(&table->rows) =
-			(struct source_row){ array_last(&table->rows)->address, 0, row.file,
-					     row.line, row.discriminator };
+	if (table->rows.count > machine->first && row.address < array_last(&table->rows)->address) {
+		if (row.file)
+			return;
+		row.address = array_last(&table->rows)->address;
+	}
+	table->failed |= !array_push(&table->rows, row);
 }
 
 static void end_sequence(struct machine *machine)
 {
 	struct line_table *table = machine->table;
 
-	machine->row = (struct source_row){ .address = machine->row.address };
+	machine->row = (struct line_row){ .address = machine->row.address };
 	add_row(machine);
-	if (table->rows.count > machine->first + 1)
+	if (table->rows.count > machine->first &&
+	    array_last(&table->rows)->address > table->rows.items[machine->first].address)
 		table->failed |= !array_push(
-			&machine->sequences,
-			(struct row_sequence){ table->rows.items[machine->first].address,
+			&table->sequences,
+			(struct row_sequence){ table->rows.items[machine->first].address, 0,
 					       machine->first, table->rows.count });
 	begin_sequence(machine);
 }
@@ -209,7 +207,7 @@ static void run_extended(struct machine *machine, struct reader operands)
 static void run_standard(struct machine *machine, struct reader *program, uint8_t opcode)
 {
 	const struct header *header = machine->header;
-	struct source_row *row = &machine->row;
+	struct line_row *row = &machine->row;
 
 	switch (opcode) {
 	case 0:
@@ -226,6 +224,12 @@ static void run_standard(struct machine *machine, struct reader *program, uint8_
 		break;
 	case DW_LNS_set_file:
 		row->file = (uint32_t)read_uleb128(program) + 1;
+		break;
+	case DW_LNS_set_column:
+		row->column = (uint16_t)read_unsigned(program);
+		break;
+	case DW_LNS_negate_stmt:
+		row->is_statement = !row->is_statement;
 		break;
 	case DW_LNS_const_add_pc:
 		row->address += (uint64_t)((255U - header->opcode_base) / header->line_range) *
@@ -259,23 +263,19 @@ static void run_program(struct machine *machine, struct reader *program)
 	}
 }
 
-/* Where the linker has folded identical functions, the first keeps the code. */
-static void order_sequences(struct machine *machine)
+void line_table_order(struct line_table *table)
 {
-	struct line_table *table = machine->table;
-	const struct source_row *rows = table->rows.items;
+	const struct line_row *rows = table->rows.items;
 	struct line_table ordered = { 0 };
 
-	array_sort_by_key(&machine->sequences, end);
+	array_sort_by_key(&table->sequences, end);
 	table->failed |= !array_reserve(&ordered.rows, table->rows.count + 1);
-	array_each(sequence, &machine->sequences) {
+	array_each(sequence, &table->sequences) {
 		size_t count = (size_t)(sequence->end - sequence->first);
 
 		if (!ordered.rows.items ||
 		    (ordered.rows.count && sequence->address < array_last(&ordered.rows)->address))
 			continue;
-		if (ordered.rows.count && sequence->address == array_last(&ordered.rows)->address)
-			ordered.rows.count--;
 		memcpy(ordered.rows.items + ordered.rows.count, rows + sequence->first,
 		       count * sizeof(*rows));
 		ordered.rows.count += count;
@@ -284,38 +284,45 @@ static void order_sequences(struct machine *machine)
 	table->rows = ordered.rows;
 }
 
-const char *line_table_read(struct line_table *table, const struct line_sections *sections,
-			    uint64_t offset, uint64_t bias)
+/* Leaves `unit` at the program. */
+static const char *open_table(struct line_table *table, const struct line_sections *sections,
+			      uint64_t offset, struct header *header, struct reader *unit)
 {
-	struct reader section = sections->lines, unit;
-	struct header header = { .offset_size = 4 };
-	struct machine machine = { table, &header, .bias = bias };
-	const char *fault;
+	struct reader section = sections->lines;
 	uint64_t size;
 
 	read_bytes(&section, offset);
 	size = read_u32(&section);
-	if (size == UINT32_MAX) {
-		header.offset_size = 8;
-		size = read_u64(&section);
-	}
-	unit = read_part(&section, size);
-	if (unit.overrun)
-		return "it lies beyond the end of .debug_line";
-	fault = read_header(table, &unit, &header, sections);
+	header->offset_size = size == UINT32_MAX ? 8 : 4;
+	*unit = read_part(&section, size == UINT32_MAX ? read_u64(&section) : size);
+	return unit->overrun ? "it lies beyond the end of .debug_line"
+			     : read_header(table, unit, header, sections);
+}
+
+const char *line_table_read_files(struct line_table *table, const struct line_sections *sections,
+				  uint64_t offset)
+{
+	return open_table(table, sections, offset, &(struct header){ 0 }, &(struct reader){ 0 });
+}
+
+const char *line_table_read(struct line_table *table, const struct line_sections *sections,
+			    uint64_t offset, uint64_t bias)
+{
+	struct header header = { 0 };
+	struct machine machine = { table, &header, .bias = bias };
+	struct reader unit;
+	const char *fault = open_table(table, sections, offset, &header, &unit);
+
 	if (fault)
 		return fault;
 	run_program(&machine, &unit);
-	if (unit.overrun || table->rows.count > machine.first)
-		fault = "it ends too soon";
-	order_sequences(&machine);
-	array_free(&machine.sequences);
-	return fault;
+	return unit.overrun || table->rows.count > machine.first ? "it ends too soon" : NULL;
 }
 
 void line_table_free(struct line_table *table)
 {
 	array_free(&table->directories);
 	array_free(&table->files);
+	array_free(&table->sequences);
 	array_free(&table->rows);
 }

@@ -6,10 +6,10 @@
 
 /* A function with code of its own, or an inlined call of one. */
 struct source_scope {
-	const char *name; /* the linkage name if there is one, else the plain name, else NULL */
-	uint32_t caller;  /* the scope that it is inlined into, as an index plus 1, or 0 */
-	uint32_t root;	  /* the index of the outermost scope around it */
-	uint32_t line;	  /* of the function's declaration */
+	const char *name;    /* the linkage name if there is one, else the plain name, else NULL */
+	uint32_t caller;     /* the scope that it is inlined into, as an index plus 1, or 0 */
+	uint32_t root;	     /* the index of the outermost scope around it */
+	uint32_t file, line; /* of the function's declaration */
 	uint32_t call_file, call_line, call_discriminator;
 	uint32_t first_range, range_count; /* of an outermost scope */
 };
@@ -21,6 +21,12 @@ struct source_row {
 	uint32_t file, line, discriminator;
 };
 
+/* Where GCC says that a statement begins. It need not have any code there. */
+struct source_statement {
+	uint64_t address;
+	uint32_t scope, line, discriminator, column;
+};
+
 struct source_range {
 	uint64_t start, end;
 };
@@ -29,7 +35,12 @@ struct source_unit {
 	ARRAY(struct source_scope) scopes;
 	ARRAY(struct source_row) rows;
 	ARRAY(struct source_range) ranges;
-	struct names files; /* the first is "" */
+	/* The details, which only compilers' profiles need. No row then spans two of the table's.
+	 */
+	ARRAY(uint16_t) columns;		   /* by row */
+	ARRAY(struct source_statement) statements; /* by address */
+	struct names files;			   /* the first is "" */
 	struct names split_names;
 	unsigned gcc_version; /* the major one, or 0 if another compiler made it */
+	bool has_discriminators;
 };
