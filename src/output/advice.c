@@ -15,16 +15,37 @@ const struct obstacle no_line_tables = {
 	true
 };
 
+bool is_not_users_own(const struct output *output, struct image *image)
+{
+	static const char *const starts[] = { "[vdso",	   "ld-linux",	   "ld-musl",
+					      "ld-2.",	   "ld.so",	   "linker64",
+					      "libc.so",   "libc-2.",	   "libm.so",
+					      "libm-2.",   "libpthread",   "libdl.so",
+					      "librt.so",  "libgcc_s.so",  "libstdc++.so",
+					      "libc++.so", "libc++abi.so", "libunwind.so" };
+	const char *name = image_short_name(image);
+
+	for (size_t i = 0; !output->one_binary && i < COUNT_OF(starts); i++)
+		if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return false;
+}
+
 void advise_of(const struct binary_files *files, const struct obstacle *obstacle)
 {
 	struct notes *notes = files->output->notes;
+	struct binary_files own = { .output = files->output };
 	struct text names = { 0 };
 
-	if (binary_files_list(files, obstacle->applies, &names))
+	array_each(binary, &files->list)
+		if (!is_not_users_own(files->output, binary->image))
+			notes->failed |= !array_push(&own.list, *binary);
+	if (binary_files_list(&own, obstacle->applies, &names))
 		notes_add(notes, NOTE_WARNING, obstacle->code, "%s: %s", text_string(&names),
 			  obstacle->message);
 	notes->failed |= names.failed;
 	text_free(&names);
+	array_free(&own.list);
 }
 
 /* As one word of a shell command that no tool takes for an option. */
@@ -45,15 +66,12 @@ static void add_path(struct text *text, const char *path)
 	text_add(text, quote);
 }
 
-/* How badly the binary suits the consumer: 0, 1 if it is hindered, or 2 if it is defeated. */
-static unsigned hindrance(struct image *image, const struct consumer *consumer)
+static bool is_defeated(struct image *image, const struct consumer *consumer)
 {
-	unsigned worst = 0;
-
 	for (const struct obstacle *const *obstacle = consumer->obstacles; *obstacle; obstacle++)
-		if ((*obstacle)->applies(image))
-			worst = MAX(worst, 1U + (*obstacle)->defeats);
-	return worst;
+		if ((*obstacle)->defeats && (*obstacle)->applies(image))
+			return true;
+	return false;
 }
 
 static void expand(struct text *text, const struct binary_file *binary, const char *pattern,
@@ -109,17 +127,10 @@ void advise_next(const struct output *output, const struct binary_file *binary,
 
 void advise(const struct binary_files *files, const struct consumer *consumer)
 {
-	const struct binary_file *best = NULL;
-	unsigned least = 2;
-
 	for (const struct obstacle *const *obstacle = consumer->obstacles; *obstacle; obstacle++)
 		advise_of(files, *obstacle);
-	for (size_t i = 0; least && i < files->list.count; i++) {
-		unsigned own = hindrance(files->list.items[i].image, consumer);
-
-		best = own < least ? &files->list.items[i] : best;
-		least = MIN(least, own);
-	}
-	if (best)
-		advise_next(files->output, best, consumer);
+	array_each(binary, &files->list)
+		if (!is_not_users_own(files->output, binary->image) &&
+		    !is_defeated(binary->image, consumer))
+			advise_next(files->output, binary, consumer);
 }

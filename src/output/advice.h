@@ -24,7 +24,9 @@ struct consumer {
 
 extern const struct obstacle no_line_tables;
 
-/* Warns of each obstacle once, and gives the next step for the hottest binary that has none. */
+/* Whether it comes with the system, as libc and the vdso do, and was not asked for by name. */
+bool is_not_users_own(const struct output *output, struct image *image);
+/* Warns of each obstacle once, and gives the next step for each binary that it can serve. */
 void advise(const struct binary_files *files, const struct consumer *consumer);
 /* Warns of one obstacle. */
 void advise_of(const struct binary_files *files, const struct obstacle *obstacle);

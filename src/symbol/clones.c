@@ -40,7 +40,7 @@ static struct suffix last_suffix(const char *name, size_t length)
 	    strncmp(--space, DEMANGLED_MARK ".", sizeof(DEMANGLED_MARK)) == 0) {
 		word = space + sizeof(DEMANGLED_MARK);
 		kind = kind_of_word(word, strcspn(word, ".]"), true);
-		return (struct suffix){ (size_t)(space - name), kind ? kind : CLONE_COPY, true };
+		return (struct suffix){ (size_t)(space - name), kind ? kind : CLONE_OTHER, true };
 	}
 	if (!dot || dot == name || dot + 1 == end)
 		return (struct suffix){ 0 };
@@ -50,7 +50,7 @@ static struct suffix last_suffix(const char *name, size_t length)
 					strncmp(name, "_Z", 2) == 0 };
 	word = memrchr(name, '.', (size_t)(dot - name));
 	kind = word && word > name ? kind_of_word(word + 1, (size_t)(dot - word - 1), true) : 0;
-	return (struct suffix){ (size_t)((kind ? word : dot) - name), kind ? kind : CLONE_COPY,
+	return (struct suffix){ (size_t)((kind ? word : dot) - name), kind ? kind : CLONE_OTHER,
 				true };
 }
 

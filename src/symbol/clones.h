@@ -9,8 +9,9 @@ enum clone_kind {
 	CLONE_MOVED_BLOCKS = 1 << 0, /* .cold and its like, which the function jumps to */
 	CLONE_PART = 1 << 1,	     /* .part.N: what was left of it when its start was inlined */
 	CLONE_PROMOTED = 1 << 2,     /* .llvm.N: a static function that ThinLTO made global */
-	CLONE_COPY = 1 << 3,	     /* the rest, such as .constprop.N */
-	CLONE_ANY = (1 << 4) - 1
+	CLONE_COPY = 1 << 3,	     /* .constprop.N and its like */
+	CLONE_OTHER = 1 << 4, /* a bare number, as of a nested function, or an unknown word */
+	CLONE_ANY = (1 << 5) - 1
 };
 
 /* The kinds of a symbol's suffixes, by its spelling alone. Prefer a function's `clones`. */

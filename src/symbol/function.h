@@ -10,6 +10,11 @@ struct function {
 	unsigned clones;     /* enum clone_kind: what the suffixes of that say */
 };
 
+struct function_alias {
+	uint64_t start;
+	const char *symbol;
+};
+
 struct source_frame {
 	const char *name; /* demangled */
 	const char *symbol;

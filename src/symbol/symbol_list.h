@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "symbol/function.h"
 #include "symbol/symbol_internal.h"
 
 /* Of several symbols at one offset, the highest rank gives the name. */
@@ -24,6 +25,8 @@ struct listed_symbol {
 struct symbol_list {
 	struct image *image;
 	ARRAY(struct listed_symbol) symbols;
+	ARRAY(struct listed_symbol)
+	aliases;	     /* of folded functions, by start, the best name first */
 	struct text strings; /* its `failed` covers the whole list */
 };
 
@@ -35,6 +38,11 @@ bool symbol_list_place(const struct symbol_list *list, struct listed_symbol *sym
 
 /* clones.c. It needs the aliases too. */
 void symbol_list_find_clones(struct symbol_list *list);
+/* aliases.c. Whether two symbols at one address look like names of one function. */
+bool names_are_of_one_function(const char *a, const char *b);
+/* The alias that the debug information is of, or else the first. The image's lock is not held. */
+const char *alias_with_lines(struct image *image, const struct function_alias *aliases,
+			     size_t count);
 /* elf_symbols.c */
 void list_elf_symbols(struct symbol_list *list, const struct elf_file *file);
 void list_unwind_entries(struct symbol_list *list, const struct elf_file *file);

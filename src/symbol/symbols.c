@@ -15,6 +15,7 @@
 
 struct symbols {
 	ARRAY(struct named_function) functions;
+	ARRAY(struct function_alias) aliases;
 	struct spans spans;
 	char *strings;
 	struct names demangled;
@@ -140,6 +141,20 @@ static bool is_better(const struct symbol_list *list, const struct listed_symbol
 	return order ? order > 0 : strcmp(a_name, b_name) < 0;
 }
 
+static void list_aliases(struct symbol_list *list, const struct listed_symbol *best,
+			 const struct listed_symbol *own, const struct listed_symbol *end)
+{
+	const char *strings = list->strings.items;
+	size_t before = list->aliases.count;
+
+	for (; own < end && list->image->kind != KIND_ANONYMOUS; own++)
+		if (own->sized && own->rank >= RANK_LOCAL && own->end == best->end &&
+		    !names_are_of_one_function(strings + best->name, strings + own->name))
+			list->strings.failed |= (list->aliases.count == before &&
+						 !array_push(&list->aliases, *best)) ||
+						!array_push(&list->aliases, *own);
+}
+
 /* Keeps one symbol for each start, and ends those without a size at the next. */
 static void keep_one_per_start(struct symbol_list *list)
 {
@@ -149,13 +164,14 @@ static void keep_one_per_start(struct symbol_list *list)
 
 	array_sort(&list->symbols, by_start);
 	for (size_t i = 0; i < list->symbols.count;) {
-		struct listed_symbol best = symbols[i];
+		struct listed_symbol best = symbols[i], *first = &symbols[i];
 
 		while (++i < list->symbols.count && symbols[i].start == best.start)
 			if (is_better(list, &symbols[i], &best))
 				best = symbols[i];
 		if (best.start < covered && (!best.sized || best.rank == RANK_UNNAMED))
 			continue;
+		list_aliases(list, &best, first, &symbols[i]);
 		if (best.sized && best.rank != RANK_UNNAMED)
 			covered = MAX(covered, best.end);
 		if (kept && !symbols[kept - 1].sized)
@@ -170,6 +186,7 @@ static void symbols_free(struct symbols *symbols)
 	if (!symbols || symbols == &no_symbols)
 		return;
 	array_free(&symbols->functions);
+	array_free(&symbols->aliases);
 	array_free(&symbols->spans);
 	names_free(&symbols->demangled);
 	free(symbols->strings);
@@ -189,7 +206,8 @@ static struct symbols *index_symbols(struct symbol_list *list)
 	if (!symbols)
 		return NULL;
 	keep_one_per_start(list);
-	if (!array_reserve(&symbols->functions, list->symbols.count) ||
+	if (list->strings.failed || !array_reserve(&symbols->aliases, list->aliases.count) ||
+	    !array_reserve(&symbols->functions, list->symbols.count) ||
 	    !array_reserve(&symbols->spans, list->symbols.count)) {
 		symbols_free(symbols);
 		return NULL;
@@ -206,6 +224,13 @@ static struct symbols *index_symbols(struct symbol_list *list)
 							       own->clones } };
 	}
 	symbols->functions.count = symbols->spans.count = list->symbols.count;
+	array_each(alias, &list->aliases) {
+		size_t index = array_search(own, &list->symbols, own->start < alias->start);
+
+		symbols->functions.items[index].undecided = true;
+		symbols->aliases.items[symbols->aliases.count++] =
+			(struct function_alias){ alias->start, symbols->strings + alias->name };
+	}
 	spans_index(&symbols->spans);
 	return symbols;
 }
@@ -228,10 +253,41 @@ static struct symbols *read_symbols(struct image *image)
 		symbol_list_find_clones(&list);
 	symbols = index_symbols(&list);
 	array_free(&list.symbols);
+	array_free(&list.aliases);
 	text_free(&list.strings);
 	if (!symbols)
 		images_out_of_memory(image->set);
 	return symbols ? symbols : &no_symbols;
+}
+
+size_t function_aliases(struct image *image, const struct function *function,
+			const struct function_alias **aliases)
+{
+	const struct symbols *symbols = image->symbols;
+	size_t first = array_search(alias, &symbols->aliases, alias->start < function->start);
+	size_t end = array_search(alias, &symbols->aliases, alias->start <= function->start);
+
+	*aliases = first < end ? &symbols->aliases.items[first] : NULL;
+	return end - first;
+}
+
+/* Not before it is needed, since that reads debug information. */
+static const struct function *choose_alias(struct image *image, struct named_function *named)
+{
+	const struct function_alias *aliases;
+	const char *symbol;
+	size_t count;
+
+	if (!atomic_load_explicit(&named->undecided, memory_order_acquire))
+		return &named->function;
+	count = function_aliases(image, &named->function, &aliases);
+	symbol = alias_with_lines(image, aliases, count);
+	pthread_mutex_lock(&image->lock);
+	if (named->undecided)
+		named->function.symbol = symbol;
+	atomic_store_explicit(&named->undecided, false, memory_order_release);
+	pthread_mutex_unlock(&image->lock);
+	return &named->function;
 }
 
 const struct function *image_function(struct image *image, uint64_t offset)
@@ -248,7 +304,7 @@ const struct function *image_function(struct image *image, uint64_t offset)
 		pthread_mutex_unlock(&image->lock);
 	}
 	span = spans_find(&symbols->spans, offset);
-	return span ? &symbols->functions.items[span->value].function
+	return span ? choose_alias(image, &symbols->functions.items[span->value])
 		    : stored_function(image, offset);
 }
 

@@ -7,6 +7,9 @@
 
 /* The function around an offset, or NULL. It is the same pointer for all its offsets. */
 const struct function *image_function(struct image *image, uint64_t offset);
+/* The symbols of the functions that were folded into one, its own among them. Else none. */
+size_t function_aliases(struct image *image, const struct function *function,
+			const struct function_alias **aliases);
 /* Demangled. */
 const char *function_name(struct image *image, const struct function *function);
 /*

@@ -56,6 +56,22 @@ def llvm_heads(profile: Path) -> dict[str, int]:
     return {name: int(count) for name, count in re.findall(pattern, llvm_text(profile))}
 
 
+def llvm_totals(profile: Path) -> dict[str, int]:
+    """How much code ran in each function, or in each context."""
+    pattern = r"(?m)^\[?(\S.*?)\]?:(\d+):\d+$"
+    return {name: int(total) for name, total in re.findall(pattern, llvm_text(profile))}
+
+
+def llvm_lines(profile: Path, function: str) -> dict[str, int]:
+    """The counts of a function's own lines, in all its contexts, by offset and discriminator."""
+    pattern = rf"(?m)^\[?(?:.* @ )?{re.escape(function)}\]?:\d+:\d+\n((?: .*\n)*)"
+    counts = Counter[str]()
+    for body in re.findall(pattern, llvm_text(profile)):
+        for location, count in re.findall(r"(?m)^ ([\d.]+): (\d+)", body):
+            counts[location] += int(count)
+    return counts
+
+
 def llvm_overlap(a: Path, b: Path) -> tuple[float, float]:
     """The profiles' similarity and the overlap of their samples, in percent."""
     report = run(llvm_tool("llvm-profdata"), "overlap", "--sample", a, b)
@@ -84,6 +100,7 @@ class GccProfile:
     cutoffs: list[tuple[int, ...]] = field(default_factory=list)  # share, least, lines
     files: dict[str, str] = field(default_factory=dict)
     entries: dict[str, int] = field(default_factory=dict)
+    function_starts: list[int] = field(default_factory=list)  # in the file
     lines: dict[Place, int] = field(default_factory=dict)
     targets: Counter[tuple[Place, str]] = field(default_factory=Counter)
 
@@ -139,6 +156,7 @@ def read_gcc(path: Path) -> GccProfile:
             profile.files[names[-1]] = files[file]
     assert words.take("II")[0] == 0xAC000000
     for _ in words.each():
+        profile.function_starts.append(words.at)
         entries = words.take("QQ" if version >= 3 else "Q")[0]
         profile.entries[_read_function(words, names, profile, ())] = entries
     modules, _, count, working_sets, size = words.take("IIIII")

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -40,8 +41,22 @@ class Reading:
         return counts
 
 
-GCC_DUMPS = ("-fdump-ipa-whole-program-lineno-blocks-details={0}", "-fdump-ipa-profile_estimate={0}.calls")
-_GCC_PLACE = r"\[(?:\S*/)?([^\s/]+:\d+:\d+(?: discrim \d+)?)\] "
+GCC_DUMPS = (
+    "-fdump-ipa-whole-program-lineno-blocks-details={0}",
+    "-fdump-ipa-profile_estimate={0}.calls",
+)
+_GCC_PLACE = r"\[(?:[^\s\[]*/)?([^\s/]+:\d+:\d+(?: discrim \d+)?)\] "
+
+
+def _gcc_operation(statement: str) -> str:
+    """Without its operands, which inlining changes."""
+    shape = re.sub(rf"{_GCC_PLACE}|(?!if )\b[\w.]+|\(D\)", "", statement)
+    if shape.startswith("if ") or "<" in shape and "%" in shape and ":" in shape:
+        return "branch"
+    if shape.endswith(");"):
+        return "call"
+    binary = re.search(r"= \S* ([-+*/%&|^<>=!]+) \S*;$", shape)
+    return binary[1] if binary else "="
 
 
 def read_gcc_dump(dump: Path) -> Reading:
@@ -50,7 +65,7 @@ def read_gcc_dump(dump: Path) -> Reading:
         return reading
     text = dump.read_text(errors="replace")
     for node in re.split(r"(?m)^(?=\S+/\d+ \()", text):
-        if found := re.match(r"(?s)(\S+)/\d+ .*?\n  Function flags: count: ?(\d+) \((?!est)", node):
+        if found := re.match(r"(?s)(\S+)/\d+ .*?\n  Function flags: count:(\d+) \((?!est)", node):
             reading.entries[found[1]] = int(found[2])
     for name, body in re.findall(r"(?ms)^(\S[^\n]*)\n{\n(.*?)^}", text):
         for code in body.split(";;   basic block ")[1:]:
@@ -59,8 +74,7 @@ def read_gcc_dump(dump: Path) -> Reading:
             block = Block(name.partition(" (")[0].split()[-1], int(count[1]) if count else 0)
             for place, statement in re.findall(rf"(?m)^  {_GCC_PLACE}(.*)", code):
                 if not re.match(r"# |goto |return|//|.*CLOBBER", statement):
-                    operation = re.sub(r"(?!if )\b[\w.]+|\(D\)", "", re.sub(_GCC_PLACE, "", statement))
-                    block.statements.append(f"{place} {operation}")
+                    block.statements.append(f"{place} {_gcc_operation(statement)}")
             reading.blocks.append(block)
     calls = Path(f"{dump}.calls").read_text(errors="replace")
     for caller, callee, share in re.findall(r"module (.+)/\d+ => (.+)/\d+, prob ([\d.]+)", calls):
@@ -80,8 +94,8 @@ def _llvm_places(code: str) -> dict[str, str]:
         if text.startswith("Location") and value(node, "line") != "0":
             scope = value(node, "scope")
             file = Path(value(value(scope, "file"), "filename").strip('"')).name
-            where = (file, value(node, "line"), value(node, "column"), value(scope, "discriminator"))
-            places[node] = ":".join(where)
+            where = (value(node, "line"), value(node, "column"), value(scope, "discriminator"))
+            places[node] = ":".join((file, *where))
     return places
 
 
@@ -115,8 +129,8 @@ def read_llvm_dump(dump: Path) -> Reading:
                 reading.entries[name] = int(block.count)
             pattern = r"(?m)^  (?:%\S+ = )?(?:tail )?([\w\]]+)(.*), !dbg (!\d+)(.*)"
             for operation, operands, node, rest in re.findall(pattern, text):
-                plain_jump = operation == "br" and operands.startswith(" label")
-                if node not in places or operation == "phi" or "@llvm.life" in operands or plain_jump:
+                no_code = re.match(r"phi |br label|call .*@llvm.life", operation + operands)
+                if node not in places or no_code:
                     continue
                 block.statements.append(f"{places[node]} {operation}")
                 profile = "".join(weights.get(n, "") for n in re.findall(r"!prof (!\d+)", rest))
@@ -153,7 +167,7 @@ def matches(found: Reading, true: Reading) -> Iterator[Match]:
     for block in true.blocks:
         shared = [own for own in block.statements if own in found_counts]
         # A call may be inlined, and an operation simplified, in some copies only.
-        shared = [own for own in shared if not re.search(r"call$|invoke$|\);", own)] or shared
+        shared = [own for own in shared if not re.search(r"call$|invoke$", own)] or shared
         if candidates := sorted((match(block, own) for own in shared), key=lambda m: m.found):
             yield candidates[(len(candidates) - 1) // 2]
 
@@ -172,11 +186,14 @@ def judge(found: Reading, true: Reading) -> Verdict:
     true_total = sum(match.block.count for match in pairs)
     found_total = sum(match.found for match in pairs) or 1
 
+    # GCC 16 scales all counts up.
+    scale = statistics.median(m.found / m.block.count for m in pairs if m.found * m.block.count)
+
     def error(match: Match) -> float:
         return match.found / found_total - match.block.count / true_total
 
     def describe(match: Match) -> str:
-        counts = f"{match.found:.0f} for {match.block.count:.0f}"
+        counts = f"{match.found / scale:.0f} for {match.block.count:.0f}"
         return f"{error(match):+.2%} {match.block.function[:40]} {match.statement}: {counts}"
 
     heavy = [m for m in pairs if m.block.count * len(m.block.statements) > work / 100]

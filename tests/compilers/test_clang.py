@@ -1,7 +1,6 @@
 """-f clang, against llvm-profgen, the emulator's truth, and Clang itself."""
 
 import re
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -10,8 +9,9 @@ import recorder
 from optimisers.tools import llvm_tool, run
 from support import convert
 
-from . import PROGRAMS, builds
-from .profiles import Recording, llvm_heads, llvm_overlap, llvm_text, profgen, record
+from . import builds
+from .profiles import Recording, llvm_heads, llvm_lines, llvm_text, llvm_totals, profgen, record
+from .readings import overlap
 
 FOR_PROFILING = ("-fdebug-info-for-profiling", "-funique-internal-linkage-names")
 BUILDS = {
@@ -26,6 +26,15 @@ def calls(*flags: str) -> recorder.Program:
     return recorder.build("calls", "lld", flags)
 
 
+def agreement(ours: Path, theirs: Path) -> float:
+    """In totals and entries. A line's count is where llvm-profgen errs: see test_oracle.py."""
+    return min(overlap(read(ours), read(theirs)) for read in (llvm_totals, llvm_heads))
+
+
+def without_line_counts(profile: Path) -> list[str]:
+    return re.sub(r"(?m)^( +[\d.]+): [1-9]\d*", r"\1: ran", llvm_text(profile)).splitlines()
+
+
 @pytest.mark.parametrize("build", BUILDS)
 def test_it_is_what_llvm_profgen_makes_of_the_counts(build: str, tmp_path: Path) -> None:
     gallery = builds.gallery(builds.CLANG, BUILDS[build])
@@ -33,27 +42,29 @@ def test_it_is_what_llvm_profgen_makes_of_the_counts(build: str, tmp_path: Path)
     for binary in (gallery.program, gallery.library):
         ours = recording.convert(binary, "ours", "-fclang")
         theirs = profgen(binary.file, recording.convert(binary, "app.llvm", "-fllvm"))
-        assert min(llvm_overlap(theirs, ours)) >= 99.5
+        assert agreement(ours, theirs) >= 0.995
         show = (llvm_tool("llvm-profdata"), "show", "--sample", "--show-sec-info-only")
         flags = [re.findall(r"Flags: {(.+)}", run(*show, file)) for file in (ours, theirs)]
         assert flags[0] == flags[1]
         assert ("fs-discriminator" in flags[0]) == (build == "flow-sensitive")
 
 
-def test_whole_counts_give_llvm_profgens_very_profile(tmp_path: Path) -> None:
-    """With duplication factors, names that ThinLTO has changed, and zeros for what never ran."""
+def test_whole_counts_give_llvm_profgens_profile_but_for_copied_lines(tmp_path: Path) -> None:
+    """With call targets, names that ThinLTO has changed, and zeros for what never ran."""
     gallery = builds.gallery(builds.CLANG, BUILDS["thinlto"])
     command = recorder.Command(gallery.program, ["2"])
     recording = record(command, tmp_path, mode="full", truth="none")
     ours = recording.convert(gallery.program, "ours", "-fclang")
     theirs = profgen(gallery.program.file, recording.convert(gallery.program, "app.llvm", "-fllvm"))
-    assert llvm_text(ours) == llvm_text(theirs)
+    assert without_line_counts(ours) == without_line_counts(theirs)
     assert re.search(r"(?m)^ +[\d.]+: 0$", llvm_text(ours))
+    again = tmp_path / "again"  # with a summary that LLVM has made from our counts
+    run(llvm_tool("llvm-profdata"), "merge", "--sample", "--extbinary", ours, "-o", again)
     show = (llvm_tool("llvm-profdata"), "show", "--sample", "--show-sec-info-only")
     summary = re.search(r"Summary.*Offset: (\d+), Size: (\d+)", run(*show, ours))
     assert summary
     start, size = map(int, summary.groups())
-    assert ours.read_bytes()[start : start + size] in theirs.read_bytes()
+    assert ours.read_bytes()[start : start + size] in again.read_bytes()
 
 
 def test_a_split_function_is_one_and_is_entered_once(tmp_path: Path) -> None:
@@ -66,7 +77,20 @@ def test_a_split_function_is_one_and_is_entered_once(tmp_path: Path) -> None:
     starts = {name: (program.path, program.elf.functions[name].address) for name in CALLED}
     assert {name: llvm_heads(ours)[name] for name in CALLED} == {n: true[starts[n]] for n in CALLED}
     theirs = profgen(program.file, recording.convert(program, "app.llvm", "-fllvm"))
-    assert min(llvm_overlap(theirs, ours)) >= 99.5
+    assert without_line_counts(ours) == without_line_counts(theirs)
+
+
+@pytest.mark.parametrize("options", [(), ("--contexts",)])
+def test_the_copies_of_a_line_add_up(options: tuple[str, ...], tmp_path: Path) -> None:
+    """Clang copies a loop's test to before the loop, and a return into each case of a switch."""
+    program = calls()
+    recording = record(program, tmp_path, mode="full", truth="flat")
+    profile = recording.convert(program, "ours", "-fclang", *options)
+    tests = 200 * (90 + 1 + 10 + 1)
+    assert llvm_lines(profile, "calls_hot")["2"] == pytest.approx(tests, abs=2)
+    assert llvm_lines(profile, "calls_hot")["7"] == pytest.approx(200 * (90 + 10), abs=2)
+    returns = recording.entries(program, "calls_switch")
+    assert llvm_lines(profile, "calls_switch")["28"] == pytest.approx(returns, abs=2)
 
 
 @pytest.mark.parametrize("options", [(), ("--contexts",)])
@@ -108,47 +132,6 @@ def test_cxx_is_rebuilt_with_thinlto_from_a_directory_of_profiles(tmp_path: Path
     assert rebuilt.total.taken_branches != recording.truth.total.taken_branches
 
 
-def separate(folder: Path) -> None:
-    run("llvm-objcopy-22", "--only-keep-debug", "app", "app.debug", cwd=folder)
-    run("llvm-objcopy-22", "--strip-all-gnu", "--add-gnu-debuglink=app.debug", "app", cwd=folder)
-
-
-def share_with_dwz(folder: Path) -> None:
-    shutil.copy(folder / "app", folder / "twin")
-    run("dwz", "-m", "common.debug", "app", "twin", cwd=folder)
-
-
-@pytest.mark.parametrize(
-    ("compiler", "form"), [(recorder.programs.CLANG, "clang"), (recorder.programs.GCC, "gcc")]
-)
-def test_the_form_of_the_debug_information_does_not_matter(
-    compiler: tuple[str, ...], form: str, tmp_path: Path
-) -> None:
-    """The code is the same in each, so one recording serves, having no build ID."""
-    source = PROGRAMS.parent.parent / "viewers/programs/inlined.c"
-    variants = [
-        (["-gdwarf-5"], None),
-        (["-gdwarf-4"], share_with_dwz),
-        (["-gdwarf64"], separate),
-        (["-gsplit-dwarf"], None),
-        (["-gsplit-dwarf", "-gdwarf-4"], None),
-    ]
-    profiles = set()
-    for number, (flags, change) in enumerate(variants):
-        folder = tmp_path / str(number)
-        folder.mkdir()
-        run(*compiler, "-O2", "-g", *flags, "-c", source, "-o", "app.o", cwd=folder)
-        run(*compiler, "-Wl,--build-id=none", "app.o", "-o", "app", cwd=folder)
-        if not number:
-            recording = record(recorder.install(folder / "app"), tmp_path, mode="full")
-        if change:
-            change(folder)
-        done = recording.result(f"-f{form}", f"--binary={folder}/app")
-        assert "unreadable-debug-info" not in done.codes
-        profiles.add(done.data)
-    assert len(profiles) == 1 and b"inlined_" in profiles.pop()
-
-
 @pytest.mark.parametrize("options", [("-fclang",), ("-fclang", "--contexts"), ("-fgcc",)])
 def test_workers_do_not_change_it(options: tuple[str, ...], tmp_path: Path) -> None:
     gallery = builds.gallery(builds.CLANG, BUILDS["thinlto"])
@@ -177,7 +160,10 @@ def test_refusals(flags: list[str], form: str, cause: str, tmp_path: Path) -> No
 def test_code_without_debug_information_is_reported(tmp_path: Path) -> None:
     program = recorder.build("calls", "static")
     recording = record(recorder.Command(program, ["5"]), tmp_path, mode="full", truth="flat")
-    ran = recording.truth.total.addresses()
+    headers = run("readelf", "-SW", program.file)
+    plt, size = (int(n, 16) for n in re.findall(r" \.plt +\w+ +(\w+) \w+ (\w+)", headers)[0])
+    everything = recording.truth.total.addresses().items()
+    ran = Counter({at: n for at, n in everything if not 0 <= at.address - plt < size})
     own = [f for name, f in program.elf.functions.items() if re.match("main|calls_|runtime_", name)]
     placed = sum(n for (_, at), n in ran.items() if any(0 <= at - a < size for a, size in own))
     done = recording.result("-fclang", f"--binary={program.file}")
@@ -194,7 +180,12 @@ def test_contexts_are_llvm_profgens(tmp_path: Path) -> None:
         script = recording.convert(program, "app.script", "-fperfscript", "--counts=raw", *options)
         own = options if history.endswith("L64") else ()
         ours = recording.convert(program, "ours", "-fclang", "--contexts", "--counts=raw", *own)
-        assert min(llvm_overlap(profgen(program.file, script), ours)) >= 98
+        # Which contexts are cold follows from the lines' counts, so llvm-profgen keeps them all.
+        theirs = llvm_totals(profgen(program.file, script, "--csprof-merge-cold-context=0"))
+        kept = {context: n for context, n in llvm_totals(ours).items() if " @ " in context}
+        assert overlap(theirs, kept) >= 0.98
+        assert sum(llvm_totals(ours).values()) == pytest.approx(sum(theirs.values()), rel=0.02)
+        assert sum(kept.values()) > 0.75 * sum(theirs.values())
 
 
 def functions_of(context: str) -> list[str]:

@@ -2,19 +2,19 @@
 
 import json
 import re
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
 import recorder
-from optimisers.tools import run
+from optimisers.tools import output_of, run
 from support import SANITIZED, conda
 
 from . import PROGRAMS, builds
-from .profiles import Place, Recording, read_gcc, record
+from .profiles import GccProfile, read_gcc, record
 
 CALLS = recorder.programs.PROGRAMS / "calls.c"
+DUMP_GCOV = ("dump_gcov", "--gcov_version=1")
 CALLED = ("calls_leaf", "calls_hot", "calls_round", "calls_recurse", "calls_via_light")
 
 
@@ -26,37 +26,33 @@ def compiler_of(version: int) -> str:
     return f"{conda.environment('gcc_impl_linux-aarch64=15.2')}/bin/aarch64-conda-linux-gnu-gcc"
 
 
-def true_lines(recording: Recording, program: recorder.Program, version: int) -> dict[Place, int]:
-    """The hottest instruction of each line of the functions that ran, by llvm-symbolizer."""
-    counts = recording.truth.total.addresses()
-    ran = {address: n for (path, address), n in counts.items() if path == program.path}
-    functions = (f for f in program.elf.functions.values() if f.address in ran)
-    addresses = [at for start, size in functions for at in range(start, start + size, 4)]
-    command = ["llvm-symbolizer-22", "-e", program.file, "--output-style=JSON", "--no-demangle"]
-    request = "".join(f"{address:#x}\n" for address in addresses)
-    reply = subprocess.check_output(command, input=request, text=True)
-    lines: dict[Place, int] = defaultdict(int)
-    for entry in map(json.loads, reply.splitlines()):
-        if all(frame["StartLine"] and frame["Line"] for frame in entry["Symbol"]):
-            place = tuple(
-                (
-                    frame["FunctionName"].partition(".")[0],
-                    (frame["Line"] - frame["StartLine"]) & 0xFFFF,
-                    frame["Discriminator"],
-                )
-                for frame in reversed(entry["Symbol"])
-            )
-            lines[place] = max(lines[place], ran.get(int(entry["Address"], 16), 0))
-    if version > 12:
-        return lines
-    # GCC 12 reads one count for a line, so one whose blocks differ much is left out.
-    blocks = defaultdict(list)
-    for place, count in lines.items():
-        blocks[tuple((function, offset, 0) for function, offset, _ in place)].append(count)
-    kept = {place: max(own) for place, own in blocks.items() if max(own) <= 2 * min(own)}
-    # Unless it has an indirect call, whose targets need the line.
-    call = (("calls_indirect", 10, 0),)
-    return kept | {call: 8 * recording.entries(program, "calls_indirect")}
+def counted_lines(folder: Path) -> dict[tuple[str, int], int]:
+    """How often lines of calls.c run, by gcov, by their function and their offset there.
+
+    Left out are a `for`, whose blocks gcov adds up, and a `return x`, which has no code.
+    """
+    run(compiler_of(12), "--coverage", CALLS, "-o", "counted", cwd=folder)
+    recorder.count(recorder.install(folder / "counted"))
+    listing = output_of("aarch64-linux-gnu-gcov-12", "-jt", folder / "counted-calls.gcda")
+    (file,) = (own for own in json.loads(listing)["files"] if own["file"].endswith("calls.c"))
+    text = ["", *CALLS.read_text().splitlines()]
+    starts = {function["name"]: function["start_line"] for function in file["functions"]}
+    return {
+        (own["function_name"], own["line_number"] - starts[own["function_name"]]): own["count"]
+        for own in file["lines"]
+        if not re.match(r"\s*(for |return x;)", text[own["line_number"]])
+    }
+
+
+def wrong_lines(profile: GccProfile, true: dict[tuple[str, int], int]) -> set[tuple[str, int]]:
+    """Those of which no block has the line's count."""
+    blocks = defaultdict(set)
+    for place, count in profile.lines.items():
+        if len(place) == 1 and place[0][:2] in true:
+            blocks[place[0][:2]].add(count)
+    # The others are declarations, labels and what GCC 12 has to infer.
+    assert len(blocks) > 0.6 * len(true)
+    return {line for line, counts in blocks.items() if max(true[line], 1) not in counts}
 
 
 @pytest.mark.parametrize("version", [12, 15])
@@ -66,7 +62,11 @@ def test_gcc_reports_the_true_entry_counts(version: int, tmp_path: Path) -> None
     program = recorder.install(tmp_path / "app")
     recording = record(program, tmp_path, mode="full", truth="flat")
     done = recording.result("-fgcc", "--binary=app", "-o", f"{tmp_path}/my app")
-    assert read_gcc(tmp_path / "my app").lines == true_lines(recording, program, version)
+    profile = read_gcc(tmp_path / "my app")
+    assert profile.version == 2
+    # GCC 15 tests `heavy` once for the whole loop, and leaves no trace of the line inside it.
+    moved = {("calls_hot", 3)} if version == 15 else set()
+    assert wrong_lines(profile, counted_lines(tmp_path)) == moved
 
     (option,) = re.findall(r"build again with: (.*)", done.stderr)
     run("sh", "-c", f"{compiler} {option} -fdump-ipa-whole-program=dump -o rebuilt", cwd=tmp_path)
@@ -90,7 +90,9 @@ def test_clones_and_parts_count_for_their_function(flags: tuple[str, ...], tmp_p
     assert profile.entries["clones_scale"] == calls == 2000
     own = [n for place, n in profile.lines.items() if [p[0] for p in place] == ["clones_scale"]]
     assert calls in own
-    assert profile.entries["clones_guarded"] == recording.entries(program, "clones_guarded.part.0")
+    # Its first test is inlined into its caller, and one call in eight goes on to the part.
+    assert recording.entries(program, "clones_guarded.part.0") == 250
+    assert profile.entries["clones_guarded"] == 2000
     # Its loop begins at its first instruction.
     assert profile.entries["clones_spin"] == 1000
     assert {name: n for (_, name), n in profile.targets.items()} == {
@@ -112,13 +114,32 @@ def test_cxx_is_rebuilt(tmp_path: Path) -> None:
     assert rebuilt.stdout == recording.truth.stdout
 
 
+@pytest.mark.parametrize(("producer", "version"), [(11, 1), (12, 2), (16, 3)])
+def test_the_version_follows_the_producer(producer: int, version: int, tmp_path: Path) -> None:
+    """Only the name in the debug information is that version's. tests/optimisers has GCC 16."""
+    run(compiler_of(12), "-O2", "-g", "-S", CALLS, "-o", "a.s", cwd=tmp_path)
+    code = (tmp_path / "a.s").read_text()
+    (tmp_path / "a.s").write_text(code.replace("GNU C17 12.", f"GNU C17 {producer}."))
+    run(compiler_of(12), "-Wl,--build-id", "a.s", "-o", "app", cwd=tmp_path)
+    program = recorder.install(tmp_path / "app")
+    recording = record(program, tmp_path, mode="full", truth="flat")
+    profile = recording.convert(program, "app.afdo", "-fgcc")
+    calls = recording.entries(program, "calls_leaf")
+    if version == 1:
+        assert re.search(rf"calls_leaf total:\d+ head:{calls}\n", run(*DUMP_GCOV, profile))
+    else:
+        found = read_gcc(profile)
+        assert (found.version, found.entries["calls_leaf"]) == (version, calls)
+    assert read_gcc(recording.convert(program, "2.afdo", "-fgcc", "--gcov-version=2")).version == 2
+
+
 def test_version_3_adds_a_summary_and_files(tmp_path: Path) -> None:
     program = recorder.build("calls")
     recording = record(program, tmp_path, mode="full", truth="flat")
     new = read_gcc(recording.convert(program, "new", "-fgcc", "--gcov-version=3"))
     old = read_gcc(recording.convert(program, "old", "-fgcc"))
     assert (old.version, new.version) == (2, 3)
-    assert new.lines == true_lines(recording, program, 12) and new.entries == old.entries
+    assert new.lines == old.lines and new.entries == old.entries
     counts = sorted(new.lines.values(), reverse=True)
     most = max(new.entries.values())
     assert new.summary == (sum(counts), counts[0], most, len(counts), len(new.entries))

@@ -19,10 +19,10 @@ from .profiles import Recording, record
 HOT_CALL = ("main.churn", "main.scramble.apply")
 
 
-def in_go_module(folder: Path, command: str) -> str:
+def in_go_module(folder: Path, command: str, source: str = "steps.go") -> str:
     """Runs a shell command among the program's sources, with Go building for AArch64."""
     (folder / "go.mod").write_text("module steps\n\ngo 1.26\n")
-    shutil.copy(PROGRAMS / "steps.go", folder)
+    shutil.copy(PROGRAMS / source, folder)
     settings = {
         "PATH": f"{conda.environment('go-nocgo=1.26')}/bin:{os.environ['PATH']}",
         "GOARCH": "arm64",
@@ -77,6 +77,24 @@ def test_go_builds_with_it(traced: Recording, tmp_path: Path) -> None:
     rebuilt = recorder.count(recorder.install(tmp_path / "steps")).total.branches.total()
     # The 20,000 steps called churn 45,000 times, and a call and its return are two branches.
     assert rebuilt < traced.truth.total.branches.total() - 45_000
+
+
+@pytest.mark.skipif(SANITIZED, reason="the compiler is what takes the time")
+def test_go_weighs_a_call_with_what_is_inlined_into_it(tmp_path: Path) -> None:
+    in_go_module(tmp_path, "go build", "helpers.go")
+    program = recorder.install(tmp_path / "steps")
+    assert "main.helper" not in program.elf.functions
+    recording = record(program, tmp_path, mode="full", truth="flat")
+    recording.convert(program, "app.pgo")
+    edges = in_go_module(tmp_path, "go tool preprofile -i app.pgo", "helpers.go").splitlines()
+    weights = dict(zip(zip(edges[1::3], edges[2::3]), edges[3::3]))
+    ran = recording.truth.total.addresses()
+    for name in ("main.(*wrapper).run", "main.(*direct).run"):
+        start, size = program.elf.functions[name]
+        true = sum(ran[program.path, address] for address in range(start, start + size, 4))
+        assert int(weights["main.work", name].split()[1]) == pytest.approx(true, rel=0.01)
+    log = in_go_module(tmp_path, "go build -pgo=app.pgo -gcflags=-m", "helpers.go")
+    assert re.findall(r"PGO devirtualizing interface call .* to (.*)", log) == ["(*wrapper).run"]
 
 
 @pytest.mark.parametrize("mode", ["samples", "snapshot", "plain", "branch-stack", "spe", "counts"])

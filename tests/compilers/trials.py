@@ -1,14 +1,15 @@
 """A program and a compiler: built, recorded, instrumented, and built again with each profile."""
 
+import functools
 import os
 import pickle
 import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pytest
 import recorder
@@ -19,8 +20,6 @@ from support import conda, convert
 
 from . import PROGRAMS
 from .readings import GCC_DUMPS, Reading, read_gcc_dump, read_llvm_dump
-
-Value = TypeVar("Value")
 
 COMPILERS = ("clang-22", "gcc-12", "gcc-15", "gcc-16")
 SHARED_LIBRARY = "library"
@@ -74,13 +73,33 @@ class Build:
     instructions: int
     taken_branches: int
     cycles: int
+    mean_cycles: float
+    root: Path
+
+
+def mean_cycles(done: recorder.Truth) -> float:
+    """The model's cycles, averaged over all addresses that the code could have.
+
+    In the model a load's place in its page decides whether it misses the cache. That moves the
+    cycles of one hot loop by a tenth, whatever the compiler did.
+    """
+    load = functools.cache(lambda path: recorder.Program(done.root, path).elf)
+    cycles = float(done.total.cycles)
+    for (path, address), count in done.total.addresses().items():
+        elf = load(path)
+        at = address - elf.code_segments[0].address + elf.code_segments[0].offset
+        if int.from_bytes(elf.data[at : at + 4], "little") & 0x0A400000 == 0x08400000:
+            misses = (address & 0xFFF) * 0x9E3779B1 >> 28 & 15 == 0
+            cycles += count * (40 - 3) * (1 / 16 - misses)
+    return cycles
 
 
 class Trial:
     """What does not depend on auxprof is kept in the tests' cache."""
 
     def __init__(self, subject: Subject, compiler: str, link: str = "", *flags: str) -> None:
-        self.subject, self.is_clang = subject, compiler.startswith("clang")
+        self.subject, self.compiler = subject, compiler
+        self.is_clang = compiler.startswith("clang")
         self.command = [*compiler_command(compiler), "-O2", "-g", *LINKS.get(link, ()), *flags]
         self.binaries = ["app", "lib/libown.so"] if link == SHARED_LIBRARY else ["app"]
         key = digest([*subject.sources, repr((subject, self.command))])
@@ -129,16 +148,19 @@ class Trial:
         return recorder.Command(recorder.Program(root, "/app"), given.arguments, given.stdin)
 
     def _measure(self, root: Path, reading: Reading) -> Build:
-        done = recorder.count(self._command(root, self.subject.trial))
-        total = done.total
-        return Build(reading, done.stdout, total.instructions, total.taken_branches, total.cycles)
+        done = recorder.count(self._command(root, self.subject.trial), flat=True)
+        figures = (done.total.instructions, done.total.taken_branches, done.total.cycles)
+        return Build(reading, done.stdout, *figures, mean_cycles(done), root)
 
-    def _kept(self, name: str, make: Callable[[Path], Value]) -> Value:
-        def store(file: Path) -> None:
-            file.write_bytes(pickle.dumps(make(file.with_name("root"))))
+    def _kept(self, name: str, make: Callable[[Path], Build]) -> Build:
+        def store(folder: Path) -> None:
+            folder.mkdir()
+            (folder / "build").write_bytes(pickle.dumps(make(folder / "root")))
+            for file in [*folder.glob("root/*.dump*"), *folder.glob("root/lib/*.so.*")]:
+                file.unlink()
 
-        value: Value = pickle.loads(cached(self.home / name, store).read_bytes())
-        return value
+        folder = cached(self.home / name, store)
+        return replace(pickle.loads((folder / "build").read_bytes()), root=folder / "root")
 
     @property
     def root(self) -> Path:
@@ -146,7 +168,7 @@ class Trial:
         return cached(self.home / "plain", self._build)
 
     def plain(self) -> Build:
-        return self._kept("plain.build", lambda _: self._measure(self.root, Reading()))
+        return self._kept("measured", lambda _: self._measure(self.root, Reading()))
 
     def recording(self, **options: Any) -> Path:
         command = self._command(self.root, self.subject.training)
@@ -168,7 +190,7 @@ class Trial:
         option = "-fprofile-sample-use" if self.is_clang else "-fauto-profile"
         flags = [f"{option}={profiles[0].parent}/{{}}"]
         return self._kept(
-            f"{digest(profiles)}.build",
+            digest(profiles),
             lambda root: self._measure(root, self._build(root, flags, "sample-profile")),
         )
 
@@ -188,4 +210,4 @@ class Trial:
             shutil.rmtree(root)
             return self._measure(root, self._build(root, [use], "pgo-instr-use"))
 
-        return self._kept("instrumented.build", make)
+        return self._kept("instrumented", make)

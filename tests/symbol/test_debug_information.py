@@ -190,7 +190,7 @@ def test_any_damaged_byte_is_survived(section: str, tmp_path: Path) -> None:
         assert result.stats["instructions"] == clean.stats["instructions"]
         if result.status:
             assert (result.status, result.data) == (1, b"")
-            assert re.search("app has no (debug information|line tables)", result.stats["error"])
+            assert re.search("app has (no )?(debug information|line tables)", result.stats["error"])
         else:
             (tmp_path / "app.prof").write_bytes(result.data)
             shown = run("llvm-profdata-22", "show", "--sample", "app.prof", cwd=tmp_path)

@@ -82,7 +82,7 @@ struct source_summary source_profile_summary(struct source_profile *profile, boo
 		const struct source_line *line = table_at(&profile->lines, i);
 		const struct source_node *node = source_node(profile, (uint32_t)line->node);
 
-		if (!node->dropped)
+		if (!node->dropped && !line->dropped)
 			sums[count++] = (struct sum){ contexts ? node->name : line->node,
 						      line->location, line->count };
 	}

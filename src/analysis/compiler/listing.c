@@ -36,7 +36,7 @@ static bool list_counts(struct source_listing *listing)
 	for (size_t i = 0; i < profile->lines.count; i++) {
 		const struct source_line *line = table_at(&profile->lines, i);
 
-		if (source_node(profile, (uint32_t)line->node)->dropped)
+		if (line->dropped || source_node(profile, (uint32_t)line->node)->dropped)
 			continue;
 		listing->starts[line->node + 1].lines++;
 		if (!array_push(&listing->lines,

@@ -1,20 +1,16 @@
 #include "analysis/compiler/placer.h"
 
+#include "base/path.h"
 #include "symbol/clones.h"
 #include "symbol/symbols.h"
 
-enum {
-	GCC_WITH_DISCRIMINATORS = 13,
+struct discriminator {
+	uint32_t base, factor, copy;
 };
 
 struct placed_scope {
 	const struct source_scope *scope;
 	uint64_t node;
-};
-
-struct numbered_name {
-	const char *text;
-	uint64_t number; /* plus 1 */
 };
 
 struct known_entry {
@@ -32,12 +28,15 @@ bool placer_init(struct placer *placer, struct source_profile *profile, struct i
 
 	placer->profile = profile;
 	placer->image = image;
+	profile->for_gcc = placer->dialect == DIALECT_GCC;
 	placer->source = image_source(image);
-	placer->names = TABLE_OF(struct numbered_name, number);
+	profile_names_init(&placer->names, profile, image, placer->dialect == DIALECT_GCC);
 	placer->entries = TABLE_OF(struct known_entry, function);
 	placer->scopes = TABLE_OF(struct placed_scope, node);
 	if (!placer->source)
 		return false;
+	source_keep_details(placer->source);
+	profile->failed |= !stubs_find(&placer->stubs, image, counts);
 	profile->failed |= !array_reserve(&addresses, counts->range_count);
 	for (size_t i = 0; !profile->failed && i < counts->range_count; i++)
 		addresses.count += image_address(image, place_offset(counts->ranges[i].start),
@@ -49,9 +48,10 @@ bool placer_init(struct placer *placer, struct source_profile *profile, struct i
 
 void placer_free(struct placer *placer)
 {
-	table_free(&placer->names);
+	profile_names_free(&placer->names);
 	table_free(&placer->entries);
 	table_free(&placer->scopes);
+	stubs_free(&placer->stubs);
 }
 
 bool placer_find(struct placer *placer, uint64_t address, struct source_point *point)
@@ -65,7 +65,15 @@ bool placer_find(struct placer *placer, uint64_t address, struct source_point *p
 		row = source_row_at(placer->source, address, &placer->latest.unit);
 	placer->latest.row = row;
 	*point = placer->latest;
-	return row && row->scope;
+	return row && row->scope && !point->unit->only_lines && !point->unit->is_go;
+}
+
+bool placer_is_stub(const struct placer *placer, uint64_t address)
+{
+	uint64_t offset;
+
+	return image_offset_of(placer->image, address, &offset) &&
+	       stubs_hold(&placer->stubs, offset);
 }
 
 /* LLVM packs a base, a duplication factor and a copy number, each in 1, 7 or 14 bits. */
@@ -76,21 +84,43 @@ static uint32_t first_component(uint32_t packed)
 	return (packed >> 1 & 0x1f) | (packed & 0x40 ? packed >> 2 & 0xfe0 : 0);
 }
 
-static uint32_t duplication_factor(const struct placer *placer, uint32_t packed)
+static struct discriminator unpack_llvm(uint32_t packed)
 {
 	uint32_t rest = packed >> (packed & 1 ? 1 : packed & 0x40 ? 14 : 7);
 
-	return placer->dialect == DIALECT_LLVM ? MAX(first_component(rest), 1) : 1;
+	return (struct discriminator){ first_component(packed), MAX(first_component(rest), 1), 0 };
+}
+
+static struct discriminator unpack_gcc(uint32_t packed, unsigned version)
+{
+	/* A base of 8 bits, a factor of 7 and a copy number. Without the last, the base has
+	 * overflowed. */
+	if (version >= GCC_WITH_COPY_NUMBERS && packed >> 15)
+		return (struct discriminator){ packed & 0xff, MAX(packed >> 8 & 0x7f, 1),
+					       packed >> 15 };
+	return (struct discriminator){ version >= GCC_WITH_DISCRIMINATORS ? packed & 0xffff : 0, 1,
+				       0 };
+}
+
+/* Its meaning is that of the compiler that wrote it, whose blocks mean nothing to another. */
+static struct discriminator unpack(const struct placer *placer, const struct source_unit *unit,
+				   uint32_t packed)
+{
+	struct discriminator own = { packed, 1, 0 };
+
+	if (unit->gcc_version)
+		own = unpack_gcc(packed, unit->gcc_version);
+	else if (placer->dialect != DIALECT_LLVM_FLOW_SENSITIVE)
+		own = unpack_llvm(packed);
+	if ((placer->dialect == DIALECT_GCC) != (unit->gcc_version != 0))
+		own.base = 0;
+	return own;
 }
 
 static location_t locate(const struct placer *placer, const struct source_unit *unit,
 			 const struct source_scope *scope, uint32_t line, uint32_t discriminator)
 {
-	if (placer->dialect == DIALECT_LLVM)
-		discriminator = first_component(discriminator);
-	else if (placer->dialect == DIALECT_GCC)
-		discriminator &= unit->gcc_version >= GCC_WITH_DISCRIMINATORS ? 0xffff : 0;
-	return location_of((line - scope->line) & 0xffff, discriminator);
+	return location_of((line - scope->line) & 0xffff, unpack(placer, unit, discriminator).base);
 }
 
 static const struct source_scope *scope_at(struct source_point point)
@@ -98,75 +128,20 @@ static const struct source_scope *scope_at(struct source_point point)
 	return &point.unit->scopes.items[point.row->scope - 1];
 }
 
-/* The compiler looks a function up without what it adds to the names of copies. */
-static uint32_t name_number(struct placer *placer, const char *text)
+/* GCC splits a part off a function, and may inline it again at the function's own declaration. */
+static bool is_own_part(const struct source_unit *unit, const struct source_scope *scope,
+			const struct source_scope *caller)
 {
-	struct numbered_name *known =
-		table_intern(&placer->names, &(struct numbered_name){ text, 0 });
-	struct source_profile *profile = placer->profile;
-	uint32_t number = 0;
-	size_t length;
-	char *bare;
-
-	if (known && known->number)
-		return (uint32_t)known->number - 1;
-	if (placer->dialect == DIALECT_GCC)
-		length = 1 + strcspn(text + 1, ".");
-	else
-		length = clone_base_length(NULL, text, CLONE_PROMOTED | CLONE_PART);
-	bare = known ? strndup(text, length) : NULL;
-	if (bare && array_reserve(&profile->files, 1) &&
-	    names_index(&profile->names, bare, &number))
-		known->number = number + 1;
-	else
-		profile->failed = true;
-	if (!profile->failed && number == profile->files.count)
-		profile->files.items[profile->files.count++] = NULL;
-	free(bare);
-	return number;
+	return unit->gcc_version && scope->call_line == caller->line &&
+	       scope->line == caller->line && scope->name && scope->name == caller->name;
 }
 
-static const struct function *symbol_at(const struct placer *placer, uint64_t address)
+static void describe_node(const struct placer *placer, struct source_node *node,
+			  const struct source_unit *unit, const struct source_scope *scope)
 {
-	uint64_t offset;
-
-	return image_offset_of(placer->image, address, &offset)
-		       ? image_function(placer->image, offset)
-		       : NULL;
-}
-
-static const char *dwarf_name_of(const struct source_scope *scope)
-{
-	return scope->name && scope->name[0] ? scope->name : "[unknown]";
-}
-
-static uint32_t name_of(struct placer *placer, const struct source_unit *unit,
-			const struct source_scope *scope)
-{
-	const char *name = dwarf_name_of(scope);
-	const struct function *symbol;
-
-	/* GCC gives a local C++ function no linkage name, and a constructor's clone a generic one.
-	 */
-	if (placer->dialect == DIALECT_GCC && !scope->caller &&
-	    (symbol = symbol_at(placer, unit->ranges.items[scope->first_range].start)) &&
-	    strncmp(symbol->symbol, "_Z", 2) == 0 &&
-	    (strncmp(name, "_Z", 2) != 0 || strchr(symbol->symbol, '.')))
-		name = symbol->symbol;
-	return name_number(placer, name);
-}
-
-static void note_file(struct placer *placer, uint32_t node, const struct source_unit *unit,
-		      uint32_t file)
-{
-	const char **known, *name;
-
-	if (placer->dialect != DIALECT_GCC || !file || placer->profile->failed)
-		return;
-	known = &placer->profile->files.items[source_node(placer->profile, node)->name];
-	name = names_at(&unit->files, file);
-	if (*known != name)
-		*known = !*known || strcmp(*known, name) == 0 ? name : "";
+	node->is_coroutine |= placer->dialect != DIALECT_GCC && scope_resumes_coroutine(scope);
+	node->lacks_symbol |= unit->is_cxx &&
+			      strncmp(names_at(&placer->profile->names, node->name), "_Z", 2) != 0;
 }
 
 /* Scopes are nested no deeper than debug information's entries. */
@@ -181,12 +156,16 @@ static uint32_t node_of(struct placer *placer, const struct source_unit *unit,
 
 	if (placed)
 		return (uint32_t)placed->node;
-	if (caller) {
+	if (caller && is_own_part(unit, scope, caller))
+		return node_of(placer, unit, caller);
+	if (caller && !scope_resumes_coroutine(scope)) {
 		node = node_of(placer, unit, caller);
 		call = locate(placer, unit, caller, scope->call_line, scope->call_discriminator);
-		note_file(placer, node, unit, scope->call_file);
 	}
-	node = source_profile_child(placer->profile, node, call, name_of(placer, unit, scope));
+	node = source_profile_child(placer->profile, node, call,
+				    profile_name_of_scope(&placer->names, unit, scope));
+	if (!placer->profile->failed)
+		describe_node(placer, source_node(placer->profile, node), unit, scope);
 	placed = placer->profile->failed ? NULL : table_intern(&placer->scopes, &key);
 	placer->profile->failed |= !placed;
 	if (placed)
@@ -203,6 +182,7 @@ static struct site site_at(struct placer *placer, struct source_point point)
 
 struct placed_code placer_place_code(struct placer *placer, uint64_t start, uint64_t end)
 {
+	struct discriminator discriminator;
 	struct source_point point;
 	bool found = placer_find(placer, start, &point);
 	struct placed_code code = { .end = point.row ? MIN(point.row[1].address, end)
@@ -212,11 +192,30 @@ struct placed_code placer_place_code(struct placer *placer, uint64_t start, uint
 	if (!found || !point.row || (placer->dialect == DIALECT_GCC && !point.row->line))
 		return code;
 	code.site = site_at(placer, point);
-	if (placer->dialect == DIALECT_GCC && point.unit->gcc_version < GCC_WITH_DISCRIMINATORS)
-		code.site.location |= UNREAD_BLOCK | point.row->discriminator % UNREAD_BLOCK;
-	code.duplication = duplication_factor(placer, point.row->discriminator);
-	note_file(placer, code.site.node, point.unit, point.row->file);
+	discriminator = unpack(placer, point.unit, point.row->discriminator);
+	code.row_start = point.row->address;
+	code.scope = point.row->scope;
+	if (point.unit->columns.count)
+		code.column = point.unit->columns.items[point.row - point.unit->rows.items];
+	code.duplication = discriminator.factor;
+	code.copy = discriminator.copy;
+	code.has_blocks = placer->dialect == DIALECT_GCC
+				  ? point.unit->gcc_version >= GCC_WITH_DISCRIMINATORS
+				  : point.unit->has_discriminators && !point.unit->gcc_version;
+	code.is_intrinsic =
+		strncmp(path_file_name(names_at(&point.unit->files, scope_at(point)->file)), "arm_",
+			4) == 0;
 	return code;
+}
+
+struct site placer_place_statement(struct placer *placer, const struct source_unit *unit,
+				   const struct source_statement *statement)
+{
+	const struct source_scope *scope = &unit->scopes.items[statement->scope - 1];
+
+	return (struct site){ node_of(placer, unit, scope),
+			      locate(placer, unit, scope, statement->line,
+				     statement->discriminator) };
 }
 
 static void classify_entry(struct placer *placer, struct source_point point, uint64_t address,
@@ -237,7 +236,12 @@ static void classify_entry(struct placer *placer, struct source_point point, uin
 	if (function->range_count > 1 && (symbol ? symbol->clones & CLONE_MOVED_BLOCKS : index > 0))
 		return;
 	entry->function = function;
-	entry->name = name_of(placer, point.unit, function);
+	if (placer->dialect != DIALECT_GCC && scope_resumes_coroutine(function)) {
+		entry->name = profile_name_as_it_is(&placer->names, function->name);
+		entry->kind = ENTRY_RESUMPTION;
+		return;
+	}
+	entry->name = profile_name_of_scope(&placer->names, point.unit, function);
 	entry->kind = symbol && symbol->clones & CLONE_PART ? ENTRY_PART : ENTRY_FUNCTION;
 }
 

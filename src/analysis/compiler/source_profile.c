@@ -39,20 +39,95 @@ struct source_line *source_profile_line(struct source_profile *profile, uint32_t
 	return line;
 }
 
-void source_profile_raise(struct source_profile *profile, uint32_t node, location_t location,
-			  uint64_t copy, uint64_t count)
-{
-	struct source_line *line = source_profile_line(profile, node, location);
+/* The nodes that node n is added to are [firsts[n], firsts[n + 1]) of the list. */
+struct node_copies {
+	ARRAY(uint32_t) list;
+	size_t *firsts;
+};
 
-	if (!line)
+static void add_copy(struct source_profile *profile, struct node_copies *copies, uint32_t number,
+		     const struct source_node *original)
+{
+	struct source_node *node = number ? source_node(profile, number) : NULL;
+
+	profile->failed |= !array_push(&copies->list, number);
+	if (!node)
 		return;
-	if (line->copy != copy)
-		line->copy_count = 0;
-	line->copy = copy;
-	if (count > line->copy_count) {
-		line->count = saturated_sum(line->count, count - line->copy_count);
-		line->copy_count = count;
+	node->total = saturated_sum(node->total, original->total);
+	node->entries = saturated_sum(node->entries, original->entries);
+	node->part_entries = saturated_sum(node->part_entries, original->part_entries);
+}
+
+/* A copy can land on what is yet to be copied, so the originals are taken from a snapshot. */
+static void *snapshot(struct source_profile *profile, const struct table *table)
+{
+	void *entries = calloc(table->count + 1, table->entry_size);
+
+	profile->failed |= !entries;
+	if (entries && table->count)
+		memcpy(entries, table->entries, table->count * table->entry_size);
+	return entries;
+}
+
+static void copy_counts(struct source_profile *profile, const struct node_copies *copies)
+{
+	struct source_line *lines = snapshot(profile, &profile->lines);
+	struct source_target *targets = snapshot(profile, &profile->targets);
+
+	for (size_t i = 0, count = profile->lines.count; !profile->failed && i < count; i++)
+		for (size_t j = copies->firsts[lines[i].node];
+		     j < copies->firsts[lines[i].node + 1]; j++) {
+			struct source_line *line =
+				lines[i].dropped
+					? NULL
+					: source_profile_line(profile, copies->list.items[j],
+							      lines[i].location);
+
+			if (!line)
+				break;
+			line->count = saturated_sum(line->count, lines[i].count);
+			line->coldest = saturated_sum(line->coldest, lines[i].coldest);
+		}
+	for (size_t i = 0, count = profile->targets.count; !profile->failed && i < count; i++)
+		for (size_t j = copies->firsts[targets[i].node];
+		     j < copies->firsts[targets[i].node + 1]; j++)
+			source_profile_add_target(profile, copies->list.items[j],
+						  targets[i].location, (uint32_t)targets[i].name,
+						  targets[i].count);
+	free(lines);
+	free(targets);
+}
+
+void source_profile_copy_nodes(struct source_profile *profile, const struct node_copy *wanted,
+			       size_t wanted_count)
+{
+	size_t count = wanted_count ? profile->nodes.count : 0, next = 0;
+	struct node_copies copies = { .firsts = calloc(count + 2, sizeof(*copies.firsts)) };
+	struct source_node *nodes = snapshot(profile, &profile->nodes);
+
+	profile->failed |= !copies.firsts;
+	for (size_t number = 1; !profile->failed && number <= count; number++) {
+		const struct source_node *node = &nodes[number - 1];
+
+		for (; next < wanted_count && wanted[next].node == number; next++)
+			add_copy(profile, &copies,
+				 source_profile_child(profile, 0, 0, (uint32_t)wanted[next].name),
+				 node);
+		for (size_t i = copies.firsts[node->parent];
+		     !node->dropped && i < copies.firsts[node->parent + 1]; i++)
+			add_copy(profile, &copies,
+				 source_profile_child(profile, copies.list.items[i], node->call,
+						      node->name),
+				 node);
+		copies.firsts[number + 1] = copies.list.count;
+		if (node->parent && source_node(profile, node->parent)->dropped)
+			source_node(profile, (uint32_t)number)->dropped = true;
 	}
+	if (!profile->failed && copies.list.count)
+		copy_counts(profile, &copies);
+	array_free(&copies.list);
+	free(copies.firsts);
+	free(nodes);
 }
 
 void source_profile_add_target(struct source_profile *profile, uint32_t node, location_t location,
@@ -69,7 +144,7 @@ void source_profile_add_target(struct source_profile *profile, uint32_t node, lo
 void source_profile_merge_calls(struct source_profile *profile)
 {
 	for (size_t i = 0; i < profile->lines.count; i++)
-		((struct source_line *)table_at(&profile->lines, i))->copy_count = 0;
+		((struct source_line *)table_at(&profile->lines, i))->scratch = 0;
 	for (size_t i = 0; i < profile->targets.count; i++) {
 		const struct source_target *target = table_at(&profile->targets, i);
 		struct source_line *line =
@@ -77,7 +152,8 @@ void source_profile_merge_calls(struct source_profile *profile)
 
 		if (!line)
 			return;
-		line->copy_count = saturated_sum(line->copy_count, target->count);
-		line->count = MAX(line->count, line->copy_count);
+		line->scratch = saturated_sum(line->scratch, target->count);
+		line->count = MAX(line->count, line->scratch);
+		line->dropped = false;
 	}
 }

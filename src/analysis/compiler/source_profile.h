@@ -7,6 +7,11 @@
 #include "base/array.h"
 #include "base/names.h"
 
+enum {
+	GCC_WITH_DISCRIMINATORS = 13, /* earlier versions write some, but read none */
+	GCC_WITH_COPY_NUMBERS = 16,
+};
+
 /* A line's distance from its function's declaration, above a discriminator. */
 typedef uint64_t location_t;
 
@@ -29,13 +34,19 @@ struct source_node {
 	uint64_t entries; /* branches to its start */
 	uint64_t part_entries; /* to the start of a part that GCC split off */
 	bool inlined, dropped;
+	bool lacks_symbol; /* it is a local C++ function, known only by its plain name */
+	bool is_coroutine; /* its parts are merged into it */
 };
 
 struct source_line {
 	uint64_t node;
 	location_t location;
 	uint64_t count;
-	uint64_t copy, copy_count; /* see source_profile_raise() */
+	uint64_t
+		coldest; /* the count of its coldest block, where discriminators do not part them */
+	uint64_t scratch; /* for the step at hand */
+	bool is_test;	  /* it has a conditional branch */
+	bool dropped;
 };
 
 struct source_target {
@@ -51,21 +62,28 @@ struct source_profile {
 	ARRAY(const char *) files; /* by name: where it is defined, "" if in several, or NULL */
 	struct table nodes, lines, targets;
 	uint64_t code_bytes, placed_bytes; /* that ran, and those of them that have a place here */
-	bool failed;			   /* memory ran out */
+	uint32_t merged_namesakes, merged_namesake; /* names of several functions, and the first */
+	bool for_gcc;
+	unsigned gcc_version; /* the major one that built most of what ran, or 0 for another
+				 compiler */
+	bool failed;	      /* memory ran out */
 	bool overflowed;
 };
 
 void source_profile_init(struct source_profile *profile);
 void source_profile_free(struct source_profile *profile);
-/* Finds or adds a node. 0 when memory runs out, which the next two then accept as a node. */
+/* Finds or adds a node. 0 when memory runs out, which the others then accept as a node. */
 uint32_t source_profile_child(struct source_profile *profile, uint32_t parent, location_t call,
 			      uint32_t name);
-/*
- * A line counts as often as its hottest instruction in each copy of the code, and copies add up.
- * All of one copy must come before the next.
- */
-void source_profile_raise(struct source_profile *profile, uint32_t node, location_t location,
-			  uint64_t copy, uint64_t count);
+
+struct node_copy {
+	uint64_t node, name;
+};
+
+/* Adds nodes, with all that is inlined into them, to functions on their own. They are in order.
+ * One that is dropped moves there, and is no part of the copies of those around it. */
+void source_profile_copy_nodes(struct source_profile *profile, const struct node_copy *wanted,
+			       size_t wanted_count);
 void source_profile_add_target(struct source_profile *profile, uint32_t node, location_t location,
 			       uint32_t name, uint64_t count);
 

@@ -16,7 +16,7 @@ enum {
 struct origin {
 	const void *entry;
 	const char *name;
-	uint32_t file, line;
+	uint32_t file, line, number;
 };
 
 /* The files of another unit, which LTO and dwz make entries refer to. */
@@ -49,7 +49,8 @@ struct unit_reading {
 	struct line_table lines;
 	ARRAY(uint32_t) file_numbers; /* in `unit->files` plus 1, or 0 until it is needed */
 	struct table origins, foreign_tables, functions;
-	struct spans spans, empty_spans;
+	struct spans spans;
+	struct scope_marks marks;
 	ARRAY(struct source_row) scopes; /* the other half of the rows */
 };
 
@@ -178,7 +179,7 @@ static uint32_t declared_file(struct unit_reading *reading, Dwarf_Die *die)
 	Dwarf_Word index, offset;
 	Dwarf_Die unit;
 
-	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0)
+	if (dwarf_formudata(die_attribute(die, DW_AT_decl_file, &attribute), &index) != 0)
 		return 0;
 	if (reading->split.dwarf || attribute.cu == reading->die.cu)
 		return file_number(reading, (size_t)index);
@@ -200,13 +201,32 @@ static uint32_t declared_file(struct unit_reading *reading, Dwarf_Die *die)
 		       : 0;
 }
 
+/* GCC does not say where a closure is declared, but its parameters are close by. */
+static bool find_declared_parameter(Dwarf_Die *function, Dwarf_Die *parameter)
+{
+	for (int status = dwarf_child(function, parameter); status == 0;
+	     status = dwarf_siblingof(parameter, parameter))
+		if (dwarf_tag(parameter) == DW_TAG_formal_parameter &&
+		    die_number(parameter, DW_AT_decl_line))
+			return true;
+	return false;
+}
+
 static void describe_function(struct unit_reading *reading, Dwarf_Die *die, struct origin *origin)
 {
 	static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
+	Dwarf_Attribute attribute;
+	Dwarf_Die parameter, abstract;
 
 	for (size_t i = 0; i < COUNT_OF(names) && !origin->name; i++)
 		origin->name = die_string(die, names[i]);
+	origin->number = (uint32_t)dwarf_dieoffset(
+		die_referred_to(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &abstract)
+			? &abstract
+			: die);
 	origin->line = die_number(die, DW_AT_decl_line);
+	if (!origin->line && reading->unit->gcc_version && find_declared_parameter(die, &parameter))
+		origin->line = die_number(die = &parameter, DW_AT_decl_line);
 	origin->file = declared_file(reading, die);
 	/* A split unit's strings go with it. */
 	if (origin->name && reading->split.dwarf) {
@@ -216,7 +236,8 @@ static void describe_function(struct unit_reading *reading, Dwarf_Die *die, stru
 }
 
 struct call_attributes {
-	Dwarf_Word file, line, discriminator;
+	Dwarf_Word file, line, discriminator, entry_view;
+	Dwarf_Addr entry;
 	Dwarf_Die origin;
 };
 
@@ -224,8 +245,7 @@ static int take_call_attribute(Dwarf_Attribute *attribute, void *context)
 {
 	struct call_attributes *call = context;
 
-	if (attribute->code == DW_AT_abstract_origin &&
-	    !dwarf_formref_die(attribute, &call->origin))
+	if (attribute->code == DW_AT_abstract_origin && !die_referred_to(attribute, &call->origin))
 		call->origin.addr = NULL;
 	else if (attribute->code == DW_AT_call_file)
 		dwarf_formudata(attribute, &call->file);
@@ -233,12 +253,16 @@ static int take_call_attribute(Dwarf_Attribute *attribute, void *context)
 		dwarf_formudata(attribute, &call->line);
 	else if (attribute->code == CALL_DISCRIMINATOR)
 		dwarf_formudata(attribute, &call->discriminator);
+	else if (attribute->code == DW_AT_entry_pc)
+		dwarf_formaddr(attribute, &call->entry);
+	else if (attribute->code == DW_AT_GNU_entry_view)
+		dwarf_formudata(attribute, &call->entry_view);
 	return DWARF_CB_OK;
 }
 
 static void describe_call(struct unit_reading *reading, Dwarf_Die *die, struct source_scope *scope)
 {
-	struct call_attributes call = { .file = SIZE_MAX };
+	struct call_attributes call = { .file = SIZE_MAX, .entry_view = UINT64_MAX };
 	struct origin *origin;
 
 	dwarf_getattrs(die, take_call_attribute, &call, 0);
@@ -246,6 +270,11 @@ static void describe_call(struct unit_reading *reading, Dwarf_Die *die, struct s
 	scope->call_line = (uint32_t)call.line;
 	scope->call_discriminator = (uint32_t)call.discriminator;
 	scope->root = reading->unit->scopes.items[scope->caller - 1].root;
+	if (call.entry_view != UINT64_MAX && call.entry)
+		reading->failed |= !array_push(
+			&reading->marks.entries,
+			(struct entry_mark){ call.entry - bias_of(reading->files->image),
+					     call.entry_view, reading->unit->scopes.count + 1 });
 	if (call.origin.addr)
 		die = &call.origin;
 	origin = table_intern(&reading->origins, &(struct origin){ .entry = die->addr });
@@ -257,6 +286,7 @@ static void describe_call(struct unit_reading *reading, Dwarf_Die *die, struct s
 	scope->name = origin->name;
 	scope->file = origin->file;
 	scope->line = origin->line;
+	scope->origin = origin->number;
 }
 
 /* Where the linker has folded identical functions, the first keeps the code. */
@@ -275,16 +305,16 @@ static uint32_t add_scope(struct unit_reading *reading, Dwarf_Die *die, uint32_t
 {
 	struct source_unit *unit = reading->unit;
 	struct source_scope scope = { .caller = caller, .root = (uint32_t)unit->scopes.count };
-	size_t first = reading->spans.count, first_empty = reading->empty_spans.count;
+	size_t first = reading->spans.count, first_empty = reading->marks.empty.count;
 	struct origin own = { 0 };
 
 	reading->failed |= !add_spans(
 		die, bias_of(reading->files->image), reading->split_base, scope.root + 1,
-		&reading->spans, caller && reading->files->detailed ? &reading->empty_spans : NULL);
+		&reading->spans, caller && reading->files->detailed ? &reading->marks.empty : NULL);
 	if (!caller && reading->spans.count > first &&
 	    !claim_start(reading, reading->spans.items[first].start, scope.root + 1))
 		reading->spans.count = first;
-	if (reading->spans.count == first && reading->empty_spans.count == first_empty)
+	if (reading->spans.count == first && reading->marks.empty.count == first_empty)
 		return 0;
 	if (caller) {
 		describe_call(reading, die, &scope);
@@ -293,6 +323,7 @@ static uint32_t add_scope(struct unit_reading *reading, Dwarf_Die *die, uint32_t
 		scope.name = own.name;
 		scope.file = own.file;
 		scope.line = own.line;
+		scope.origin = own.number;
 		scope.first_range = (uint32_t)unit->ranges.count;
 		scope.range_count = (uint32_t)(reading->spans.count - first);
 		for (size_t i = first; i < reading->spans.count; i++)
@@ -475,11 +506,16 @@ static void note_missing_split(const struct unit_reading *reading, Dwarf_Die *sk
 			       name ? name : "", reading->files->stamp->path);
 }
 
-static bool is_c_family(int language)
+static bool is_cxx(int language)
 {
 	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
-	       language == DW_LANG_C_plus_plus_14 || language == DW_LANG_C89 ||
-	       language == DW_LANG_C99 || language == DW_LANG_C11;
+	       language == DW_LANG_C_plus_plus_14;
+}
+
+static bool is_c_family(int language)
+{
+	return is_cxx(language) || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11;
 }
 
 static void read_unit(void *context)
@@ -487,6 +523,7 @@ static void read_unit(void *context)
 	struct unit_reading *reading = context;
 	uint8_t type = 0;
 	Dwarf_Die entries;
+	int language;
 
 	if (!dwarf_offdie(reading->reader->main, reading->offset, &reading->die)) {
 		note_fault(reading, "header", dwarf_errmsg(-1));
@@ -503,17 +540,24 @@ static void read_unit(void *context)
 		split_unit_close(&reading->split);
 	}
 	reading->unit->gcc_version = die_gcc_version(&entries);
-	/* For a skeleton, libdw would look for the split file itself. */
-	reading->c_family =
-		dwarf_hasattr(&entries, DW_AT_language) && is_c_family(dwarf_srclang(&entries));
+	/* For a skeleton, dwarf_srclang() would look for the split file. */
+	language = dwarf_hasattr(&entries, DW_AT_language) ? dwarf_srclang(&entries) : 0;
+	reading->c_family = is_c_family(language);
+	reading->unit->is_cxx = is_cxx(language);
+	reading->unit->is_go = language == DW_LANG_Go;
 	read_scopes(reading, &entries);
+	reading->unit->only_lines =
+		language != DW_LANG_Mips_Assembler && !reading->unit->gcc_version;
+	array_each(scope, &reading->unit->scopes)
+		reading->unit->only_lines &= !scope->line;
 	flatten_scopes(reading);
 	order_lines(reading);
+	if (reading->unit->gcc_version && !reading->failed)
+		marks_find_declarations(&reading->marks, reading->unit, &reading->lines);
 	merge_rows(reading);
-	spans_index(&reading->empty_spans);
 	if (reading->files->detailed && reading->unit->gcc_version && !reading->failed)
 		reading->failed =
-			!statements_find(reading->unit, &reading->lines, &reading->empty_spans);
+			!marks_find_statements(&reading->marks, reading->unit, &reading->lines);
 }
 
 bool source_unit_read(struct source_unit *unit, const struct dwarf_files *files,
@@ -537,7 +581,8 @@ bool source_unit_read(struct source_unit *unit, const struct dwarf_files *files,
 	table_free(&reading.foreign_tables);
 	table_free(&reading.functions);
 	split_unit_close(&reading.split);
-	array_free(&reading.empty_spans);
+	array_free(&reading.marks.empty);
+	array_free(&reading.marks.entries);
 	array_free(&reading.spans);
 	line_table_free(&reading.lines);
 	array_free(&reading.scopes);

@@ -266,6 +266,14 @@ unsigned source_gcc_version(const struct debug_info *source)
 	return source->gcc_version;
 }
 
+bool source_has_only_lines(const struct debug_info *source)
+{
+	array_each(listed, &source->units)
+		if (listed->read && listed->unit.only_lines)
+			return true;
+	return false;
+}
+
 bool source_has_rust(const struct debug_info *source)
 {
 	return source->rust;

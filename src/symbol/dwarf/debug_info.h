@@ -26,4 +26,6 @@ bool image_offset_of(struct image *image, uint64_t address, uint64_t *offset);
 unsigned source_gcc_version(const struct debug_info *source);
 /* Why some of the image's debug information could not be read so far, or NULL. */
 const char *image_debug_fault(struct image *image);
+/* Whether a unit that has been read has only line tables. */
+bool source_has_only_lines(const struct debug_info *source);
 bool source_has_rust(const struct debug_info *source);

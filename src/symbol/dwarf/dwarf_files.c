@@ -10,6 +10,7 @@
 #include <setjmp.h>
 
 enum {
+	LINKS_FOLLOWED = 16,	/* from an entry to one that it completes: they may form a ring */
 	LIBDW_STACK = 256 << 10 /* for libdw, and for the search for debug files */
 };
 
@@ -49,11 +50,39 @@ bool call_libdw(struct images *images, void (*task)(void *context), void *contex
 	       images_out_of_memory(images);
 }
 
+Dwarf_Die *die_referred_to(Dwarf_Attribute *attribute, Dwarf_Die *result)
+{
+	Dwarf_Attribute own;
+
+	if (!attribute)
+		return NULL;
+	own = *attribute;
+	/* libdw 0.188 looks for these in the wrong file. GNU's older form means the same. */
+	if (own.form == DW_FORM_ref_sup4 || own.form == DW_FORM_ref_sup8)
+		own.form = DW_FORM_GNU_ref_alt;
+	return dwarf_formref_die(&own, result);
+}
+
+Dwarf_Attribute *die_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *result)
+{
+	Dwarf_Die completed;
+
+	for (int links = 0; die && links < LINKS_FOLLOWED; links++) {
+		if (dwarf_attr(die, name, result))
+			return result;
+		if (!dwarf_attr(die, DW_AT_abstract_origin, result) &&
+		    !dwarf_attr(die, DW_AT_specification, result))
+			break;
+		die = die_referred_to(result, &completed);
+	}
+	return NULL;
+}
+
 const char *die_string(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+	return dwarf_formstring(die_attribute(die, name, &attribute));
 }
 
 uint32_t die_number(Dwarf_Die *die, unsigned name)
@@ -61,9 +90,7 @@ uint32_t die_number(Dwarf_Die *die, unsigned name)
 	Dwarf_Attribute attribute;
 	Dwarf_Word value;
 
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value)
-		       ? 0
-		       : (uint32_t)value;
+	return dwarf_formudata(die_attribute(die, name, &attribute), &value) ? 0 : (uint32_t)value;
 }
 
 Dwarf *dwarf_begin_guarded(Elf *elf)

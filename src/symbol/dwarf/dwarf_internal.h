@@ -90,7 +90,10 @@ void dwarf_files_close(struct dwarf_files *files);
 /* Every use of libdw starts here. False if memory ran out, maybe in the middle of `task`. */
 bool call_libdw(struct images *images, void (*task)(void *context), void *context);
 
+/* NULL if the attribute is NULL, or no reference. */
+Dwarf_Die *die_referred_to(Dwarf_Attribute *attribute, Dwarf_Die *result);
 /* An attribute of the entry, or of those that it completes. NULL or 0 if there is none. */
+Dwarf_Attribute *die_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *result);
 const char *die_string(Dwarf_Die *die, unsigned name);
 uint32_t die_number(Dwarf_Die *die, unsigned name);
 
@@ -113,14 +116,26 @@ bool split_unit_open(struct split_unit *split, const struct dwarf_files *files,
 void split_unit_close(struct split_unit *split);
 const char *die_split_file(Dwarf_Die *skeleton);
 
-/* statements.c */
+/* gcc_marks.c. The line table is in order. */
 
-/*
- * Fills in the statements of a unit that has its rows. `empty` has the ranges of its scopes that
- * hold no code, in order. False when memory runs out.
- */
-bool statements_find(struct source_unit *unit, const struct line_table *lines,
-		     const struct spans *empty);
+/* The row that marks the entry of an inlined call. */
+struct entry_mark {
+	uint64_t address;
+	uint64_t view;	/* which of the rows at that address */
+	uint64_t scope; /* an index plus 1 */
+};
+
+struct scope_marks {
+	ARRAY(struct entry_mark) entries;
+	struct spans empty; /* the ranges of inlined calls that hold only marks */
+};
+
+/* Gives a file and a line to the functions that lack them. */
+void marks_find_declarations(struct scope_marks *marks, struct source_unit *unit,
+			     const struct line_table *lines);
+/* The next step, once the unit has its rows. False when memory runs out. */
+bool marks_find_statements(struct scope_marks *marks, struct source_unit *unit,
+			   const struct line_table *lines);
 
 /* compile_unit.c */
 

@@ -226,7 +226,7 @@ static void run_standard(struct machine *machine, struct reader *program, uint8_
 		row->file = (uint32_t)read_uleb128(program) + 1;
 		break;
 	case DW_LNS_set_column:
-		row->column = (uint16_t)read_unsigned(program);
+		row->column = (uint16_t)read_uleb128(program);
 		break;
 	case DW_LNS_negate_stmt:
 		row->is_statement = !row->is_statement;

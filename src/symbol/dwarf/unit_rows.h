@@ -10,6 +10,8 @@ struct source_scope {
 	uint32_t caller;     /* the scope that it is inlined into, as an index plus 1, or 0 */
 	uint32_t root;	     /* the index of the outermost scope around it */
 	uint32_t file, line; /* of the function's declaration */
+	uint32_t origin;     /* with `name`, it is the same in all copies and inlined calls of a
+				function */
 	uint32_t call_file, call_line, call_discriminator;
 	uint32_t first_range, range_count; /* of an outermost scope */
 };
@@ -43,4 +45,6 @@ struct source_unit {
 	struct names split_names;
 	unsigned gcc_version; /* the major one, or 0 if another compiler made it */
 	bool has_discriminators;
+	bool only_lines; /* it does not say where its functions are declared */
+	bool is_go, is_cxx;
 };

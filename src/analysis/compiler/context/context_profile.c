@@ -6,6 +6,7 @@
 
 #include "analysis/compiler/address_counts.h"
 #include "analysis/compiler/context/context_tree.h"
+#include "analysis/compiler/flat/flat.h"
 
 /* Code with one place, in which no run begins or ends. */
 struct code_slice {
@@ -13,12 +14,14 @@ struct code_slice {
 	uint32_t bytes, duplication;
 	uint32_t line;	/* of the shape, plus 1; or 0 */
 	uint64_t count; /* in the chain at hand, as are the counts of the shape's lines */
+	uint64_t total; /* in all chains */
 };
 
 struct placed_run {
 	uint32_t first_slice, end_slice; /* both 0 in another binary */
 	struct placed_call call;
 	uint32_t base_target;
+	bool calls_coroutine;
 };
 
 /* A context that is known for one chain. */
@@ -42,7 +45,9 @@ struct building {
 	ARRAY(struct found_context) found; /* by the shape's node */
 	struct chain_site *sites;
 	ARRAY(uint32_t) counted_slices, counted_lines;
-	uint64_t code_bytes, placed_bytes;
+	/* By the shape's line: its count in a chain, as a multiple of its hottest instruction's. */
+	double *factors;
+	uint64_t *sums; /* of those instructions' counts, during the first pass over the visits */
 };
 
 static bool is_own(const struct building *building, const struct known_run *run)
@@ -64,7 +69,8 @@ static void add_slices(struct building *building, uint64_t start, uint64_t end)
 		shape->failed |= !array_push(
 			&building->slices,
 			(struct code_slice){ start, (uint32_t)(code.end - start), code.duplication,
-					     line ? table_index(&shape->lines, line) + 1 : 0, 0 });
+					     line ? table_index(&shape->lines, line) + 1 : 0, 0,
+					     0 });
 	}
 }
 
@@ -96,12 +102,20 @@ static uint32_t slice_after(const struct building *building, uint64_t address)
 	return (uint32_t)array_search(slice, &building->slices, slice->address <= address);
 }
 
+static bool is_coroutine(const struct source_profile *shape, uint32_t name)
+{
+	const struct source_node *node =
+		table_find(&shape->nodes, &(struct source_node){ .name = name });
+
+	return node && node->is_coroutine;
+}
+
 static void place_run(struct building *building, const struct known_run *run,
 		      struct placed_run *placed)
 {
 	struct placer *placer = &building->placer;
+	uint64_t address, target = place_offset(run->target);
 	struct site caller;
-	uint64_t address;
 
 	if (!is_own(building, run) ||
 	    !image_address(placer->image, place_offset(run->start), &address))
@@ -109,26 +123,62 @@ static void place_run(struct building *building, const struct known_run *run,
 	placed->first_slice = MAX(slice_after(building, address), 1) - 1;
 	placed->end_slice =
 		slice_after(building, address + run->span + image_isa(placer->image)->size - 1);
-	if (run->target)
+	if (run->target && stubs_pass(&placer->stubs, &target))
 		placed->call =
-			placer_place_branch(placer, run->start + run->span, run->target, run->exit);
+			placer_place_branch(placer, run->start + run->span,
+					    place_of(image_id(placer->image), target), run->exit);
+	if (placed->call.kind != ENTRY_NONE &&
+	    stubs_hold(&placer->stubs, place_offset(run->start) + run->span))
+		placed->call = (struct placed_call){ 0 };
 	caller = placed->call.caller;
+	placed->calls_coroutine = caller.node && is_coroutine(building->shape, placed->call.callee);
 	if (caller.node)
 		placed->base_target = context_tree_target(
 			&building->tree, source_node(building->shape, caller.node)->name,
 			caller.location, placed->call.callee);
 }
 
-static bool prepare(struct building *building)
+/* Only the flow tells how the copies of a line add up, and a chain has too little of it. */
+static bool find_factors(struct building *building, const struct binary_counts *counts)
+{
+	struct source_line *lines = building->shape->lines.entries;
+	size_t count = building->shape->lines.count;
+	struct address_counts executions = { 0 };
+	double *factors = building->factors = calloc(count + 1, sizeof(*factors));
+	bool sound =
+		factors && address_counts_add_counts(&executions, building->placer.image, counts);
+
+	if (sound)
+		address_counts_sum(&executions);
+	array_each(slice, &building->slices) {
+		size_t next = sound && slice->line
+				      ? address_counts_after(&executions, slice->address)
+				      : 0;
+
+		if (next)
+			factors[slice->line - 1] =
+				MAX(factors[slice->line - 1],
+				    (double)executions.items[next - 1].count * slice->duplication);
+	}
+	for (size_t i = 0; sound && i < count; i++) {
+		factors[i] = factors[i] && lines[i].count ? (double)lines[i].count / factors[i] : 1;
+		lines[i].count = lines[i].scratch = 0;
+	}
+	array_free(&executions);
+	return sound;
+}
+
+static bool prepare(struct building *building, const struct binary_counts *counts)
 {
 	const struct table *runs = &building->calls->runs, *lines = &building->shape->lines;
 
+	flat_add_lines(&building->placer, counts);
 	slice_code(building);
 	building->runs = calloc(runs->count + 1, sizeof(*building->runs));
 	building->base_lines = calloc(lines->count + 1, sizeof(*building->base_lines));
 	building->sites = calloc(building->calls->chains.count, sizeof(*building->sites));
 	if (!building->runs || !building->base_lines || !building->sites ||
-	    building->shape->failed ||
+	    building->shape->failed || !find_factors(building, counts) ||
 	    !array_reserve(&building->counted_slices, building->slices.count) ||
 	    !array_reserve(&building->counted_lines, lines->count))
 		return false;
@@ -159,7 +209,9 @@ static uint32_t context_of(struct building *building, uint32_t chain, uint32_t n
 		return building->found.items[number].context;
 	if (node->parent)
 		site = (struct site){ context_of(building, chain, node->parent), node->call };
-	context = context_tree_call(&building->tree, site, node->name);
+	/* Clang inlines no coroutine before it has split it. */
+	context = context_tree_call(&building->tree, node->is_coroutine ? (struct site){ 0 } : site,
+				    node->name);
 	building->tree.contexts.items[context].inlined |= node->parent != 0;
 	building->found.items[number] = (struct found_context){ context, chain + 1 };
 	return context;
@@ -194,6 +246,10 @@ static void count_call(struct building *building, uint32_t chain, const struct p
 		context_tree_count_target(
 			tree, (struct context_count){ site.node, run->base_target, count });
 	}
+	if (run->call.kind == ENTRY_RESUMPTION)
+		return;
+	if (run->calls_coroutine)
+		site = (struct site){ 0 };
 	site.node = context_tree_call(tree, site, run->call.callee);
 	callee = &tree->contexts.items[site.node];
 	callee->entries = saturated_sum(callee->entries, count);
@@ -209,8 +265,21 @@ static void count_visit(struct building *building, uint32_t chain, const struct 
 			building->counted_slices.items[building->counted_slices.count++] = i;
 		slice->count = saturated_sum(slice->count, count);
 	}
-	if (run->call.kind != ENTRY_NONE)
+	if (run->call.kind != ENTRY_NONE && !building->sums)
 		count_call(building, chain, run, count_rounded(count));
+}
+
+static void count_line(struct building *building, uint32_t chain, uint32_t index)
+{
+	const struct source_line *line = table_at(&building->shape->lines, index);
+	uint32_t number = context_of(building, chain, (uint32_t)line->node);
+	struct context *context = &building->tree.contexts.items[number];
+	double count = MIN((double)line->count * building->factors[index] + 0.5, 0x1p62);
+
+	context->total = saturated_sum(context->total, line->scratch);
+	context_tree_count_line(
+		&building->tree,
+		(struct context_count){ number, building->base_lines[index], (uint64_t)count });
 }
 
 /* Moves the counts of the slices to their lines, and those on to the chain's contexts. */
@@ -220,34 +289,29 @@ static void end_chain(struct building *building, uint32_t chain)
 
 	array_each(index, &building->counted_slices) {
 		struct code_slice *slice = &building->slices.items[*index];
-		uint64_t count = count_rounded(slice->count),
-			 bytes = saturated_product(count, slice->bytes);
+		uint64_t count = count_rounded(slice->count);
 		struct source_line *line = slice->line ? &lines[slice->line - 1] : NULL;
 
+		slice->total = saturated_sum(slice->total, count);
 		slice->count = 0;
-		building->code_bytes = saturated_sum(building->code_bytes, bytes);
 		if (!line)
 			continue;
-		building->placed_bytes = saturated_sum(building->placed_bytes, bytes);
 		if (!line->count)
 			building->counted_lines.items[building->counted_lines.count++] =
 				slice->line - 1;
 		line->count = MAX(line->count, saturated_product(count, slice->duplication));
 		/* Where instructions differ in size, 4 bytes stand for one. */
-		line->copy_count = saturated_sum(line->copy_count,
-						 saturated_product(count, (slice->bytes + 3) / 4));
+		line->scratch = saturated_sum(line->scratch,
+					      saturated_product(count, (slice->bytes + 3) / 4));
 	}
 	array_each(index, &building->counted_lines) {
 		struct source_line *line = &lines[*index];
-		uint32_t number = context_of(building, chain, (uint32_t)line->node);
-		struct context *context = &building->tree.contexts.items[number];
 
-		context->total = saturated_sum(context->total, line->copy_count);
-		context_tree_count_line(&building->tree,
-					(struct context_count){ number,
-								building->base_lines[*index],
-								line->count });
-		line->count = line->copy_count = 0;
+		if (building->sums)
+			building->sums[*index] = saturated_sum(building->sums[*index], line->count);
+		else
+			count_line(building, chain, *index);
+		line->count = line->scratch = 0;
 	}
 	building->counted_slices.count = building->counted_lines.count = 0;
 }
@@ -265,24 +329,57 @@ static void count_visits(struct building *building)
 		if (visit->key >> 32 != chain) {
 			end_chain(building, chain);
 			chain = (uint32_t)(visit->key >> 32);
-			find_site(building, chain);
+			if (!building->sums)
+				find_site(building, chain);
 		}
 		count_visit(building, chain, run, visit->count);
 	}
 	end_chain(building, chain);
 }
 
+/*
+ * A line's copies may run in different chains, and then they have been added up already. So a first
+ * pass finds what the chains have together, and the factors only make up the rest.
+ */
+static void correct_factors(struct building *building)
+{
+	struct source_line *lines = building->shape->lines.entries;
+	size_t count = building->shape->lines.count;
+
+	building->sums = calloc(count + 1, sizeof(*building->sums));
+	building->shape->failed |= !building->sums;
+	if (!building->sums)
+		return;
+	count_visits(building);
+	array_each(slice, &building->slices)
+		if (slice->line)
+			lines[slice->line - 1].count =
+				MAX(lines[slice->line - 1].count,
+				    saturated_product(slice->total, slice->duplication));
+	for (size_t i = 0; i < count; i++) {
+		if (building->sums[i])
+			building->factors[i] *= (double)lines[i].count / (double)building->sums[i];
+		lines[i].count = 0;
+	}
+	free(building->sums);
+	building->sums = NULL;
+}
+
 static void count_entries(struct building *building, const struct binary_counts *counts)
 {
-	for (size_t i = 0; i < counts->entry_count; i++) {
-		const struct branch_count *branch = counts->entries[i].branch;
-		struct placed_run run = { .call = placer_place_branch(&building->placer,
-								      branch->from, branch->to,
-								      (unsigned)branch->kind) };
+	struct inward_branches branches = { 0 };
 
+	building->shape->failed |= !stubs_bypass(&building->placer.stubs, counts, &branches);
+	array_each(branch, &branches) {
+		struct placed_run run = { 0 };
+
+		if (place_image(branch->from) != place_image(branch->to))
+			run.call = placer_place_branch(&building->placer, branch->from, branch->to,
+						       (unsigned)branch->kind);
 		if (run.call.kind != ENTRY_NONE)
 			count_call(building, 0, &run, count_rounded(branch->count));
 	}
+	array_free(&branches);
 }
 
 void source_profile_from_contexts(struct source_profile *profile, struct image *image,
@@ -295,15 +392,20 @@ void source_profile_from_contexts(struct source_profile *profile, struct image *
 	source_profile_init(&shape);
 	context_tree_init(&building.tree);
 	if (placer_init(&building.placer, &shape, image, counts, threads)) {
-		shape.failed |= !prepare(&building);
+		shape.failed |= !prepare(&building, counts);
+		if (!shape.failed)
+			correct_factors(&building);
 		if (!shape.failed) {
 			count_visits(&building);
 			count_entries(&building, counts);
 		}
 	}
 	profile->failed = shape.failed;
-	profile->code_bytes = building.code_bytes;
-	profile->placed_bytes = building.placed_bytes;
+	profile->code_bytes = shape.code_bytes;
+	profile->placed_bytes = shape.placed_bytes;
+	profile->gcc_version = shape.gcc_version;
+	profile->merged_namesakes = shape.merged_namesakes;
+	profile->merged_namesake = shape.merged_namesake;
 	profile->names = shape.names;
 	shape.names = (struct names){ 0 };
 	placer_free(&building.placer);
@@ -313,6 +415,7 @@ void source_profile_from_contexts(struct source_profile *profile, struct image *
 	array_free(&building.counted_slices);
 	array_free(&building.counted_lines);
 	free(building.runs);
+	free(building.factors);
 	free(building.base_lines);
 	free(building.sites);
 	context_tree_finish(&building.tree, profile);

@@ -4,9 +4,8 @@
  * from it only the functions that it needs.
  */
 #include "analysis/compiler/context/context_profile.h"
-#include "analysis/compiler/flat.h"
-#include "output/counts/count_lines.h"
-#include "output/counts/made_files.h"
+#include "analysis/compiler/flat/flat.h"
+#include "output/counts/source/source_files.h"
 #include "symbol/traits.h"
 
 #include <inttypes.h>
@@ -302,23 +301,22 @@ static bool make_flat(void *output, struct image *image, const struct binary_cou
 	return make_profile(output, NULL, image, counts, bytes);
 }
 
-static bool finish_flat(void *output)
+static bool finish_flat(void *writer)
 {
-	return made_files_finish(
-		output,
-		&(struct made_format){ &clang_format, &clang, make_flat, source_profile_why_empty },
-		output);
+	return source_files_finish(writer, &(struct made_format){ &clang_format, &clang, make_flat,
+								  source_profile_why_empty });
 }
 
 const struct format clang_format = {
 	.name = "clang",
 	.extension = ".prof",
-	.needs = NEEDS_COUNTS,
+	.needs = NEEDS_COUNTS | NEEDS_PLAIN_SAMPLES | NEEDS_STORED_SAMPLES,
 	.per_binary = true,
 	.is_binary = true,
-	.open = count_lines_open,
+	.open = plain_samples_open,
+	.sample = plain_samples_add,
 	.finish = finish_flat,
-	.close = count_lines_close,
+	.close = free,
 };
 
 static void close_contexts(void *opaque)

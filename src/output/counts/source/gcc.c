@@ -1,10 +1,10 @@
 /*
  * GCC's AutoFDO profile: tagged sections of 32-bit words and 64-bit counts. GCC 12 to 15 read
- * version 2. Version 3 adds a summary, each function's file, and the time when it first ran.
+ * version 2, and earlier ones version 1, which pads its strings. Version 3, for GCC 16, adds a
+ * summary, each function's file, and the time when it first ran.
  */
-#include "analysis/compiler/flat.h"
-#include "output/counts/count_lines.h"
-#include "output/counts/made_files.h"
+#include "analysis/compiler/flat/flat.h"
+#include "output/counts/source/source_files.h"
 
 #define MAGIC 0x67636461U /* "gcda" */
 #define TAG_SUMMARY 0xa8000000U
@@ -15,15 +15,17 @@
 #define NO_FILE UINT32_MAX
 
 enum {
-	DEFAULT_VERSION = 2,
 	INDIRECT_CALL_HISTOGRAM = 7,
 	WORKING_SETS = 128,
 };
 
-static void add_string(struct text *bytes, const char *string)
+static void add_string(struct text *bytes, const char *string, uint32_t version)
 {
-	add_u32(bytes, (uint32_t)strlen(string) + 1);
-	text_add_bytes(bytes, string, strlen(string) + 1);
+	uint32_t size = (uint32_t)strlen(string) + 1;
+
+	add_u32(bytes, version > 1 ? size : (size + 3) / 4);
+	text_add_bytes(bytes, string, size);
+	text_add_bytes(bytes, "\0\0", version > 1 ? 0 : -size % 4);
 }
 
 /* Returns where its length goes. */
@@ -67,8 +69,9 @@ static uint32_t file_of(const struct source_listing *listing, size_t name, struc
 }
 
 /* GCC takes name 0 for none, so every name's number is its position plus 1. */
-static void add_names(struct text *bytes, const struct source_listing *listing, bool with_files)
+static void add_names(struct text *bytes, const struct source_listing *listing, uint32_t version)
 {
+	bool with_files = version >= 3;
 	size_t start = begin_section(bytes, TAG_NAMES);
 	struct names files = { 0 };
 
@@ -77,10 +80,10 @@ static void add_names(struct text *bytes, const struct source_listing *listing, 
 	if (with_files)
 		add_u32(bytes, (uint32_t)names_count(&files));
 	for (size_t i = 0; i < names_count(&files); i++)
-		add_string(bytes, names_at(&files, i));
+		add_string(bytes, names_at(&files, i), version);
 	add_u32(bytes, (uint32_t)listing->names.count + 1);
 	for (size_t i = 0; i <= listing->names.count; i++) {
-		add_string(bytes, i ? source_listing_name(listing, i - 1) : "");
+		add_string(bytes, i ? source_listing_name(listing, i - 1) : "", version);
 		if (with_files)
 			add_u32(bytes, i ? file_of(listing, i - 1, &files, bytes) : NO_FILE);
 	}
@@ -154,18 +157,24 @@ static void add_working_sets(struct text *bytes, const struct source_summary *su
 	end_section(bytes, start);
 }
 
+static uint32_t version_for(unsigned gcc_version)
+{
+	return gcc_version >= 16 ? 3 : gcc_version && gcc_version < 12 ? 1 : 2;
+}
+
 static void write_profile(const void *context, const struct source_listing *listing,
 			  const struct source_summary *summary, struct text *bytes)
 {
 	const struct output *output = context;
-	uint32_t version = output->gcov_version ? (uint32_t)output->gcov_version : DEFAULT_VERSION;
+	uint32_t version = output->gcov_version ? (uint32_t)output->gcov_version
+						: version_for(listing->profile->gcc_version);
 
 	add_u32(bytes, MAGIC);
 	add_u32(bytes, version);
 	add_u32(bytes, 0);
 	if (version >= 3)
 		add_summary(bytes, summary);
-	add_names(bytes, listing, version >= 3);
+	add_names(bytes, listing, version);
 	add_functions(bytes, listing, version >= 3);
 	begin_section(bytes, TAG_MODULES);
 	add_u32(bytes, 0);
@@ -191,21 +200,20 @@ static const char *option(struct image *image)
 
 static const struct consumer gcc = { (const struct obstacle *const[]){ NULL }, .option = option };
 
-static bool finish(void *output)
+static bool finish(void *writer)
 {
-	return made_files_finish(
-		output,
-		&(struct made_format){ &gcc_format, &gcc, make_profile, source_profile_why_empty },
-		output);
+	return source_files_finish(writer, &(struct made_format){ &gcc_format, &gcc, make_profile,
+								  source_profile_why_empty });
 }
 
 const struct format gcc_format = {
 	.name = "gcc",
 	.extension = ".afdo",
-	.needs = NEEDS_COUNTS,
+	.needs = NEEDS_COUNTS | NEEDS_PLAIN_SAMPLES | NEEDS_STORED_SAMPLES,
 	.per_binary = true,
 	.is_binary = true,
-	.open = count_lines_open,
+	.open = plain_samples_open,
+	.sample = plain_samples_add,
 	.finish = finish,
-	.close = count_lines_close,
+	.close = free,
 };

@@ -1,7 +1,8 @@
 /*
- * A pprof profile as `go build -pgo` reads it. Go looks only at the two innermost frames of a
- * sample, inlined ones included, and weighs that call by the sample's value. From counts, the value
- * is the callee's own instructions, shared among its callers by how often each one called.
+ * A pprof profile as `go build -pgo` reads it. Go looks only at the last two locations of a sample,
+ * and weighs each call among their frames, inlined ones included, by the sample's value. From
+ * counts, the value is what ran in a function's machine code, shared among its callers by how often
+ * each one called.
  */
 #include "analysis/compiler/address_counts.h"
 #include "analysis/compiler/function_calls.h"
@@ -17,10 +18,10 @@ struct go_sample {
 	uint64_t value;
 };
 
-/* A function's own code, or a row of code that is inlined into one. */
+/* A function's own code, or that of one call that is inlined into it. */
 struct body {
-	uint64_t start; /* an offset */
-	uint64_t inlined;
+	uint64_t start; /* of the function, as an offset */
+	const struct source_scope *inlined;
 	uint64_t leaf; /* one of its instructions */
 	uint64_t value;
 };
@@ -48,11 +49,12 @@ static uint64_t add_to_body(struct go_binary *binary, struct table *bodies, uint
 	const struct function *function = image_offset_of(binary->image, at, &offset)
 						  ? image_function(binary->image, offset)
 						  : NULL;
-	struct body key = { .inlined = inlined }, *body;
+	struct body key = { .inlined = inlined ? &unit->scopes.items[row->scope - 1] : NULL },
+		    *body;
 
 	if (!function)
 		return next;
-	key.start = inlined ? offset - (at - row->address) : function->start;
+	key.start = function->start;
 	body = table_intern(bodies, &key);
 	binary->failed |= !body;
 	if (body && !body->value)
@@ -69,7 +71,7 @@ static void share_among_callers(struct go_binary *binary, const struct body *bod
 	size_t first = array_search(call, calls, call->to < body->start), end = first;
 	double total = 0;
 
-	for (; !body->inlined && end < calls->count && calls->items[end].to == body->start; end++)
+	for (; end < calls->count && calls->items[end].to == body->start; end++)
 		total += (double)calls->items[end].count;
 	if (first == end)
 		add_sample(binary, body->leaf, 0, body->value);

@@ -3,6 +3,8 @@
 
 #include "analysis/compiler/placer.h"
 
+/* Adds only the lines, to a placer's profile. */
+void flat_add_lines(struct placer *placer, const struct binary_counts *counts);
 /* `profile` is newly initialised. It stays empty if the binary has no debug information. */
 void source_profile_from_counts(struct source_profile *profile, struct image *image,
 				enum source_dialect dialect, const struct binary_counts *counts,

@@ -1,0 +1,195 @@
+#include "analysis/compiler/flat/flat_internal.h"
+
+#include "isa/a64.h"
+
+#define UNRANKED UINT32_MAX
+#define BEING_RANKED (UINT32_MAX - 1)
+
+struct open_block {
+	uint32_t block, next_edge;
+};
+
+bool a64_instruction_at(struct image *image, uint64_t address, uint32_t *instruction)
+{
+	struct code code = { 0 };
+	uint64_t offset;
+
+	if (image_isa(image) == &isa_a64 && image_offset_of(image, address, &offset))
+		code = image_code(image, offset);
+	if (code.size >= sizeof(*instruction))
+		memcpy(instruction, code.bytes, sizeof(*instruction));
+	return code.size >= sizeof(*instruction);
+}
+
+/* A branch that was never taken ends no range, so only the code shows it. */
+static void end_at_branch(struct image *image, struct flow_block *block)
+{
+	uint32_t instruction;
+
+	for (uint64_t at = block->start;
+	     at < block->end && a64_instruction_at(image, at, &instruction); at += 4) {
+		block->exit = (uint8_t)isa_a64.branch_kind(instruction);
+		if (block->exit != BRANCH_NONE)
+			block->end = MIN(block->end, at + 4);
+	}
+}
+
+static bool add_blocks(struct block_graph *graph, const struct counted_code *code,
+		       struct source_range range)
+{
+	const struct address_counts *steps = &code->executions;
+	size_t next = address_counts_after(steps, range.start);
+	struct flow_block block = { .end = range.start };
+
+	while (block.end < range.end) {
+		next += next < steps->count && steps->items[next].address <= block.end;
+		block = (struct flow_block){
+			.start = block.end,
+			.end = next < steps->count ? MIN(steps->items[next].address, range.end)
+						   : range.end,
+			.count = next ? steps->items[next - 1].count : 0,
+			.rank = UNRANKED
+		};
+		if (block.count)
+			end_at_branch(code->image, &block);
+		if (!array_push(&graph->blocks, block))
+			return false;
+	}
+	return true;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct flow_block *a = left, *b = right;
+
+	return a->start != b->start ? ORDER(a->start, b->start) : ORDER(a->end, b->end);
+}
+
+/* The index of the block that starts at an address, or the number of blocks. */
+static uint32_t block_at(const struct block_graph *graph, uint64_t address)
+{
+	size_t index = array_search(block, &graph->blocks, block->start < address);
+
+	return (uint32_t)(index < graph->blocks.count && graph->blocks.items[index].start == address
+				  ? index
+				  : graph->blocks.count);
+}
+
+/* Returns how often the block was left for good, or UINT64_MAX when memory runs out. */
+static uint64_t add_taken_edges(struct block_graph *graph, const struct counted_code *code,
+				struct flow_block *block)
+{
+	const struct branch_count *branches = code->counts->branches;
+	size_t count = code->counts->branch_count;
+	uint64_t offset, address, taken = 0;
+	place_t start;
+
+	if (!block->count || !image_offset_of(code->image, block->start, &offset))
+		return 0;
+	start = place_of(image_id(code->image), offset);
+	for (size_t i = binary_search(at, 0, count, branches[at].from < start);
+	     i < count && branches[i].from - start < block->end - block->start; i++) {
+		struct flow_edge edge = { .count = count_rounded(branches[i].count) };
+
+		block->exit = (uint8_t)branches[i].kind;
+		if (branch_is_call(block->exit))
+			continue;
+		taken = saturated_sum(taken, edge.count);
+		if (block->exit == BRANCH_RETURN ||
+		    place_image(branches[i].to) != place_image(start) ||
+		    !image_address(code->image, place_offset(branches[i].to), &address))
+			continue;
+		edge.to = block_at(graph, address);
+		if (edge.to < graph->blocks.count && !array_push(&graph->edges, edge))
+			return UINT64_MAX;
+	}
+	return taken;
+}
+
+static bool add_edges(struct block_graph *graph, const struct counted_code *code, uint32_t index)
+{
+	struct flow_block *block = &graph->blocks.items[index], *next = block + 1;
+	uint64_t taken;
+
+	block->first_edge = (uint32_t)graph->edges.count;
+	taken = add_taken_edges(graph, code, block);
+	if (taken == UINT64_MAX)
+		return false;
+	if (index + 1 < graph->blocks.count && next->start == block->end && block->count &&
+	    block->exit != BRANCH_JUMP && block->exit != BRANCH_INDIRECT &&
+	    block->exit != BRANCH_RETURN) {
+		next->follows = true;
+		next->fallen_in = MIN(block->count - MIN(taken, block->count), next->count);
+		if (!array_push(&graph->edges, (struct flow_edge){ index + 1, next->fallen_in }))
+			return false;
+	}
+	block->end_edge = (uint32_t)graph->edges.count;
+	return true;
+}
+
+/* Depth first, giving out ranks from the top down. `path` has room for all blocks. */
+static void rank_from(struct block_graph *graph, uint32_t first, struct open_block *path,
+		      uint32_t *unranked)
+{
+	struct flow_block *blocks = graph->blocks.items;
+	size_t depth = 0;
+
+	if (blocks[first].rank != UNRANKED)
+		return;
+	blocks[first].rank = BEING_RANKED;
+	path[depth++] = (struct open_block){ first, blocks[first].first_edge };
+	while (depth) {
+		struct open_block *top = &path[depth - 1];
+		uint32_t to;
+
+		if (top->next_edge == blocks[top->block].end_edge) {
+			blocks[top->block].rank = --*unranked;
+			graph->ranked.items[*unranked] = top->block;
+			depth--;
+			continue;
+		}
+		to = graph->edges.items[top->next_edge++].to;
+		blocks[to].loop_head |= blocks[to].rank == BEING_RANKED;
+		blocks[to].loops |= to == top->block;
+		if (blocks[to].rank == UNRANKED) {
+			blocks[to].rank = BEING_RANKED;
+			path[depth++] = (struct open_block){ to, blocks[to].first_edge };
+		}
+	}
+}
+
+static bool rank_blocks(struct block_graph *graph, uint64_t entry)
+{
+	uint32_t count = (uint32_t)graph->blocks.count, unranked = count;
+	struct open_block *path = calloc((size_t)count + 1, sizeof(*path));
+	bool sound = path && array_reserve(&graph->ranked, count);
+
+	if (sound && block_at(graph, entry) < count)
+		rank_from(graph, block_at(graph, entry), path, &unranked);
+	for (uint32_t i = 0; sound && i < count; i++)
+		rank_from(graph, i, path, &unranked);
+	free(path);
+	return sound;
+}
+
+bool block_graph_build(struct block_graph *graph, const struct counted_code *code,
+		       const struct source_range *ranges, size_t count)
+{
+	graph->blocks.count = graph->edges.count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (!add_blocks(graph, code, ranges[i]))
+			return false;
+	if (count > 1)
+		array_sort(&graph->blocks, by_start);
+	for (uint32_t i = 0; i < graph->blocks.count; i++)
+		if (!add_edges(graph, code, i))
+			return false;
+	return rank_blocks(graph, ranges->start);
+}
+
+void block_graph_free(struct block_graph *graph)
+{
+	array_free(&graph->blocks);
+	array_free(&graph->edges);
+	array_free(&graph->ranked);
+}
