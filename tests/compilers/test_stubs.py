@@ -25,7 +25,8 @@ __attribute__((noinline)) void entry(void) {
 MAIN = "void entry(void);\nint main(void) { for (int i = 0; i < 200; i++) entry(); }\n"
 CLANG = " ".join(recorder.programs.CLANG) + " -fdebug-info-for-profiling -fno-unroll-loops"
 GCC = "aarch64-linux-gnu-gcc-12"
-FAR = "main.c work.c -o app -no-pie -Wl,--section-start=.far=0x20000000,-Ttext=0x600000"
+APART = "--section-start=.far=0x20000000,--section-start=.text=0x600000"
+FAR = f"main.c work.c -o app -no-pie -Wl,{APART}"
 CFI = "-flto -fvisibility=hidden -fsanitize=cfi-icall -fno-sanitize-ignorelist"
 LIBRARY = "-fPIC -shared work.c -o lib/libwork.so"
 # The compiler, its arguments, and the function that `entry` names.
