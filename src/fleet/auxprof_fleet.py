@@ -35,6 +35,7 @@ VERSION = "from the source tree"  # until it is built
 # auxprof's exit statuses, and this script's
 WRITTEN, NOTHING_WRITTEN, WRONG_USAGE, INCOMPLETE = 0, 1, 2, 3
 RETRIES = 2
+WARNINGS_SHOWN = 50
 ROUNDS = 5  # of the whole job, while other jobs add some of its recordings to its total
 
 
@@ -198,13 +199,23 @@ def run_job(client: Client, paths: list[str], arguments: argparse.Namespace) -> 
         failed = done.returncode == NOTHING_WRITTEN
         if not (failed and rounds_left and totals and identify(totals, auxprof) != [total]):
             break
-    say(*result.messages)
+    say(*shortened(result.messages))
     if not last:
         raise Failure(NOTHING_WRITTEN, "auxprof-fleet: no recording gave any counts")
     say(*messages_of(done, {WRITTEN, INCOMPLETE}))
     if b"skipped: " + bytes(merged) in done.stderr:
         raise Failure(NOTHING_WRITTEN, f"auxprof-fleet: the counts were not added to {output}")
     return done.returncode if result.complete else INCOMPLETE
+
+
+def shortened(messages: Sequence[str]) -> list[str]:
+    """Every batch may warn of the same missing binaries. Skipped inputs are all named."""
+    lines = dict.fromkeys(line for message in messages for line in message.splitlines())
+    skipped = [line for line in lines if line.startswith("auxprof: skipped: ")]
+    warnings = [line for line in lines if line.startswith(("auxprof: warning", "auxprof: error"))]
+    hidden = len(warnings) - WARNINGS_SHOWN
+    more = [f"auxprof-fleet: warning: {hidden} more warnings are not shown"] * (hidden > 0)
+    return skipped + warnings[:WARNINGS_SHOWN] + more
 
 
 def say(*messages: str) -> None:

@@ -1,5 +1,6 @@
 """Versions 2 and 3 of the counts file, and which inputs are in one unit."""
 
+import array
 import ctypes
 import dataclasses
 import gzip
@@ -13,7 +14,7 @@ import pytest
 
 import recorder
 from recorder import Field
-from support import PROJECT, SANITIZED, convert, edges_in, parse_counts, shared
+from support import AUXPROF, PROJECT, SANITIZED, convert, edges_in, parse_counts, shared
 from support.truth_checks import calls
 from support.twins import twin, twins
 
@@ -184,16 +185,18 @@ def test_windows_are_counted_for_each_binary(data):
     assert re.findall(r"windows: (\d+)", head) == [str(2 * len(truth.samples))]
 
 
-@pytest.mark.parametrize("name", ["counts-v1", "counts-v1-sampled"])
-def test_version_1_merges_with_new_files(name, data, tmp_path):
-    """Release 0.1.0 wrote them: from the full trace of calls.c, and from its samples."""
+@pytest.mark.parametrize("name", ["counts-v1", "counts-v1-sampled", "counts-v2", "counts-v2-sampled"])
+def test_a_released_version_merges_with_new_files(name, data, tmp_path):
+    """Releases 0.1.0 and 0.2.0 wrote them: from the full trace of calls.c, and from its samples."""
     old, sampled = DATA / f"{name}.counts", name.endswith("sampled")
     known = json.loads((DATA / f"{name}.json").read_text())
     truth = recorder.record(calls(), data, **({"period": 1009} if sampled else {"mode": "full"}))
     convert(data, "--symfs", truth.root, "-o", tmp_path / "new.counts")
     again = twin(old, tmp_path / "again.counts", 1)
     convert(old, tmp_path / "new.counts", again, "-o", tmp_path / "all.counts")
-    assert "windows_incomplete: true" in head_of(tmp_path / "all.counts")
+    head = head_of(tmp_path / "all.counts", old)
+    assert ("windows_incomplete: true" in head) == ("v1" in name) and "recordings: 3" in head
+    assert "windows" not in known or f"windows: {2 * known['windows']}\n" in head
     new = sum(s.period for s in truth.samples) if sampled else truth.total.instructions
     folded = convert("-ffolded", tmp_path / "all.counts")
     assert total_of(folded) == 2 * known["instructions"] + new
@@ -204,6 +207,31 @@ def test_version_1_merges_with_new_files(name, data, tmp_path):
             expected += edges_in(truth.total.branches, calls().program.path)
         found = offsets(tmp_path / "all.counts", binary=known["build_id"])
         assert parse_counts(found.stdout)[1] == expected
+
+
+def test_a_million_recordings_fit_in_100_mib(tmp_path):
+    def field(tag, data):
+        size = len(data)
+        return bytes([tag << 3 | 2, size & 127 | 128, size >> 7 & 127 | 128, size >> 14]) + data
+
+    def column(numbers):
+        return array.array("Q", numbers).tobytes()
+
+    head, rows = SMALLEST.replace("version: 2", "version: 3").split("chunks", 1)
+    head = protoc("encode", head.replace("basis: RAW", "basis: RAW recordings: 500000").encode())
+    for half in range(2):
+        message = [head]
+        for first in range(half, 10**6, 8000):
+            ids = column(n * 18446744073709 for n in range(first, first + 8000, 2))
+            listed = field(1, ids) + field(2, ids) + field(3, bytes(4000))
+            message.append(field(12, field(4, listed)))
+        message.append(protoc("encode", f"chunks{rows}".encode()))
+        (tmp_path / f"{half}.counts").write_bytes(gzip.compress(b"".join(message), 1))
+    command = ["/usr/bin/time", "-f%M", AUXPROF, "convert", "-q", "-o", "all.counts"]
+    done = subprocess.run([*command, "0.counts", "1.counts"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0 and (SANITIZED or int(done.stderr) < 100 << 10), done.stderr
+    listed = convert("--list-inputs=recordings", tmp_path / "all.counts").stdout
+    assert len(set(listed.partition("\t")[0].split())) == 10**6
 
 
 def total_of(folded):
