@@ -32,6 +32,7 @@ struct image *head_image(struct images *images, const Auxprof__File__Binary *sto
 	struct image_request request = {
 		.path = path,
 		.build_id = build_id_of(stored->build_id.data, stored->build_id.len),
+		.code_hash = stored->build_id.len || stored->kernel ? CODE_ANY : stored->code_hash,
 		.kernel = stored->kernel,
 		.pid = -1,
 	};
@@ -102,7 +103,8 @@ static int compare_identities(struct image *a, struct image *b)
 	int order = a_id.size && b_id.size ? build_id_compare(&a_id, &b_id)
 					   : ORDER(a_id.size, b_id.size);
 
-	return order ? order : strcmp(identifying_name(a, &a_id), identifying_name(b, &b_id));
+	order = order ? order : strcmp(identifying_name(a, &a_id), identifying_name(b, &b_id));
+	return order ? order : ORDER(image_code_hash(a), image_code_hash(b));
 }
 
 bool head_map_keeps_order(const struct head_map *map, struct images *images)
@@ -152,6 +154,7 @@ static void store_binary(struct numbering *numbering, struct image *image)
 	*id = image_build_id(image);
 	auxprof__file__binary__init(binary);
 	binary->build_id = (ProtobufCBinaryData){ id->size, id->bytes };
+	binary->code_hash = image_code_hash(image);
 	binary->path = bytes_of(image_name(image));
 	binary->kernel = image_status(image).kernel;
 	numbering->head.binaries[numbering->head.n_binaries++] = binary;

@@ -8,6 +8,8 @@
 #include "base/notes.h"
 #include "isa/isa.h"
 
+#include <time.h>
+
 /*
  * A code address that is the same in every process and recording: an image's ID above an offset
  * in its file. 0 is an address outside every image.
@@ -44,10 +46,23 @@ struct image_search {
 	size_t directory_count;
 };
 
+/*
+ * A hash of its code tells apart the builds of a file with no build ID. Counts files store these
+ * values. The two between ask for a stand-in: an image for code whose file is not known.
+ */
+enum {
+	CODE_ANY,
+	CODE_REPLACED,	  /* the file at its path is not the one that was mapped */
+	CODE_OF_NAMESAKE, /* it is one of several with one path */
+	CODE_FIRST_HASH = 16
+};
+
 /* What a recording says about a mapped file. */
 struct image_request {
 	const char *path; /* as recorded: also "[vdso]", "//anon" or "[kernel.kallsyms]_stext" */
 	struct build_id build_id;
+	uint64_t code_hash;
+	const char *file; /* where the very file is, or NULL */
 	bool kernel;
 	bool huge_pages; /* a file in hugetlbfs, which is only memory unless it has a build ID */
 	int32_t pid;	 /* anonymous code takes its names from perf-PID.map */
@@ -59,6 +74,19 @@ struct image_request {
 /* Which file a recording says it was. The inode is 0 if it does not say, as is the generation. */
 struct file_identity {
 	uint64_t device, inode, generation;
+};
+
+struct recording_origin {
+	struct timespec written; /* no mapping in it is later; or 0 if that is not known */
+	bool is_this_host;
+};
+
+/* Whether an image has the file that was mapped. */
+enum file_match {
+	MATCH_CONFIRMED,
+	MATCH_ASSUMED,	/* by its path's build ID, or because an option supplied it */
+	MATCH_DOUBTFUL, /* it only has the same path, on another host */
+	MATCH_REPLACED,
 };
 
 struct image_mapping {
@@ -86,6 +114,7 @@ enum image_state {
 	IMAGE_WRONG_BUILD, /* only files with another build ID were found */
 	IMAGE_UNUSABLE,	   /* not a regular file, not ELF, damaged, or without its code */
 	IMAGE_ANONYMOUS,   /* memory with no file behind it */
+	IMAGE_STAND_IN,
 };
 
 struct image_status {
@@ -125,9 +154,10 @@ struct image *images_get(struct images *images, const struct image_request *requ
 size_t image_path_length(const char *path);
 /* If the file is an APK that is at hand, changes both to those of the library at the offset. */
 void images_look_into_apk(struct images *images, const char **path, uint64_t *offset);
-/* The build ID of the very file that was mapped, if it has moved to under a --search directory. */
-struct build_id images_identify(struct images *images, const char *path,
-				const struct file_identity *identity);
+/* Like images_get(), for a mapping that says which file it was. */
+struct image *images_get_mapped(struct images *images, struct image_request request,
+				const struct file_identity *identity,
+				const struct recording_origin *origin, enum file_match *match);
 /* IDs run from 1 to images_count(). */
 uint32_t images_count(struct images *images);
 struct image *images_at(struct images *images, uint32_t id);
@@ -141,6 +171,7 @@ bool images_check(struct images *images, struct error *error);
 
 uint32_t image_id(const struct image *image);
 bool image_is_anonymous(const struct image *image);
+bool image_is_stand_in(const struct image *image);
 /* The kernel or a module. */
 bool image_is_kernel(const struct image *image);
 /* The first of its recorded paths in byte order, so that the order of inputs does not matter. */
@@ -149,6 +180,10 @@ const char *image_name(struct image *image);
 const char *image_short_name(struct image *image);
 /* The recorded ID, or else that of the file. */
 struct build_id image_build_id(struct image *image);
+/* CODE_ANY if it has a build ID, or nothing is known of its code. */
+uint64_t image_code_hash(struct image *image);
+bool image_uses_mapped_file(struct image *image, const struct file_identity *identity,
+			    const struct recording_origin *origin);
 /* An order that does not depend on IDs: by name, then by build ID. */
 int image_compare(struct image *a, struct image *b);
 /* Whether --binary names it. True for every image when there is no --binary. */

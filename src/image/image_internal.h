@@ -55,6 +55,8 @@ struct image {
 	uint32_t id;
 	enum image_kind kind;
 	struct build_id recorded_id;
+	uint64_t code_hash;	   /* as requested */
+	const char *very_file;	   /* the path at which its inode was found, or NULL */
 	struct build_id kernel_id; /* of the kernel that a module was loaded into */
 	unsigned recorded_machine;
 	int32_t pid;
@@ -80,6 +82,7 @@ struct image {
 	struct build_id file_id;
 	unsigned machine;
 	bool has_relocations, is_go;
+	bool is_guess; /* nothing but its path says that the file is the right one */
 	uint64_t first_load, entry;
 	uint64_t link_reference; /* in vmlinux, the address of the symbol in the kernel's name */
 	uint64_t kallsyms_reference;		     /* and in `symbol_file` */
@@ -88,18 +91,17 @@ struct image {
 	struct landmarks landmarks;
 	struct text_position text;
 
-	/* Constant once the flag is set. */
-	atomic_bool has_call_sites;
+	/* Each part below is constant once its flag is set. */
+	atomic_bool has_file_code_hash, has_call_sites, has_read_patches, has_read_trampoline;
+	atomic_bool has_read_exports;
+	uint64_t file_code_hash;
 	ARRAY(struct call_site) call_sites;
-	atomic_bool has_read_patches;
 	ARRAY(struct patch) patches;
 	ARRAY(uint32_t) patches_before; /* each multiple of 2^`patch_shift`, as an offset */
 	unsigned patch_shift;
 	struct witness witness;
 	struct image_segment stubs;
-	atomic_bool has_read_trampoline;
 	struct image_segment trampoline; /* with its address at run time */
-	atomic_bool has_read_exports;
 	ARRAY(struct exported_function) exports;
 
 	/* What symbol/ has read, and how to free it. */
@@ -122,6 +124,7 @@ struct images {
 		char *path;	  /* NULL unless --binary is a file */
 		const char *name; /* NULL without --binary */
 		struct build_id id;
+		uint64_t code_hash; /* if it has no ID */
 	} binary;
 
 	pthread_mutex_t lock; /* taken before an image's */
@@ -176,6 +179,9 @@ static inline void image_load(struct image *image)
 	if (!atomic_load_explicit(&image->loaded, memory_order_acquire))
 		image_load_slowly(image);
 }
+
+/* identity.c */
+uint64_t elf_file_code_hash(const struct elf_file *file);
 
 /* debug_only.c. It gives the image a file and segments, but no code. */
 bool image_load_debug_only(struct image *image);

@@ -199,6 +199,8 @@ static bool accept_binary(struct lookup *lookup, const char *path)
 	    build_id_compare(&file.build_id, &image->recorded_id) != 0) {
 		state = IMAGE_WRONG_BUILD;
 		reason = file.build_id.size ? "it has another build ID" : "it has no build ID";
+	} else if (!reason && image->code_hash && elf_file_code_hash(&file) != image->code_hash) {
+		reason = "its code is not that which was counted";
 	} else if (!reason) {
 		reason = read_layout(image, &file);
 	}
@@ -248,6 +250,8 @@ static const char *cure_for(const struct image *image)
 {
 	if (image->kind == KIND_ANONYMOUS)
 		return "`perf inject --jit`";
+	if (image->code_hash == CODE_REPLACED)
+		return "--binary, --symfs or --search, as a copy at another path";
 	if (image->kind == KIND_KERNEL)
 		return "--vmlinux FILE or `perf record --kcore` (for names alone, --kallsyms FILE)";
 	if (image->name[0] == '[' && image->kind == KIND_FILE)
@@ -272,6 +276,8 @@ static void load(struct image *image)
 	if (image->kind == KIND_ANONYMOUS) {
 		status->state = IMAGE_ANONYMOUS;
 		find_perf_map(image);
+	} else if (image_is_stand_in(image)) {
+		status->state = IMAGE_STAND_IN;
 	} else if (lookup_binary(&lookup, id) || lookup_debuginfod(&lookup, id, false)) {
 		status->verified = id->size > 0;
 		status->patched = status->kernel;

@@ -17,6 +17,7 @@ static const char *use_file(struct images *images, char *path)
 	}
 	images->binary.path = path;
 	images->binary.id = file.build_id;
+	images->binary.code_hash = file.build_id.size ? CODE_ANY : elf_file_code_hash(&file);
 	elf_file_close(&file);
 	return NULL;
 }
@@ -70,6 +71,10 @@ bool image_selected(struct image *image)
 
 	if (!images->binary.name)
 		return true;
+	if (images->binary.code_hash && image_code_hash(image) == images->binary.code_hash)
+		return true;
+	if (image_is_stand_in(image) || (image->code_hash && images->binary.path))
+		return false;
 	if (images->binary.id.size) {
 		struct build_id id = image_build_id(image);
 

@@ -247,7 +247,10 @@ static struct image **slot_of(struct images *images, const struct image_request 
 		    kind == KIND_MODULE ? request->module_text_offset : 0);
 	/* The kernel's name holds the symbol that its mappings refer to. */
 	if (!has_id || kind == KIND_KERNEL)
-		text_printf(&key, " %u %s", has_id ? 0 : request->machine, request->path);
+		text_printf(&key, " %u %s", has_id || request->code_hash ? 0 : request->machine,
+			    request->path);
+	if (request->code_hash)
+		text_printf(&key, "\n%" PRIx64, request->code_hash);
 	/* In kcore a module is relocated, so its code is right for that boot alone. */
 	if (request->kcore_directory && (kind == KIND_MODULE || (kind == KIND_KERNEL && !has_id)))
 		text_printf(&key, "\n%s", request->kcore_directory);
@@ -300,13 +303,16 @@ static struct image *image_new(struct images *images, const struct image_request
 	image->set = images;
 	image->kind = kind_of(request);
 	image->recorded_id = request->build_id;
+	image->code_hash = request->code_hash;
+	if (request->file)
+		image->very_file = names_intern(&images->strings, request->file);
 	image->recorded_machine = request->machine;
 	image->kernel_id = image->kind == KIND_KERNEL ? request->build_id : images->kernel_id;
 	image->pid = request->pid;
 	image->module_text_offset = request->module_text_offset;
 	if (request->kcore_directory)
 		image->kcore_directory = names_intern(&images->strings, request->kcore_directory);
-	if (add_new_path(image, request->path) &&
+	if (add_new_path(image, request->path) && (image->very_file || !request->file) &&
 	    (image->kcore_directory || !request->kcore_directory))
 		return image;
 	image_free(image);
@@ -367,13 +373,13 @@ static struct image *find_or_add(struct images *images, const struct image_reque
 	image = image_new(images, request);
 	if (!image)
 		return NULL;
-	image = image->kind == KIND_FILE && !request->build_id.size
+	image = image->kind == KIND_FILE && !request->build_id.size && !request->code_hash
 			? enrol_by_file(images, image, *request)
 			: enrol(images, image);
 	return images->by_key.items[index] = image;
 }
 
-struct image *images_get(struct images *images, const struct image_request *request)
+static struct image *get(struct images *images, const struct image_request *request)
 {
 	struct image_request tidy = *request;
 	struct image *image;
@@ -389,6 +395,20 @@ struct image *images_get(struct images *images, const struct image_request *requ
 	else if (!request->build_id.size)
 		image->unverified = true;
 	return image;
+}
+
+struct image *images_get(struct images *images, const struct image_request *request)
+{
+	struct image_request any_build = *request;
+	struct image *image;
+
+	if (request->code_hash < CODE_FIRST_HASH)
+		return get(images, request);
+	any_build.code_hash = CODE_ANY;
+	any_build.file = NULL;
+	image = get(images, &any_build);
+	return !image || image_code_hash(image) == request->code_hash ? image
+								      : get(images, request);
 }
 
 void images_hold_names(struct images *images)
@@ -438,6 +458,11 @@ bool image_is_anonymous(const struct image *image)
 	return image->kind == KIND_ANONYMOUS;
 }
 
+bool image_is_stand_in(const struct image *image)
+{
+	return image->code_hash && image->code_hash < CODE_FIRST_HASH;
+}
+
 bool image_is_kernel(const struct image *image)
 {
 	return image->kind == KIND_KERNEL || image->kind == KIND_MODULE;
@@ -473,6 +498,8 @@ int image_compare(struct image *a, struct image *b)
 	a_id = image_build_id(a);
 	b_id = image_build_id(b);
 	order = build_id_compare(&a_id, &b_id);
+	if (!order)
+		order = ORDER(image_code_hash(a), image_code_hash(b));
 	if (!order && a->kind == KIND_ANONYMOUS)
 		order = ORDER(a->pid, b->pid);
 	/* What is left came from different inputs, and images are made in input order. */

@@ -152,6 +152,7 @@ static const struct feature {
 	size_t string_member; /* for a feature that is one string */
 } features[] = {
 	{ FEATURE_BUILD_ID, parse_build_ids, 0 },
+	{ FEATURE_HOSTNAME, NULL, offsetof(struct perf_header, hostname) },
 	{ FEATURE_OS_RELEASE, NULL, offsetof(struct perf_header, os_release) },
 	{ FEATURE_VERSION, NULL, offsetof(struct perf_header, version) },
 	{ FEATURE_ARCH, NULL, offsetof(struct perf_header, architecture) },

@@ -422,6 +422,38 @@ bool perf_file_next(struct perf_file *file, struct perf_record *record)
 	return false;
 }
 
+bool perf_file_each_mapping(struct perf_file *file,
+			    bool (*visit)(void *context, const struct perf_mmap *mmap),
+			    void *context)
+{
+	struct notes reported_later = { 0 };
+	struct error error = { 0 };
+	bool visited = true;
+
+	for (size_t i = 0; visited && !stream_of(file) && i < file->parts.count; i++) {
+		const struct scan *own = &file->parts.items[i].scan;
+		struct scan scan = { .source = { .fd = own->source.fd,
+						 .size = own->source.size,
+						 .name = own->source.name },
+				     .position = i ? 0 : file->header.data_start,
+				     .end = file->parts.items[i].comes_first ? 0 : own->end };
+		struct perf_record record;
+		struct raw_record raw;
+
+		while (visited && scan_next(&scan, &raw, &reported_later, &error))
+			if (raw.type == RECORD_MMAP2 &&
+			    !perf_record_parse(&file->header, raw.bytes, raw.size, &record) &&
+			    record.mode == MODE_USER)
+				visited = visit(context, &record.mmap);
+		free(scan.source.buffer);
+		scan.source = (struct source){ 0 };
+		scan_close(&scan);
+	}
+	notes_free(&reported_later);
+	/* The reading comes to any other fault in its turn. */
+	return visited && error.kind != ERROR_MEMORY;
+}
+
 bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes,
 		    size_t size)
 {

@@ -35,6 +35,13 @@ bool perf_file_next(struct perf_file *file, struct perf_record *record);
 bool perf_file_wants_sweep(const struct perf_file *file);
 void perf_file_keep(struct perf_file *file, uint64_t position, uint64_t size);
 void perf_file_sweep(struct perf_file *file);
+/*
+ * Goes through all the MMAP2 records of user code, apart from the reading; in a stream, through
+ * none. False if `visit` was, or on an error.
+ */
+bool perf_file_each_mapping(struct perf_file *file,
+			    bool (*visit)(void *context, const struct perf_mmap *mmap),
+			    void *context);
 /* Reads trace bytes. */
 bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes,
 		    size_t size);

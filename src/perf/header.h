@@ -13,6 +13,7 @@ enum {
 
 enum perf_feature {
 	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME = 3,
 	FEATURE_OS_RELEASE = 4,
 	FEATURE_VERSION = 5,
 	FEATURE_ARCH = 6,
@@ -63,8 +64,9 @@ struct perf_header {
 	uint64_t first_maps_start, first_maps_end; /* records that come before all others */
 	uint64_t data_start, data_end;
 	bool piped, directory, simpleperf, cut_short;
-	bool timed;						   /* some event records the time */
-	const char *version, *architecture, *os_release, *command; /* NULL when not recorded */
+	bool timed; /* some event records the time */
+	/* NULL when not recorded. */
+	const char *version, *architecture, *hostname, *os_release, *command;
 	uint64_t wall_clock, wall_clock_time; /* one moment in both clocks, or 0 */
 };
 

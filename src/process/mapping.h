@@ -14,8 +14,9 @@ struct mapping {
 	struct image_mapping range;
 	struct image *image;
 	struct change born, died;
-	struct image *memory; /* the anonymous memory that the code was moved to, or NULL */
-	bool needs_trace;     /* only trace that agrees can show that it was moved there */
+	/* The anonymous memory that the code was moved to, or its file's stand-in; or NULL. */
+	struct image *memory;
+	bool needs_trace; /* only trace that agrees can show that the code is the image's */
 };
 
 /* Its part from `start` to `end`, which must overlap it. */

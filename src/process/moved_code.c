@@ -48,6 +48,8 @@ static bool moved_part(const struct mapping *code, const struct mapping *memory,
 		return false;
 	*part = mapping_part(*code, memory->range.start, memory->range.end);
 	part->born = memory->born;
+	if (code->memory && image_is_stand_in(code->memory))
+		return inside || huge_pages;
 	part->memory = memory->image;
 	part->needs_trace = !is_surely_moved(code, memory, program,
 					     inside && (huge_pages || is_aligned(&memory->range)));
@@ -82,10 +84,12 @@ static bool fills_hole(const struct mapping *code, uint64_t edge, const struct m
 		/* A segment can begin anywhere in its first page. */
 		if (edge + bias - segments[i].offset < segments[i].size && first < end &&
 		    first + HUGE_PAGE_SIZE > segments[i].offset) {
-			*part = (struct mapping){ .range = { memory->range.start, memory->range.end,
-							     first, 0 },
-						  .image = code->image,
-						  .memory = memory->image };
+			*part = (struct mapping){
+				.range = { memory->range.start, memory->range.end, first, 0 },
+				.image = code->image,
+				.memory = code->needs_trace ? code->memory : memory->image,
+				.needs_trace = code->needs_trace
+			};
 			return true;
 		}
 	}

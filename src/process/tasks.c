@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <sys/utsname.h>
 
 enum {
 	/* Samples and trace can follow an EXIT record, so the latest to end are always kept. */
@@ -79,6 +80,17 @@ struct tasks *tasks_new(struct images *images, struct names *names, const char *
 		return tasks;
 	free(tasks);
 	return NULL;
+}
+
+void tasks_set_recording(struct tasks *tasks, struct perf_file *recording, struct timespec written)
+{
+	const char *recorded = perf_file_header(recording)->hostname;
+	struct utsname host;
+
+	tasks->files.recording = recording;
+	tasks->files.origin =
+		(struct recording_origin){ written, recorded && uname(&host) == 0 &&
+							    strcmp(recorded, host.nodename) == 0 };
 }
 
 void tasks_set_machine(struct tasks *tasks, unsigned machine)
@@ -255,8 +267,8 @@ static bool is_in_huge_pages(const struct perf_mmap *mmap)
 	return mmap->huge_pages || path_is_in_huge_pages(mmap->path);
 }
 
-static struct image *mapped_image(struct tasks *tasks, const struct perf_record *record,
-				  uint64_t *offset)
+static bool find_image(struct tasks *tasks, const struct perf_record *record,
+		       struct mapping *mapping)
 {
 	const struct perf_mmap *mmap = &record->mmap;
 	struct file_identity identity = { mmap->device, mmap->inode, mmap->generation };
@@ -269,10 +281,12 @@ static struct image *mapped_image(struct tasks *tasks, const struct perf_record 
 					 .machine = tasks->machine,
 					 .module_text_offset = mmap->module_text_offset };
 
-	images_look_into_apk(tasks->images, &request.path, offset);
-	return identity.inode && !request.kernel
-		       ? mapped_files_get(&tasks->files, tasks->images, request, &identity)
-		       : images_get(tasks->images, &request);
+	images_look_into_apk(tasks->images, &request.path, &mapping->range.offset);
+	if (identity.inode && !request.kernel)
+		return mapped_files_resolve(&tasks->files, tasks->images, request, &identity,
+					    mapping);
+	mapping->image = images_get(tasks->images, &request);
+	return mapping->image != NULL;
 }
 
 static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, struct change now,
@@ -306,8 +320,7 @@ static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, st
 			    " has more mappings than the limit of %d",
 			    input, record->position, mmap->pid, MAX_MAPPINGS);
 	replaced = space_replaced(space);
-	mapping.image = mapped_image(tasks, record, &mapping.range.offset);
-	if (!mapping.image)
+	if (!find_image(tasks, record, &mapping))
 		return false;
 	if (process && image_is_anonymous(mapping.image)) {
 		if (!map_anonymous(space, &mapping, process->executable, is_in_huge_pages(mmap)))

@@ -30,6 +30,8 @@ struct task {
 /* `kcore_directory` may be NULL. The arguments must outlive the result. */
 struct tasks *tasks_new(struct images *images, struct names *names, const char *kcore_directory);
 void tasks_free(struct tasks *tasks);
+/* Where the records come from, and when that was last written, or 0. */
+void tasks_set_recording(struct tasks *tasks, struct perf_file *recording, struct timespec written);
 /* The ELF machine that the recording was made on, for the mappings to come. */
 void tasks_set_machine(struct tasks *tasks, unsigned machine);
 /* Ignores a record that says nothing about threads or mappings. `input` is for messages. */

@@ -36,6 +36,11 @@ static uint64_t *counter_of(struct stats *stats, size_t shortfall)
 	return (uint64_t *)((char *)stats + shortfalls[shortfall].counter);
 }
 
+static bool is_used(const struct summary *summary, const struct image *image)
+{
+	return image && summary_image_use(summary, image_id(image)).samples;
+}
+
 void summary_add_caveats(const struct summary *summary, const char *input, const struct join *join,
 			 const struct tasks *tasks, struct stats *stats, struct notes *notes)
 {
@@ -45,17 +50,23 @@ void summary_add_caveats(const struct summary *summary, const char *input, const
 		return;
 	array_each(files, &tasks_mapped_files(tasks)->list) {
 		const struct mapped_files *all = tasks_mapped_files(tasks);
-		struct image_use use = summary_image_use(summary, image_id(files->image));
+		const char *outcome =
+			!files->several ? NULL
+			: is_used(summary, files->assumed)
+				? "a stream shows that too late, so the first may have the wrong "
+				  "names; save it unpacked, or"
+			: is_used(summary, files->stand_in)
+				? "samples are left unnamed where neither their trace nor the "
+				  "inode confirms the file; keep each under --search, or"
+				: NULL;
 
-		if (files->several && (use.samples || use.traced))
+		if (outcome)
 			notes_add(
 				notes, NOTE_LOSS, "same-path",
 				"%s: different files were mapped as %s, first by processes %" PRId32
-				" and %" PRId32 ", and nothing says which is which: all are read "
-				"as one build, so names and counts may be wrong; record with "
-				"--buildid-mmap",
+				" and %" PRId32 ": %s record with --buildid-mmap",
 				input, names_at(&all->paths, (size_t)(files - all->list.items)),
-				files->first_pid, files->other_pid);
+				files->first_pid, files->other_pid, outcome);
 	}
 }
 

@@ -14,12 +14,21 @@ enum {
 	WRONG_BINARY_PERCENT = 20
 };
 
+/* A binary that is not at hand, and what that has cost. */
+struct lacking {
+	struct image *image;
+	const struct loss_total *loss; /* NULL if it had only samples */
+	uint64_t samples;
+	double share;
+};
+
 struct diagnosis {
 	struct summary *summary;
 	const struct stats *totals;
 	struct notes *notes;
 	struct images *images;
 	uint64_t decodable_bytes; /* from each window's first sync point on */
+	ARRAY(struct lacking) lacking;
 };
 
 #define SHARE_SIZE 96
@@ -39,7 +48,7 @@ static const char *share(char text[SHARE_SIZE], uint64_t part, uint64_t whole, c
 #define TRACE_SHARE(diagnosis, bytes) SHARE(bytes, (diagnosis)->decodable_bytes, "trace bytes")
 
 static void explain_missing(const struct diagnosis *diagnosis, struct image *image,
-			    enum note_level level, const char *cost)
+			    const char *cost)
 {
 	struct image_status status = image_status(image);
 	struct build_id id = image_build_id(image);
@@ -48,25 +57,91 @@ static void explain_missing(const struct diagnosis *diagnosis, struct image *ima
 		   *shown_id = id.size ? build_id_format(&id, id_text) : "not recorded";
 
 	if (status.state == IMAGE_FOUND)
-		notes_add(diagnosis->notes, level, "no-code",
+		notes_add(diagnosis->notes, NOTE_LOSS, "no-code",
 			  "%s ran at addresses where %s has no code: %s; check that it is the "
 			  "binary that was recorded",
 			  name, status.path, cost);
 	else if (status.state == IMAGE_ANONYMOUS)
-		notes_add(diagnosis->notes, level, "anonymous-code",
+		notes_add(diagnosis->notes, NOTE_LOSS, "anonymous-code",
 			  "%s is code with no file, as from a JIT: %s; supply it with %s", name,
 			  cost, status.cure);
+	else if (image_code_hash(image) == CODE_OF_NAMESAKE)
+		notes_add(diagnosis->notes, NOTE_LOSS, "same-path",
+			  "one of the files that were mapped as %s is not the build at hand: %s; "
+			  "record with --buildid-mmap",
+			  name, cost);
+	else if (status.state == IMAGE_STAND_IN)
+		notes_add(diagnosis->notes, NOTE_LOSS, "replaced-binary",
+			  "%s is not the file that was mapped there, or has been written to since, "
+			  "and "
+			  "the recording has no build ID for it: %s; supply the build that ran "
+			  "with %s",
+			  name, cost, status.cure);
 	else if (status.state == IMAGE_MISSING)
-		notes_add(diagnosis->notes, level, "missing-binary",
+		notes_add(diagnosis->notes, NOTE_LOSS, "missing-binary",
 			  "missing binary %s (build ID %s): %s; supply it with %s", name, shown_id,
 			  cost, status.cure);
 	else
-		notes_add(diagnosis->notes, level,
+		notes_add(diagnosis->notes, NOTE_LOSS,
 			  status.state == IMAGE_WRONG_BUILD ? "wrong-build-id" : "unusable-binary",
 			  "%s %s (build ID %s): %s was not used: %s; %s; supply it with %s",
 			  status.state == IMAGE_WRONG_BUILD ? "wrong build ID for"
 							    : "unusable binary for",
 			  name, shown_id, status.path, status.reason, cost, status.cure);
+}
+
+static void add_lacking(struct diagnosis *diagnosis, struct image *image,
+			const struct loss_total *loss)
+{
+	uint64_t samples = summary_image_use(diagnosis->summary, image_id(image)).samples;
+	double share = loss ? (double)loss->bytes / (double)MAX(diagnosis->decodable_bytes, 1)
+			    : (double)samples / (double)MAX(diagnosis->totals->samples, 1);
+
+	diagnosis->notes->failed |=
+		!array_push(&diagnosis->lacking, (struct lacking){ image, loss, samples, share });
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+	const struct lacking *a = left, *b = right;
+
+	return a->share != b->share ? ORDER(b->share, a->share) : image_compare(a->image, b->image);
+}
+
+static void explain_lacking(struct diagnosis *diagnosis)
+{
+	const struct stats *totals = diagnosis->totals;
+	size_t count = diagnosis->lacking.count,
+	       named = count > NOTES_SHOWN_PER_CODE ? NOTES_SHOWN_PER_CODE - 1 : count;
+	uint64_t bytes = 0, samples = 0;
+	char cost[3 * SHARE_SIZE];
+
+	array_sort(&diagnosis->lacking, costliest_first);
+	for (size_t i = 0; i < count; i++) {
+		const struct lacking *own = &diagnosis->lacking.items[i];
+
+		if (i >= named) {
+			bytes += own->loss ? own->loss->bytes : 0;
+			samples += own->samples;
+			continue;
+		}
+		if (own->loss)
+			snprintf(cost, sizeof(cost), "%s in %s are not decoded",
+				 TRACE_SHARE(diagnosis, own->loss->bytes),
+				 SHARE(own->loss->windows, totals->windows, "windows"));
+		else
+			snprintf(cost, sizeof(cost), "it has %s",
+				 SHARE(own->samples, totals->samples, "samples"));
+		explain_missing(diagnosis, own->image, cost);
+	}
+	if (count > named)
+		notes_add(diagnosis->notes, NOTE_LOSS, "missing-binary",
+			  "%zu more binaries are missing or unusable: they have %s%s%s; -v lists "
+			  "them",
+			  count - named, bytes ? TRACE_SHARE(diagnosis, bytes) : "",
+			  bytes && samples ? " and " : "",
+			  samples || !bytes ? SHARE(samples, totals->samples, "samples") : "");
+	array_free(&diagnosis->lacking);
 }
 
 static void explain_disagreement(const struct diagnosis *diagnosis, const struct loss_total *loss,
@@ -98,18 +173,16 @@ static void explain_disagreement(const struct diagnosis *diagnosis, const struct
 		  loss->input, loss->position, TRACE_SHARE(diagnosis, loss->bytes), cure);
 }
 
-static void explain_loss(const struct diagnosis *diagnosis, const struct loss_total *loss)
+static void explain_loss(struct diagnosis *diagnosis, const struct loss_total *loss)
 {
 	struct image *image = loss->image ? images_at(diagnosis->images, loss->image) : NULL;
 	const char *bytes = TRACE_SHARE(diagnosis, loss->bytes),
 		   *windows = SHARE(loss->windows, diagnosis->totals->windows, "windows");
 	struct notes *notes = diagnosis->notes;
-	char cost[3 * SHARE_SIZE];
 
 	switch (loss->cause) {
 	case LOSS_MISSING_CODE:
-		snprintf(cost, sizeof(cost), "%s in %s are not decoded", bytes, windows);
-		explain_missing(diagnosis, image, NOTE_LOSS, cost);
+		add_lacking(diagnosis, image, loss);
 		break;
 	case LOSS_UNMAPPED:
 		notes_add(notes, NOTE_LOSS, "unmapped-code",
@@ -158,7 +231,7 @@ static void explain_loss(const struct diagnosis *diagnosis, const struct loss_to
 	}
 }
 
-static void explain_binaries(const struct diagnosis *diagnosis)
+static void explain_binaries(struct diagnosis *diagnosis)
 {
 	const struct summary *summary = diagnosis->summary;
 	uint64_t traced = 0, unverified = 0;
@@ -169,7 +242,6 @@ static void explain_binaries(const struct diagnosis *diagnosis)
 		struct image *image = images_at(diagnosis->images, id);
 		struct image_status status = use.samples || use.traced ? image_status(image)
 								       : (struct image_status){ 0 };
-		char cost[2 * SHARE_SIZE];
 
 		traced += use.traced;
 		if (status.other_build && status.state == IMAGE_FOUND)
@@ -190,14 +262,13 @@ static void explain_binaries(const struct diagnosis *diagnosis)
 				  "as it is; perf record --kcore keeps the code that ran",
 				  status.path);
 		if (!use.samples || status.state == IMAGE_FOUND || status.named ||
-		    stored_symbols_exist(image) ||
+		    stored_symbols_exist(image) || image_code_hash(image) == CODE_OF_NAMESAKE ||
 		    table_find(&summary->losses,
 			       &(struct loss_total){ .cause = LOSS_MISSING_CODE, .image = id }))
 			continue;
-		snprintf(cost, sizeof(cost), "it has %s",
-			 SHARE(use.samples, diagnosis->totals->samples, "samples"));
-		explain_missing(diagnosis, image, NOTE_LOSS, cost);
+		add_lacking(diagnosis, image, NULL);
 	}
+	explain_lacking(diagnosis);
 	if (unverified)
 		notes_add(diagnosis->notes, NOTE_WARNING, "unverified-binary",
 			  "%s are unverified, such as %s: the recording has no build ID for them; "
@@ -295,9 +366,13 @@ void summary_diagnose(struct summary *summary, const struct settings *settings,
 		      struct images *images)
 {
 	const struct stats *totals = &summary->totals;
-	struct diagnosis diagnosis = { summary, totals, &summary->notes, images,
+	struct diagnosis diagnosis = { summary,
+				       totals,
+				       &summary->notes,
+				       images,
 				       totals->trace_bytes - totals->bytes_padding -
-					       totals->bytes_before_sync };
+					       totals->bytes_before_sync,
+				       { 0 } };
 
 	for (size_t i = 0; i < summary->losses.count; i++)
 		explain_loss(&diagnosis, table_at(&summary->losses, i));

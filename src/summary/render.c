@@ -8,6 +8,7 @@ static const char *const state_names[] = {
 	[IMAGE_WRONG_BUILD] = "wrong-build-id",
 	[IMAGE_UNUSABLE] = "unusable",
 	[IMAGE_ANONYMOUS] = "anonymous",
+	[IMAGE_STAND_IN] = "unconfirmed",
 };
 
 static uint64_t undecoded_bytes(const struct summary *summary, uint32_t image)
@@ -173,6 +174,36 @@ static void add_line(struct text *text, const char *label, const char *message)
 	text_add(text, "\n");
 }
 
+/* Either the hints or the rest. */
+static void add_notes(struct text *text, const struct notes *notes, bool hints,
+		      enum auxprof_detail detail)
+{
+	const char *label = hints ? "note" : "warning";
+	ARRAY(size_t) counts = { 0 };
+	struct names codes = { 0 };
+
+	array_each(note, &notes->list) {
+		uint32_t code;
+
+		if ((note->level == NOTE_HINT) != hints)
+			continue;
+		if (!names_index(&codes, note->code, &code) ||
+		    (code == counts.count && !array_push(&counts, 0))) {
+			text->failed = true;
+			break;
+		}
+		if (++counts.items[code] <= NOTES_SHOWN_PER_CODE || detail == AUXPROF_DETAIL_FULL)
+			add_line(text, label, note->message);
+	}
+	for (size_t i = 0; i < counts.count && detail != AUXPROF_DETAIL_FULL; i++)
+		if (counts.items[i] > NOTES_SHOWN_PER_CODE)
+			text_printf(
+				text, "auxprof: %s: %zu more with the code %s; -v prints them\n",
+				label, counts.items[i] - NOTES_SHOWN_PER_CODE, names_at(&codes, i));
+	array_free(&counts);
+	names_free(&codes);
+}
+
 static void add_totals(struct text *text, const struct stats *totals)
 {
 	text_add(text, "auxprof: ");
@@ -211,12 +242,9 @@ static void add_lines(struct text *text, const struct summary *summary, struct i
 	    (summary->totals.records || summary->totals.inputs > 1 ||
 	     summary->totals.inputs_resumed))
 		add_totals(text, &summary->totals);
-	array_each(note, &summary->notes.list)
-		if (note->level != NOTE_HINT)
-			add_line(text, "warning", note->message);
-	array_each(note, &summary->notes.list)
-		if (note->level == NOTE_HINT && detail >= AUXPROF_DETAIL_NORMAL && !failed)
-			add_line(text, "note", note->message);
+	add_notes(text, &summary->notes, false, detail);
+	if (detail >= AUXPROF_DETAIL_NORMAL && !failed)
+		add_notes(text, &summary->notes, true, detail);
 	if (failed)
 		add_line(text, "error", summary->error.message);
 }

@@ -6,6 +6,11 @@
 #include "summary/stats.h"
 #include "window/window.h"
 
+/* A fleet can have thousands of inputs or binaries with one fault. */
+enum {
+	NOTES_SHOWN_PER_CODE = 10
+};
+
 struct input_row {
 	const char *name;
 	const char *error;  /* why it was skipped, or NULL */

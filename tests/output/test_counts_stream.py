@@ -185,7 +185,9 @@ def test_windows_are_counted_for_each_binary(data):
     assert re.findall(r"windows: (\d+)", head) == [str(2 * len(truth.samples))]
 
 
-@pytest.mark.parametrize("name", ["counts-v1", "counts-v1-sampled", "counts-v2", "counts-v2-sampled"])
+@pytest.mark.parametrize(
+    "name", ["counts-v1", "counts-v1-sampled", "counts-v2", "counts-v2-sampled"]
+)
 def test_a_released_version_merges_with_new_files(name, data, tmp_path):
     """Releases 0.1.0 and 0.2.0 wrote them: from the full trace of calls.c, and from its samples."""
     old, sampled = DATA / f"{name}.counts", name.endswith("sampled")

@@ -123,9 +123,11 @@ static bool lookup_options(struct lookup *lookup, const struct build_id *id)
 {
 	const struct image *image = lookup->image;
 	const struct images *images = image->set;
-	bool same_id = id->size && build_id_compare(id, &images->binary.id) == 0;
+	bool same_build =
+		id->size ? build_id_compare(id, &images->binary.id) == 0
+			 : image->code_hash && image->code_hash == images->binary.code_hash;
 
-	if (images->binary.path && (same_id || image->has_selected_name) &&
+	if (images->binary.path && (same_build || image->has_selected_name) &&
 	    lookup->accept(lookup, images->binary.path))
 		return true;
 	if (image->kind == KIND_KERNEL && images->search.vmlinux &&
@@ -136,12 +138,13 @@ static bool lookup_options(struct lookup *lookup, const struct build_id *id)
 
 bool lookup_binary(struct lookup *lookup, const struct build_id *id)
 {
-	const struct image *image = lookup->image;
+	struct image *image = lookup->image;
 	char buffer[256];
 
 	if (lookup_options(lookup, id) ||
 	    lookup_cache(lookup, id, strncmp(image->name, "[vdso", 5) == 0 ? "vdso" : "elf") ||
-	    lookup_tree_by_id(lookup, id))
+	    lookup_tree_by_id(lookup, id) ||
+	    (image->very_file && lookup->accept(lookup, image->very_file)))
 		return true;
 	/* With an ID, a namesake can only serve as the file to blame, and one is enough. */
 	array_each(path, &image->paths)
@@ -150,8 +153,10 @@ bool lookup_binary(struct lookup *lookup, const struct build_id *id)
 		    lookup_in_apk(lookup, *path, id->size > 0))
 			return true;
 	/* --symfs says that the recording is from elsewhere: only an ID can vouch for our files. */
-	if (image->set->search.symfs && !id->size)
+	if (image->set->search.symfs && !id->size && !image->code_hash)
 		return false;
+	if (!image->loaded)
+		image->is_guess = true;
 	array_each(path, &image->paths)
 		if (**path == '/' && lookup->accept(lookup, *path))
 			return true;

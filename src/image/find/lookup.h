@@ -23,7 +23,9 @@ bool lookup_debug_by_link(struct lookup *lookup, const char *link);
 bool lookup_tree_by_id(struct lookup *lookup, const struct build_id *id);
 /* Of the files called `name`, those whose path ends most like `recorded` come first. */
 bool lookup_tree_by_name(struct lookup *lookup, const char *name, const char *recorded);
-/* The same under --symfs, unless that is the whole file system. */
+/* Its path, or NULL. */
+const char *tree_file_with_inode(struct images *images, const struct file_identity *identity);
+/* The same as lookup_tree_by_name() under --symfs, unless that is the whole file system. */
 bool lookup_symfs_by_name(struct lookup *lookup, const char *name, const char *recorded);
 void tree_free(struct tree *tree);
 

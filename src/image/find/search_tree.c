@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <fts.h>
 #include <limits.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 
 struct tree_file {
 	char *path;
@@ -231,37 +229,13 @@ bool lookup_tree_by_name(struct lookup *lookup, const char *name, const char *re
 	return lookup_name(lookup, search_tree(lookup->image->set, BY_ENDING), name, recorded);
 }
 
-/* File systems give the number of a deleted file to the next, with another generation. */
-static struct build_id id_if_same(struct images *images, const char *path, uint64_t generation)
-{
-	struct build_id id = { 0 };
-	struct elf_file file;
-	long own = 0;
-
-	if (!elf_file_open(&file, path) &&
-	    (!generation || ioctl(file.fd, FS_IOC_GETVERSION, &own) != 0 ||
-	     (uint32_t)own == (uint32_t)generation))
-		id = file.build_id;
-	if (allocation_failed(0))
-		images_out_of_memory(images);
-	elf_file_close(&file);
-	return id;
-}
-
-struct build_id images_identify(struct images *images, const char *path,
-				const struct file_identity *identity)
+const char *tree_file_with_inode(struct images *images, const struct file_identity *identity)
 {
 	struct tree_range range = files_like(
 		search_tree(images, BY_INODE), BY_INODE,
 		&(struct tree_file){ .device = identity->device, .inode = identity->inode });
-	struct stat status;
 
-	/* One that is still in its place may have been written over. */
-	if (range.begin == range.end ||
-	    (stat(path, &status) == 0 && status.st_dev == identity->device &&
-	     status.st_ino == identity->inode))
-		return (struct build_id){ 0 };
-	return id_if_same(images, (*range.begin)->path, identity->generation);
+	return range.begin == range.end ? NULL : (*range.begin)->path;
 }
 
 bool lookup_symfs_by_name(struct lookup *lookup, const char *name, const char *recorded)

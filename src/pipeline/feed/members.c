@@ -196,8 +196,15 @@ void members_open(struct members *members, const char *path, struct wait_check w
 	file = find_directory(members, path, data);
 	directory = members->directory;
 	if (members->error.kind == ERROR_NONE &&
-	    source_open(&members->source, file, wait_check, &members->error))
+	    source_open(&members->source, file, wait_check, &members->error)) {
+		struct stat status;
+
+		if ((strcmp(file, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(file, &status)) ==
+			    0 &&
+		    S_ISREG(status.st_mode))
+			members->written = status.st_mtim;
 		examine(members, NULL, true);
+	}
 	if (members->error.kind == ERROR_NONE && !members->has_next)
 		members_advance(members);
 	if (members->error.kind == ERROR_NONE && !members->has_next)

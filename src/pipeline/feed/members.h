@@ -26,6 +26,8 @@ struct members {
 	struct error error;
 	const char *directory; /* if the source is the file `data` of a directory recording */
 
+	struct timespec written; /* of the file at the path; 0 for a pipe */
+
 	struct open_archive archives[MAX_NESTED_ARCHIVES];
 	size_t depth;
 	bool may_hold_inputs; /* one has been seen, or an archive is too damaged to tell */

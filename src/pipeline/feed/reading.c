@@ -82,6 +82,7 @@ bool input_open(struct input *input, struct pipeline *pipeline)
 	if (!input->tasks)
 		return fail_memory(&reading->error);
 	header = perf_file_header(reading->file);
+	tasks_set_recording(input->tasks, reading->file, members->written);
 	tasks_set_machine(input->tasks, machine_of(header->architecture));
 	reading->stretches.timed = header->timed;
 	reading->cutter.file = reading->file;

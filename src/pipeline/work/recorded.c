@@ -1,6 +1,7 @@
 #include "pipeline/work/recorded.h"
 
 #include "code/blocks.h"
+#include "decode/locator.h"
 
 struct resolver {
 	struct worker *worker;
@@ -206,4 +207,52 @@ bool recorded_add(struct worker *worker, struct batch *batch, struct job *job)
 		return !batch->plan.samples.callchains ||
 		       add_open_calls(&resolver, job->record.sample.branches, sample);
 	return add_branch_stack(&resolver, job->record.sample.branches, sample);
+}
+
+static void confirm(struct address *address, const struct view *view)
+{
+	if (place_image(address->place) == view->memory && view_holds(view, address->runtime))
+		address->place = address->runtime + view->bias;
+}
+
+static bool disagrees(const struct flow *flow, const struct decoded *decoded,
+		      const struct view *view)
+{
+	for (size_t i = decoded->first_loss; i < decoded->end_loss; i++)
+		if (flow->losses.items[i].image == view->memory)
+			return true;
+	return false;
+}
+
+void recorded_confirm(struct batch *batch, struct job *job)
+{
+	const struct flow *flow = &batch->flow;
+	struct history *history = &batch->history;
+	struct sample *sample = &job->sample;
+
+	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
+		const struct piece *piece = &flow->pieces.items[i];
+
+		for (size_t v = piece->first_view; v < piece->end_view; v++) {
+			const struct view *view = &flow->views.items[v];
+
+			if (!view->memory || !view->has_code || !piece->instructions ||
+			    piece->task.pid != sample->thread.pid ||
+			    !image_is_stand_in(images_at(flow->graph->images, view->memory)) ||
+			    disagrees(flow, &job->decoded, view))
+				continue;
+			confirm(&sample->ip, view);
+			confirm(&sample->leaf, view);
+			for (size_t n = 0; n < sample->caller_count; n++)
+				confirm(&history->callers.items[job->history.first_caller + n],
+					view);
+			for (size_t n = 0; n < sample->branch_count; n++) {
+				struct branch *branch =
+					&history->branches.items[job->history.first_branch + n];
+
+				confirm(&branch->from, view);
+				confirm(&branch->to, view);
+			}
+		}
+	}
 }

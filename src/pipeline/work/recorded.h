@@ -5,3 +5,5 @@
 
 /* False when memory runs out. */
 bool recorded_add(struct worker *worker, struct batch *batch, struct job *job);
+/* Once its window is decoded: names the addresses in a doubted file that the trace agrees with. */
+void recorded_confirm(struct batch *batch, struct job *job);

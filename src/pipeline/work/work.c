@@ -123,6 +123,7 @@ static bool work_sample_window(struct worker *worker, struct batch *batch, struc
 
 	if (!decode(worker, batch, job))
 		return false;
+	recorded_confirm(batch, job);
 	job->history.end_piece = history_end(&batch->flow, &job->decoded, &job->sample);
 	job->weight = plan->weighted ? window_weight(&job->sample, &job->window, &batch->flow,
 						     &job->decoded, job->decoded.instructions, 0)
