@@ -22,8 +22,10 @@ enum {
 
 static bool is_named(const char *output, const struct paths *inputs)
 {
+	bool exists = access(output, F_OK) == 0;
+
 	array_each(input, &inputs->list)
-		if ((strcmp(path_file_name(*input), path_file_name(output)) == 0 ||
+		if ((exists || strcmp(path_file_name(*input), path_file_name(output)) == 0 ||
 		     access(*input, F_OK) != 0) &&
 		    paths_are_one_file(*input, output))
 			return true;
@@ -57,7 +59,7 @@ static bool is_current(int fd, const char *output)
 }
 
 bool total_lock_take(struct total_lock *lock, const char *output, const struct paths *inputs,
-		     struct wait_check wait, struct notes *notes, struct error *error)
+		     struct wait_check wait, struct error *error)
 {
 	while (!lock->is_held && (lock->fd = open_lock(output, inputs)) >= 0) {
 		int cause = flock(lock->fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
@@ -67,11 +69,11 @@ bool total_lock_take(struct total_lock *lock, const char *output, const struct p
 		close(lock->fd);
 		if (cause && cause != EWOULDBLOCK && cause != EINTR) {
 			errno = cause;
-			notes_add(notes, NOTE_WARNING, "unlocked-total",
-				  "cannot lock %s: %m; if another run adds to it at the same time, "
-				  "one of the two is lost",
-				  output);
-			break;
+			return !is_named(output, inputs) ||
+			       fail(error, ERROR_OUTPUT,
+				    "cannot lock %s: %m; a run that added to it at the same time "
+				    "would be lost, so write the sum under another name",
+				    output);
 		}
 		if (!wait.ask(wait.context))
 			return fail(error, ERROR_CANCELLED, "interrupted");

@@ -12,5 +12,5 @@ struct total_lock {
 
 /* Waits for its turn. Call it before anything looks at which file the output is. */
 bool total_lock_take(struct total_lock *lock, const char *output, const struct paths *inputs,
-		     struct wait_check wait, struct notes *notes, struct error *error);
+		     struct wait_check wait, struct error *error);
 void total_lock_release(struct total_lock *lock);

@@ -83,8 +83,7 @@ static bool lock_total(struct conversion *conversion)
 	return !sink_counts_use(&conversion->pipeline.sink).merges || !output ||
 	       strcmp(output, "-") == 0 ||
 	       total_lock_take(&conversion->lock, output, &conversion->inputs,
-			       (struct wait_check){ keep_waiting, conversion },
-			       &conversion->summary->notes, conversion->error);
+			       (struct wait_check){ keep_waiting, conversion }, conversion->error);
 }
 
 bool conversion_begin(struct conversion *conversion, const struct auxprof_options *options,

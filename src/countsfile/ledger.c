@@ -9,6 +9,13 @@ enum {
 };
 
 #define BINARY_BITS UINT64_C(0xffffffff)
+/* No --binary has this hash, which is even. It says that one has chosen under those filters. */
+#define ANY_BINARY UINT64_C(2)
+
+static bool is_marker(uint64_t selection)
+{
+	return selection == SELECTION_ANY_PART || (selection & BINARY_BITS) == ANY_BINARY;
+}
 
 static struct ledger_input *input_at(const struct ledger *ledger, uint32_t number)
 {
@@ -60,6 +67,16 @@ static bool enter(struct ledger *ledger, struct fingerprint bytes, uint64_t sele
 	return true;
 }
 
+/* --binary leaves the stacks whole, so it does not keep two parts from overlapping. */
+static uint32_t sure_overlap(const struct ledger *ledger, const struct recording_id *id)
+{
+	uint64_t filters = id->selection & ~BINARY_BITS;
+	uint32_t holder = exact_holder(ledger, id->bytes,
+				       filters ? filters | ANY_BINARY : SELECTION_ANY_PART);
+
+	return holder || !filters ? holder : exact_holder(ledger, id->bytes, ANY_BINARY);
+}
+
 bool ledger_offer(struct ledger *ledger, const struct recording_id *id, struct error *error)
 {
 	struct ledger_input *input = array_last(&ledger->inputs);
@@ -70,10 +87,16 @@ bool ledger_offer(struct ledger *ledger, const struct recording_id *id, struct e
 		return true;
 	}
 	input->has_new = true;
-	if ((has_part = exact_holder(ledger, id->bytes, SELECTION_ANY_PART)))
-		*(id->selection ? &input->parts_with : &input->shares_with) = has_part;
+	has_part = exact_holder(ledger, id->bytes, SELECTION_ANY_PART);
+	holder = has_part ? sure_overlap(ledger, id) : 0;
+	if (holder)
+		input->shares_with = holder;
+	else if (has_part)
+		input->parts_with = has_part;
 	return (enter(ledger, id->bytes, id->selection) &&
-		(!id->selection || has_part || enter(ledger, id->bytes, SELECTION_ANY_PART))) ||
+		(!id->selection || has_part || enter(ledger, id->bytes, SELECTION_ANY_PART)) &&
+		(!(id->selection & BINARY_BITS) || holder ||
+		 enter(ledger, id->bytes, (id->selection & ~BINARY_BITS) | ANY_BINARY))) ||
 	       fail_memory(error);
 }
 
@@ -115,8 +138,7 @@ static bool check_nothing_lost(const struct ledger *ledger, struct error *error)
 					  ? holding->input
 					  : holding->awaited_by;
 
-		if (number && holding->id.selection != SELECTION_ANY_PART &&
-		    !holder_of(ledger, &holding->id))
+		if (number && !is_marker(holding->id.selection) && !holder_of(ledger, &holding->id))
 			return fail(error, ERROR_INPUT,
 				    "%s and %s overlap in part, so their sum would count some "
 				    "recordings twice; in place of one, name the inputs that it "
@@ -153,7 +175,7 @@ static void explain(const struct ledger *ledger, struct notes *notes)
 			  repeats, repeat->name, input_at(ledger, repeat->shares_with)->name);
 	if (part)
 		notes_add(notes, NOTE_HINT, "parts-of-recording",
-			  "%s and %s hold what different filters or --binary chose from one "
+			  "%s and %s hold what different filters chose from one "
 			  "recording; both are counted, as if they had nothing in common",
 			  input_at(ledger, part->parts_with)->name, part->name);
 	if (old && has_recordings)
@@ -195,7 +217,7 @@ size_t ledger_list(struct ledger *ledger, const struct holding **list)
 	array_each(number, &ledger->empty_inputs)
 		input_at(ledger, *number)->state = INPUT_UNUSED;
 	for (size_t i = 0; i < ledger->holdings.count; i++) {
-		if (all[i].id.selection == SELECTION_ANY_PART ||
+		if (is_marker(all[i].id.selection) ||
 		    input_at(ledger, all[i].input)->state != INPUT_COUNTED)
 			continue;
 		all[held] = all[i];

@@ -110,7 +110,7 @@ struct decoded {
 	bool blank, synced;
 	bool by_opencsd, verified;
 	bool over_work_limit;	 /* OpenCSD was stopped for reading too much code */
-	const char *opencsd_bug; /* why the linked OpenCSD may have got it wrong, or NULL */
+	const char *opencsd_bug; /* why the linked OpenCSD cannot decode a part, or NULL */
 };
 
 /* Whether a sample's window holds all the trace since its buffer was restarted. */

@@ -5,6 +5,7 @@
 #include "perf/queue.h"
 #include "perf/scan.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -102,24 +103,29 @@ static struct scan *add_part(struct perf_file *file, struct source *source)
 	return &array_last(&file->parts)->scan;
 }
 
-/* perf numbers its files without gaps, so any beyond the first `count` show that one is missing. */
-static bool check_for_gap(struct perf_file *file, const char *directory, unsigned count)
+bool perf_directory_parts(const char *directory, unsigned *count, struct error *error)
 {
 	DIR *listing = opendir(directory);
 
+	*count = 0;
 	if (!listing)
-		return errno != ENOMEM || fail_memory(file->error);
+		return errno == ENOMEM ? fail_memory(error)
+				       : fail(error, ERROR_INPUT, "%s: %m", directory);
 	for (const struct dirent *entry; (entry = readdir(listing));) {
+		const char *digits = entry->d_name + strlen("data.");
+		unsigned long number;
 		char *end;
 
-		if (strncmp(entry->d_name, "data.", 5) == 0 &&
-		    strtoul(entry->d_name + 5, &end, 10) > count && !*end)
-			notes_add(file->notes, NOTE_LOSS, "truncated",
-				  "%s: data.%u is missing; the files after it are not used",
-				  file->parts.items[0].scan.source.name, count);
+		if (strncmp(entry->d_name, "data.", 5) != 0 || !isdigit((unsigned char)*digits))
+			continue;
+		number = strtoul(digits, &end, 10);
+		if (!*end)
+			*count = MAX(*count, (unsigned)MIN(number, MAX_PARTS) + 1);
 	}
 	closedir(listing);
-	return true;
+	return *count <= MAX_PARTS ||
+	       fail(error, ERROR_INPUT, "%s: has more data files than the limit of %d", directory,
+		    MAX_PARTS);
 }
 
 /* The first is DIRECTORY/data, or ARCHIVE(DIRECTORY/data) if the directory is a copy in $TMPDIR. */
@@ -140,27 +146,26 @@ static bool name_like_first(struct perf_file *file, struct source *source, unsig
 
 static bool add_thread_files(struct perf_file *file, const char *directory)
 {
-	for (unsigned number = 0; file->error->kind == ERROR_NONE; number++) {
+	unsigned count;
+
+	perf_directory_parts(directory, &count, file->error);
+	for (unsigned number = 0; number < count && file->error->kind == ERROR_NONE; number++) {
 		struct source source = { 0 };
 		char *path;
 
 		if (asprintf(&path, "%s/data.%u", directory, number) < 0)
 			return fail_memory(file->error);
-		if (access(path, F_OK) != 0) {
-			free(path);
-			return check_for_gap(file, directory, number);
-		}
-		if (number == MAX_PARTS)
-			error_set(file->error, ERROR_INPUT,
-				  "%s: has more data files than the limit of %d", directory,
-				  MAX_PARTS);
+		/* perf numbers its files without gaps. */
+		if (access(path, F_OK) != 0)
+			notes_add(file->notes, NOTE_LOSS, "truncated", "%s: data.%u is missing",
+				  file->parts.items[0].scan.source.name, number);
 		else if (source_open(&source, path, (struct wait_check){ 0 }, file->error) &&
 			 name_like_first(file, &source, number))
 			add_part(file, &source);
 		source_close(&source);
 		free(path);
 	}
-	return false;
+	return file->error->kind == ERROR_NONE;
 }
 
 static bool add_first_maps(struct perf_file *file)

@@ -14,6 +14,8 @@ struct perf_totals {
 	bool streamed; /* its size grows as it is read */
 };
 
+/* One more than the highest N of a directory's files data.N. */
+bool perf_directory_parts(const char *directory, unsigned *count, struct error *error);
 /*
  * Takes over `source`, which is the file at `path` or, for a directory, its file "data".
  * `notes` and `error` must outlive the result.

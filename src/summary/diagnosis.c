@@ -290,7 +290,7 @@ static void explain_recording(const struct diagnosis *diagnosis, const struct se
 			  SHARE(totals->windows_unsynced, totals->windows, "windows"));
 	if (totals->windows_doubtful)
 		notes_add(notes, NOTE_LOSS, "old-opencsd",
-			  "%s went to OpenCSD %s, and their counts may be wrong: the trace %s; "
+			  "%s went to OpenCSD %s, and parts are dropped: the trace %s; "
 			  "build auxprof with OpenCSD 1.8 or later",
 			  SHARE(totals->windows_doubtful, totals->windows, "windows"),
 			  opencsd_version(), diagnosis->summary->opencsd_bug);

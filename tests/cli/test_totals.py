@@ -97,6 +97,25 @@ def test_what_filters_chose_is_held_apart(true, data):
     assert instructions("first.counts", data) == whole
 
 
+def test_two_binaries_of_one_recording_share_its_stacks(true):
+    for name in ("calls-pie", "libc.so.6"):
+        store(f"{name}.counts", "a.data", f"--binary={name}")
+    parts = ["calls-pie.counts", "libc.so.6.counts"]
+    assert "overlap in part" in store("sum.counts", *parts, status=1).stderr
+    assert instructions(*parts, "a.data") == instructions(parts[0], parts[0]) == true.a
+
+
+def test_a_total_that_cannot_be_locked_is_left_alone(true):
+    store("total.counts", "a.data")
+    command = ["strace", "-fo", "calls", "-e", "inject=flock:error=ENOLCK", AUXPROF, "convert"]
+    command += ["--symfs=root", "b.data", "-o", "total.counts"]
+    options = {"env": environment(ASAN_OPTIONS="detect_leaks=0"), "capture_output": True}
+    done = subprocess.run([*command, "total.counts"], **options)
+    assert done.returncode == 1 and b"cannot lock" in done.stderr
+    assert instructions("total.counts") == true.a
+    assert subprocess.run(command, **options).returncode == 0
+
+
 def test_a_retry_brings_what_lacked_its_binary(true):
     store("total.counts", "a.data")
     convert("b.data", "total.counts", "-o", "total.counts", status=None)

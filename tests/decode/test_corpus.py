@@ -172,6 +172,7 @@ def test_opencsd_snapshots(name, data, monkeypatch, request):
     Snapshot(shared(f"corpus/opencsd/{name}"), buffer).write_full(data)
     result = run("dump", data, "--symfs", data.parent, "--decoder=verify")
     if name in NEED_NEWER_OPENCSD and "old-opencsd" in result.codes:
+        assert result.stats["bytes_unsupported"] > 0
         request.applymarker(pytest.mark.xfail(strict=True, reason="needs a newer OpenCSD"))
     listed = re.findall(r"INSTR_RANGE\(exec range=(\w+):\[\w+\] num_i\((\d+)\)", listing)
     assert result.stats["instructions"] == INSTRUCTIONS.get(name, sum(int(n) for _, n in listed))

@@ -66,7 +66,10 @@ def test_a_directory_that_lacks_a_file_says_so(data):
     arguments = [data, "-f", "jsonl", "--symfs", truth.root]
     convert(*arguments, "--strict")
     (data / "data.1").unlink()
-    assert "data.1 is missing" in convert(*arguments, "--strict", status=3).stderr
+    result = convert(*arguments, "--strict", status=3)
+    assert "data.1 is missing" in result.stderr
+    kept = [sample.cpu for sample in truth.samples if sample.cpu != 1]
+    assert 2 in kept and result.stats["samples"] == len(kept)
 
 
 def test_full_trace_cut_short_gives_part_of_the_truth(data):

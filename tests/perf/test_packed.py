@@ -117,7 +117,12 @@ def test_a_build_id_that_comes_after_its_mapping(filler, store, tmp_path):
     rounds = recorder.records.record(Type.FINISHED_ROUND, b"") * 3
     stream = (tmp_path / "b.data").read_bytes() + rounds + unknown + late
     result = convert("-", "--symfs=other", "-ffolded", stdin=stream, status=None)
-    assert ("late-build-id" if filler else "wrong-build-id") in result.codes
+    if not filler:
+        assert "wrong-build-id" in result.codes
+        return
+    assert result.status == 1 and not result.data and "long after its mapping" in result.stderr
+    os.remove(f"other{program.path}")
+    assert "late-build-id" in convert("-", "--symfs=other", "-ffolded", stdin=stream).codes
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizers reserve terabytes")

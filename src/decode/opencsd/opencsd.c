@@ -37,10 +37,15 @@ const char *opencsd_version(void)
 	return ocsd_get_version_str();
 }
 
-static void note_bug(struct opencsd *opencsd, uint32_t fixed_in, const char *reason)
+/* Why the linked OpenCSD would give wrong counts from this packet on, or NULL. */
+static const char *bug_at(const struct trace_unit *unit, const struct packet *packet)
 {
-	if (ocsd_get_version() < fixed_in)
-		opencsd->builder->decoded->opencsd_bug = reason;
+	if (packet->kind == PACKET_Q && ocsd_get_version() < OPENCSD_VERSION(1, 8, 0))
+		return "has Q elements, which OpenCSD miscounts";
+	if (packet->kind == PACKET_CYCLE_COUNT && unit->idr8 && !(unit->idr0 >> 29 & 1) &&
+	    ocsd_get_version() < OPENCSD_VERSION(1, 6, 1))
+		return "has speculation that cycle counts commit, which OpenCSD miscounts";
+	return NULL;
 }
 
 /*
@@ -365,9 +370,11 @@ static void watch_until(struct opencsd *opencsd, size_t end)
 		packet_parse(&opencsd->parser, bytes + opencsd->watched,
 			     opencsd->size - opencsd->watched, &packet);
 		opencsd->watched += packet.size;
-		if (packet.kind == PACKET_Q)
-			note_bug(opencsd, OPENCSD_VERSION(1, 8, 0),
-				 "has Q elements, which OpenCSD miscounts");
+		if (bug_at(opencsd->unit, &packet)) {
+			builder->decoded->opencsd_bug = bug_at(opencsd->unit, &packet);
+			builder_fault(builder, LOSS_UNSUPPORTED);
+			return;
+		}
 		/* A failed transaction takes back ranges that OpenCSD holds, so atoms go
 		 * unanswered. */
 		opencsd->in_step &= packet.kind != PACKET_TRANSACTION;
@@ -489,9 +496,6 @@ static void decode_range(struct builder *builder, size_t from, size_t to)
 				   .builder = builder };
 	size_t zeros = 0;
 
-	if (unit_is_etm4(unit) && unit->idr8 && !(unit->idr0 >> 29 & 1))
-		note_bug(opencsd, OPENCSD_VERSION(1, 6, 1),
-			 "has speculation that cycle counts commit, which OpenCSD miscounts");
 	/* A long row of zeros at the end is padding, which OpenCSD would take for a bad sync point.
 	 */
 	while (zeros < to - from && !window->bytes[to - 1 - zeros])

@@ -1,6 +1,7 @@
 #include "pipeline/feed/members.h"
 
 #include "base/path.h"
+#include "perf/file.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -235,15 +236,17 @@ const char *members_end_use(struct members *members, bool is_counted)
 
 bool members_hash_parts(const struct members *members, struct hasher *hasher, struct error *error)
 {
-	bool exists = members->directory != NULL;
+	unsigned count = 0;
 
-	for (unsigned number = 0; exists && error->kind == ERROR_NONE; number++) {
+	if (members->directory)
+		perf_directory_parts(members->directory, &count, error);
+	for (unsigned number = 0; number < count && error->kind == ERROR_NONE; number++) {
 		struct source source = { 0 };
 		char *path;
 
 		if (asprintf(&path, "%s/data.%u", members->directory, number) < 0)
 			return fail_memory(error);
-		if ((exists = access(path, F_OK) == 0) &&
+		if (access(path, F_OK) == 0 &&
 		    source_open(&source, path, (struct wait_check){ 0 }, error) && !source.stream)
 			source_hash(&source, hasher, error);
 		source_close(&source);

@@ -189,11 +189,18 @@ static void check_late_build_ids(struct input *input, struct images *images)
 				: NULL;
 		struct build_id used = image ? image_build_id(image) : binary->build_id;
 
-		if (build_id_compare(&used, &binary->build_id) != 0)
-			notes_add(&input->reading.notes, NOTE_LOSS, "late-build-id",
+		if (build_id_compare(&used, &binary->build_id) == 0)
+			continue;
+		if (image_status(image).state == IMAGE_FOUND)
+			error_set(&input->target->store.ledger.failure, ERROR_INPUT,
 				  "%s: the build ID of %s came long after its mapping, and is not "
-				  "that of the file which was used; save the stream to a file, and "
-				  "convert that",
+				  "that of %s, which was used, so nothing is written; supply the "
+				  "right build, or save the stream to a file and convert that",
+				  input->name, binary->path, image_status(image).path);
+		else
+			notes_add(&input->reading.notes, NOTE_LOSS, "late-build-id",
+				  "%s: the build ID of %s came too long after its mapping to find "
+				  "the file by; save the stream to a file, and convert that",
 				  input->name, binary->path);
 	}
 }
