@@ -254,6 +254,12 @@ void builder_undecided(struct builder *builder, uint64_t address)
 		  0);
 }
 
+void builder_lose_return(struct builder *builder)
+{
+	builder->open.exit = BRANCH_NONE;
+	builder_undecided(builder, builder->open.end - builder->locator.view.bias);
+}
+
 bool builder_skips_misfit(struct builder *builder, size_t offset, uint64_t address)
 {
 	struct image *image;

@@ -72,8 +72,10 @@ void builder_exception(struct builder *builder, uint64_t return_address, uint32_
 void builder_no_code(struct builder *builder, uint64_t address);
 /* The flow from an undecided site is not known until it comes to `address`. */
 void builder_detour(struct builder *builder, uint64_t site, uint64_t address);
-/* The branch at the address has gone to a function or a caller that is not known. */
+/* The branch at the address has gone to another image, which is not known. */
 void builder_undecided(struct builder *builder, uint64_t address);
+/* The last branch has returned from a call that was missed, and so is left out. */
+void builder_lose_return(struct builder *builder);
 /* At an address packet. True if the atoms after it fit no version of the code, and are lost. */
 bool builder_skips_misfit(struct builder *builder, size_t offset, uint64_t address);
 void builder_disagree(struct builder *builder);

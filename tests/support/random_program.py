@@ -5,6 +5,7 @@ a function returns at once when there is none left.
 """
 
 import random
+from collections.abc import Callable
 
 import recorder
 from recorder.cache import cache_dir, cached, digest
@@ -15,7 +16,7 @@ STIR = ["eor x19, x19, x19, lsl #13", "eor x19, x19, x19, lsr #7", "eor x19, x19
 LEAVE = ["ldp x21, x30, [sp], #16"]
 
 
-class _Writer:
+class Writer:
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
         self.labels = 0
@@ -66,11 +67,14 @@ class _Writer:
     def system(self, depth: int) -> list[str]:
         return self.random.choice([["isb"], ["mov x8, #172", "svc #0"]])  # getpid
 
-    def body(self, depth: int) -> list[str]:
-        kinds = [self.straight, self.call, self.call]
+    def kinds(self, depth: int) -> list[Callable[[int], list[str]]]:
+        kinds: list[Callable[[int], list[str]]] = [self.straight, self.call, self.call]
         if depth < 3:
             kinds += [self.condition, self.condition, self.loop, self.switch, self.system]
-        count = self.random.randint(1, 4 if depth == 0 else 2)
+        return kinds
+
+    def body(self, depth: int) -> list[str]:
+        kinds, count = self.kinds(depth), self.random.randint(1, 4 if depth == 0 else 2)
         return [line for _ in range(count) for line in self.random.choice(kinds)(depth)]
 
     def function(self, name: str) -> list[str]:
@@ -101,7 +105,7 @@ def _link(text: str, flag: str, name: str) -> recorder.Program:
 
 
 def build(seed: int, rounds: int = 2, address: int = 0x40_0000) -> recorder.Program:
-    text = "\n".join(_Writer(seed).program(rounds))
+    text = "\n".join(Writer(seed).program(rounds))
     return _link(text, f"-Wl,-Ttext-segment={address:#x}", f"random-{seed}")
 
 

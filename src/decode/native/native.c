@@ -31,8 +31,7 @@ static bool find_address(struct native *native)
 		native->awaits_target = false;
 		if (!native->return_count) {
 			if (builder->stack_in_doubt && builder->open.instructions)
-				builder_undecided(builder,
-						  builder->open.end - builder->locator.view.bias);
+				builder_lose_return(builder);
 			else
 				builder_disagree(builder);
 			return false;

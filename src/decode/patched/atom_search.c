@@ -113,6 +113,9 @@ static enum way_end finish(const struct attempt *attempt, struct way *way)
 				  (way->calls.count > 1 &&
 				   way->calls.returns[(way->calls.top - 2) % OPEN_CALLS] ==
 					   string->end_address);
+	/* The return stack foresees all returns but those after a switch of threads. */
+	way->surprises += way->waits_for == BRANCH_RETURN && way->calls.count &&
+			  attempt->search->has_return_stack;
 	if (way->waits_for == BRANCH_RETURN && way->calls.count &&
 	    !attempt->search->has_return_stack) {
 		uint64_t expected = pop_return(&way->calls);
@@ -233,6 +236,7 @@ static enum way_end take_code(struct attempt *attempt, struct way *way, struct c
 /* An indirect branch with no address after it has used the return stack. */
 static enum way_end take_return(const struct attempt *attempt, struct way *way)
 {
+	way->surprises += way->waits_for != BRANCH_RETURN;
 	way->waits_for = BRANCH_NONE;
 	if (!attempt->search->has_return_stack)
 		return WAY_REFUTED;

@@ -1,0 +1,1 @@
+"""Kernels that patch themselves, and simpleperf's branch lists."""
