@@ -1,6 +1,8 @@
 #include "perf/file.h"
 
+#include "base/io/unzstd.h"
 #include "base/path.h"
+#include "perf/packed_trace.h"
 #include "perf/parse.h"
 #include "perf/queue.h"
 #include "perf/scan.h"
@@ -14,6 +16,8 @@
 
 enum {
 	MAX_PARTS = 4096,
+	/* Each frame of packed trace is read as a part of its own. */
+	FIRST_FRAME = 2 * MAX_PARTS,
 	/* Past this much waiting data, large records are read twice instead of copied. */
 	COPY_BUDGET = 2 << 20,
 	SMALL_RECORD = 128,
@@ -35,6 +39,7 @@ struct perf_file {
 	struct perf_header header;
 	ARRAY(struct file_part) parts;
 	struct record_queue queue;
+	struct packed_trace packed_trace;
 	/* Records up to `safe_time` can go: no later round holds an earlier one. */
 	uint64_t safe_time, round_time, latest_time, delivered_time;
 	uint8_t *delivered_copy;
@@ -239,6 +244,7 @@ void perf_file_end_reading(struct perf_file *file)
 {
 	array_each(part, &file->parts)
 		source_end_reading(&part->scan.source);
+	packed_trace_free(&file->packed_trace);
 }
 
 static struct stream *stream_of(const struct perf_file *file)
@@ -275,6 +281,7 @@ void perf_file_close(struct perf_file *file)
 		scan_close(&part->scan);
 	array_free(&file->parts);
 	queue_free(&file->queue);
+	packed_trace_free(&file->packed_trace);
 	perf_header_free(&file->header);
 	free(file->delivered_copy);
 	free(file);
@@ -362,6 +369,31 @@ static struct file_part *choose_part(struct perf_file *file)
 	return best;
 }
 
+/* perf's own -z leaves trace as it is. A simpleperf that was killed has not said who it is. */
+static bool has_packed_trace(struct perf_file *file, const struct perf_record *auxtrace)
+{
+	uint8_t start[4];
+
+	if (!file->totals.compressed || stream_of(file) || auxtrace->part ||
+	    auxtrace->auxtrace.size < sizeof(start))
+		return false;
+	return file->header.simpleperf ||
+	       (perf_file_read(file, 0, auxtrace->position, start, sizeof(start)) &&
+		is_zstd(reader_of(start, sizeof(start))));
+}
+
+static bool find_trace(struct perf_file *file, const struct raw_record *raw,
+		       struct perf_record *record)
+{
+	record->position += raw->size;
+	record->auxtrace.size = raw->payload;
+	if (!has_packed_trace(file, record))
+		return file->error->kind == ERROR_NONE;
+	record->part = FIRST_FRAME + (uint32_t)file->packed_trace.frames.count;
+	return packed_trace_add(&file->packed_trace, &file->parts.items[0].scan.source, record,
+				file->notes, file->error);
+}
+
 /* Reads one record, and returns whether it is to be delivered at once. */
 static bool read_ahead(struct perf_file *file, struct perf_record *record)
 {
@@ -398,13 +430,8 @@ static bool read_ahead(struct perf_file *file, struct perf_record *record)
 		file->safe_time = file->round_time;
 		file->round_time = file->latest_time;
 	}
-	if (!deliver(file, &queued, raw.bytes, record))
-		return false;
-	if (raw.type == RECORD_AUXTRACE) {
-		record->position += raw.size;
-		record->auxtrace.size = raw.payload;
-	}
-	return true;
+	return deliver(file, &queued, raw.bytes, record) &&
+	       (raw.type != RECORD_AUXTRACE || find_trace(file, &raw, record));
 }
 
 bool perf_file_next(struct perf_file *file, struct perf_record *record)
@@ -462,8 +489,18 @@ bool perf_file_each_mapping(struct perf_file *file,
 bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes,
 		    size_t size)
 {
+	if (part >= FIRST_FRAME)
+		return packed_trace_read(&file->packed_trace, &file->parts.items[0].scan.source,
+					 part - FIRST_FRAME, position, bytes, size, file->error);
 	return source_read(&file->parts.items[part].scan.source, position, bytes, size,
 			   file->error);
+}
+
+bool perf_file_read_branch_list(struct perf_file *file, struct branch_list *list)
+{
+	return branch_list_read(list, &file->parts.items[0].scan.source,
+				file->header.branch_list_start, file->header.branch_list_end,
+				file->notes, file->error);
 }
 
 const struct perf_header *perf_file_header(const struct perf_file *file)

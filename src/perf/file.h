@@ -1,6 +1,7 @@
 /* A recording as typed records in time order: a file, a pipe or the directory of `--threads`. */
 #pragma once
 
+#include "perf/branch_list.h"
 #include "perf/header.h"
 
 struct perf_file;
@@ -47,5 +48,7 @@ bool perf_file_each_mapping(struct perf_file *file,
 /* Reads trace bytes. */
 bool perf_file_read(struct perf_file *file, uint32_t part, uint64_t position, void *bytes,
 		    size_t size);
+/* The one that its header says it has. */
+bool perf_file_read_branch_list(struct perf_file *file, struct branch_list *list);
 const struct perf_header *perf_file_header(const struct perf_file *file);
 const struct perf_totals *perf_file_totals(const struct perf_file *file);

@@ -220,6 +220,12 @@ static bool read_features(struct perf_header *header, struct source *source,
 			header->first_maps_start = section.offset;
 			header->first_maps_end = section.offset + section.size;
 		}
+		if (feature == FEATURE_SIMPLEPERF_BRANCH_LIST) {
+			header->branch_list_start = MIN(section.offset, source->size);
+			header->branch_list_end =
+				header->branch_list_start +
+				MIN(section.size, source->size - header->branch_list_start);
+		}
 		if (!perf_feature_is_used(feature))
 			continue;
 		reader.overrun = section.size > MAX_SECTION_SIZE ||

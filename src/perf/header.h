@@ -24,6 +24,7 @@ enum perf_feature {
 	FEATURE_SIMPLEPERF_OLD_FILES = 128,
 	FEATURE_SIMPLEPERF_META = 129,
 	FEATURE_SIMPLEPERF_FILES = 132,
+	FEATURE_SIMPLEPERF_BRANCH_LIST = 133,
 	FEATURE_SIMPLEPERF_FIRST_MAPS = 134,
 };
 
@@ -61,7 +62,8 @@ struct perf_header {
 	ARRAY(struct perf_symbol) symbols;
 
 	bool has_build_ids;
-	uint64_t first_maps_start, first_maps_end; /* records that come before all others */
+	uint64_t first_maps_start, first_maps_end;   /* records that come before all others */
+	uint64_t branch_list_start, branch_list_end; /* which stands for all its records */
 	uint64_t data_start, data_end;
 	bool piped, directory, simpleperf, cut_short;
 	bool timed; /* some event records the time */

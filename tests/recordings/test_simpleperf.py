@@ -10,25 +10,16 @@ from pathlib import Path
 import pytest
 
 import recorder
-from recorder import Field
-from recorder.records import record, words
-from support import convert, jsonl
+from recorder import Field, simpleperf
+from recorder.records import Type, record, words
+from recorder.simpleperf import field
+from support import convert, edges_in, jsonl, layout, parse_counts, raw_counts
 
 WHO, NOBODY = recorder.Origin(pid=7, tid=7), recorder.Origin(pid=0xFFFFFFFF)
 EVENT = recorder.Event("cpu-cycles")
 KERNEL, MODULE, ELF, DEX, SYMBOL_MAP = range(5)
 TEXT = 0xFFFFFF928F680000
 PAIR = [(1, "a"), (2, "b")]
-
-
-def varint(value):
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    return varint(number << 3 | 2) + varint(len(value)) + value
 
 
 def stored_file(feature, path, kind, address, symbols, offset=None):
@@ -125,6 +116,41 @@ def test_mappings_in_a_feature_and_event_ids_in_a_record(data):
     first = events[0].comm(WHO, "app") + events[0].mmap2(WHO, 0x1000, 0x1000, 0, "/app")
     write(data, records, {134: first}, events)
     assert convert(data, "-ffolded", "--event=b").stdout == "app;[app] 1\n"
+
+
+def with_packed_trace(plain, packed, damage=lambda frame: frame):
+    """As `record -z` writes it: no rounds, and the other records in zstd too."""
+    old, body = plain.read_bytes(), b""
+    for part in layout.records(old):
+        if part.type == Type.AUXTRACE:
+            offset, cpu = struct.unpack_from("<Q16xi", old, part.start + 16)
+            body += damage(simpleperf.packed_auxtrace(old[part.payload : part.end], offset, cpu))
+        elif part.type != Type.FINISHED_ROUND:
+            body += record(Type.COMPRESSED, simpleperf.zstd(old[part.start : part.end]))
+    start = struct.unpack_from("<Q", old, 40)[0]
+    packed.write_bytes(old[:48] + words(len(body), 0, 0) + bytes(32) + old[104:start] + body)
+    return packed
+
+
+def test_packed_trace_of_several_cpus(data, tmp_path):
+    program = recorder.build("calls", "tiny")
+    options = {"cpus": 3, "scope": "cpu", "quantum": 20_000, "aux_size": 8192, "time": True}
+    options |= {"thread_id": "contextid"}
+    truth = recorder.record(program, data, mode="full", **options)
+    packed = with_packed_trace(data, tmp_path / "z.data")
+    assert raw_counts(packed, program.file)[1] == edges_in(truth.total.branches, program.path)
+
+    frames = []
+
+    def damage_the_second(frame):
+        frames.append(frame)
+        return frame[:60] + bytes(len(frame) - 60) if len(frames) == 2 else frame
+
+    with_packed_trace(data, packed, damage_the_second)
+    result = convert(packed, "-fllvm", "--binary", program.file)
+    found = parse_counts(result.stdout)[1]
+    assert {"damaged-record", "missing-trace"} <= result.codes and "zstd" in result.stderr
+    assert len(frames) > 3 and truth.total.taken_branches > found.total() > 0
 
 
 @pytest.fixture
