@@ -138,6 +138,13 @@ bool image_offset(struct image *image, uint64_t address, uint64_t *offset)
 	return segment != NULL;
 }
 
+static uint64_t mapped_text(const struct image *module, const struct image_mapping *mapping)
+{
+	return mapping->offset ? mapping->offset
+			       : module_text_address(module, mapping->start - mapping->skipped,
+						     mapping->end);
+}
+
 uint64_t image_kernel_address(struct image *image, const struct image_mapping *mapping,
 			      uint64_t offset)
 {
@@ -147,7 +154,7 @@ uint64_t image_kernel_address(struct image *image, const struct image_mapping *m
 	if (!image_address(image, offset, &address))
 		return 0;
 	if (image->kind == KIND_MODULE)
-		return module_text_address(image, start, mapping->end) + address;
+		return mapped_text(image, mapping) + address;
 	reference = reference ? reference : image->kallsyms_reference;
 	return reference ? address + reference - image->link_reference : 0;
 }
@@ -170,9 +177,7 @@ static bool find_region(struct image *image, const struct image_mapping *mapping
 		*region = image->trampoline;
 		return true;
 	case KIND_MODULE:
-		*region =
-			(struct image_segment){ 0, module_text_address(image, start, mapping->end),
-						OFFSET_LIMIT };
+		*region = (struct image_segment){ 0, mapped_text(image, mapping), OFFSET_LIMIT };
 		if (!image->module_start) {
 			atomic_compare_exchange_strong(&image->module_end, &unset, mapping->end);
 			unset = 0;

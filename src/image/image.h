@@ -57,6 +57,8 @@ enum {
 	CODE_FIRST_HASH = 16
 };
 
+struct image;
+
 /* What a recording says about a mapped file. */
 struct image_request {
 	const char *path; /* as recorded: also "[vdso]", "//anon" or "[kernel.kallsyms]_stext" */
@@ -66,8 +68,10 @@ struct image_request {
 	bool kernel;
 	bool huge_pages; /* a file in hugetlbfs, which is only memory unless it has a build ID */
 	int32_t pid;	 /* anonymous code takes its names from perf-PID.map */
+	const char *perf_map;	     /* or from this file, if it is not NULL */
+	struct image *forked_from;   /* and where that has none, from this memory's */
 	const char *kcore_directory; /* of `perf record --kcore`, or NULL */
-	uint64_t module_text_offset; /* of a kernel module's .text from its mapping's start */
+	bool text_is_located;	     /* the input says where a module's .text is */
 	unsigned machine;	     /* the recording's, such as EM_AARCH64, or 0 if unknown */
 };
 
@@ -91,7 +95,8 @@ enum file_match {
 
 struct image_mapping {
 	uint64_t start, end;
-	uint64_t offset;  /* for the kernel: the run-time address of the symbol in its name, or 0 */
+	/* Of the kernel: image_kernel_reference(). Of a module: where its .text is. Or 0. */
+	uint64_t offset;
 	uint64_t skipped; /* it is part of a mapping that began this much earlier, at `offset` */
 };
 
@@ -140,7 +145,6 @@ struct call_site {
 };
 
 struct images;
-struct image;
 
 /* NULL on failure, such as a --binary path that cannot be read. */
 struct images *images_new(const struct image_search *search, struct error *error);
@@ -150,6 +154,8 @@ void images_free(struct images *images);
  * is known is not looked for until it is needed. NULL when memory runs out.
  */
 struct image *images_get(struct images *images, const struct image_request *request);
+/* Whether it is for memory with no file behind it. */
+bool image_request_is_anonymous(const struct image_request *request);
 /* Of a recorded path without the " (deleted)" that the kernel may have added. */
 size_t image_path_length(const char *path);
 /* If the file is an APK that is at hand, changes both to those of the library at the offset. */
@@ -174,10 +180,13 @@ bool image_is_anonymous(const struct image *image);
 bool image_is_stand_in(const struct image *image);
 /* The kernel or a module. */
 bool image_is_kernel(const struct image *image);
+bool image_is_module(const struct image *image);
 /* The first of its recorded paths in byte order, so that the order of inputs does not matter. */
 const char *image_name(struct image *image);
 /* For display: the file name without its directory, and the kernel without its symbol. */
 const char *image_short_name(struct image *image);
+/* The same, but as its file is called where the recording has no such name: vmlinux, ext4.ko. */
+const char *image_file_name(struct image *image, char buffer[static 256]);
 /* The recorded ID, or else that of the file. */
 struct build_id image_build_id(struct image *image);
 /* CODE_ANY if it has a build ID, or nothing is known of its code. */
@@ -198,6 +207,11 @@ struct code image_code(struct image *image, uint64_t offset);
 bool image_address(struct image *image, uint64_t offset, uint64_t *address);
 /* The reverse, for an address in an executable segment. */
 bool image_offset(struct image *image, uint64_t address, uint64_t *offset);
+/*
+ * Recorders locate the kernel by different symbols, which end its path. Given the run-time address
+ * of the one in a path of the image, this is that of the one that the image goes by.
+ */
+uint64_t image_kernel_reference(struct image *image, const char *path, uint64_t address);
 /* The run-time address of an offset in the kernel or a module that is mapped so, or 0. */
 uint64_t image_kernel_address(struct image *image, const struct image_mapping *mapping,
 			      uint64_t offset);

@@ -42,6 +42,11 @@ struct text_position {
 	uint64_t estimate;    /* of its distance from the module's start; else exact */
 };
 
+struct kernel_spelling {
+	const char *path;
+	uint64_t link_reference;
+};
+
 struct exported_function {
 	uint64_t import, offset;
 };
@@ -60,18 +65,21 @@ struct image {
 	struct build_id kernel_id; /* of the kernel that a module was loaded into */
 	unsigned recorded_machine;
 	int32_t pid;
+	const char *perf_map;
+	struct image *forked_from;
 	const char *kcore_directory;
-	uint64_t module_text_offset;
 	_Atomic(const char *) name;
 	const char *
 		first_path; /* in byte order: its name, unless that is held. Under the set's lock */
+	bool text_is_located;
 	atomic_bool unverified; /* some recording gave no build ID for it */
 	/* Where a module's .text was first seen to be loaded, and the end of that mapping. */
 	_Atomic uint64_t module_start, module_end;
 
 	pthread_mutex_t lock; /* for `paths`, and for filling in all that follows */
 	ARRAY(const char *) paths;
-	bool has_selected_name; /* --binary has the file name of one of them */
+	ARRAY(struct kernel_spelling) spellings; /* but for that which it was loaded by */
+	bool has_selected_name;			 /* --binary has the file name of one of them */
 
 	/* Constant once `loaded` is set. */
 	atomic_bool loaded;
@@ -133,6 +141,7 @@ struct images {
 	struct table later_paths; /* each image's, but for its first */
 	bool holds_names, has_held_names;
 	struct apks *apks;
+	struct perf_maps *perf_maps;
 	struct build_id kernel_id; /* the latest */
 	/* Pages never move, so images_at() needs no lock. */
 	struct image **pages[(1 << (64 - PLACE_OFFSET_BITS)) / IMAGES_PER_PAGE];

@@ -1,6 +1,7 @@
 /* Chooses the file of an image and reads its layout. */
 #include "base/reader.h"
 #include "image/find/lookup.h"
+#include "image/find/perf_map.h"
 #include "image/find/unpack.h"
 #include "image/kernel/kernel.h"
 #include "image/kernel/module.h"
@@ -222,30 +223,6 @@ static bool accept_binary(struct lookup *lookup, const char *path)
 	return !reason || reject(image, path, state, reason);
 }
 
-static bool accept_perf_map(struct lookup *lookup, const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-		return false;
-	lookup->image->symbol_file = images_format(lookup->image->set, "%s", path);
-	return true;
-}
-
-static void find_perf_map(struct image *image)
-{
-	struct lookup lookup = { .image = image, .accept = accept_perf_map };
-	const char *symfs = image->set->search.symfs;
-	char name[32];
-
-	snprintf(name, sizeof(name), "perf-%d.map", image->pid);
-	if (symfs && (lookup_path(&lookup, "%s/tmp/%s", symfs, name) ||
-		      lookup_path(&lookup, "%s/%s", symfs, name)))
-		return;
-	if (!lookup_tree_by_name(&lookup, name, name))
-		lookup_path(&lookup, "/tmp/%s", name);
-}
-
 static const char *cure_for(const struct image *image)
 {
 	if (image->kind == KIND_ANONYMOUS)
@@ -275,7 +252,7 @@ static void load(struct image *image)
 		kernel_find_kallsyms(image);
 	if (image->kind == KIND_ANONYMOUS) {
 		status->state = IMAGE_ANONYMOUS;
-		find_perf_map(image);
+		image_find_perf_map(image);
 	} else if (image_is_stand_in(image)) {
 		status->state = IMAGE_STAND_IN;
 	} else if (lookup_binary(&lookup, id) || lookup_debuginfod(&lookup, id, false)) {

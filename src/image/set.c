@@ -1,6 +1,7 @@
 /* The set of images: which requests mean the same binary. */
 #include "base/text.h"
 #include "image/find/lookup.h"
+#include "image/find/perf_map.h"
 #include "image/find/unpack.h"
 #include "image/image_internal.h"
 
@@ -148,6 +149,7 @@ static void image_free(struct image *image)
 		image->free_names(image);
 	image_free_code(image);
 	array_free(&image->paths);
+	array_free(&image->spellings);
 	array_free(&image->call_sites);
 	array_free(&image->patches);
 	array_free(&image->patches_before);
@@ -174,6 +176,7 @@ void images_free(struct images *images)
 	tree_free(images->tree);
 	tree_free(images->symfs_tree);
 	apks_free(images->apks);
+	perf_maps_free(images->perf_maps);
 	tarball_free(images->tarball);
 	unpacked_free(images);
 	pthread_mutex_destroy(&images->unpack_lock);
@@ -201,10 +204,17 @@ static enum image_kind kind_of(const struct image_request *request)
 		return KIND_KERNEL;
 	if (request->kernel)
 		return KIND_MODULE;
+	if (request->forked_from)
+		return KIND_ANONYMOUS;
 	for (size_t i = 0; i < COUNT_OF(anonymous) && !request->build_id.size; i++)
 		if (strncmp(request->path, anonymous[i], strlen(anonymous[i])) == 0)
 			return KIND_ANONYMOUS;
 	return request->huge_pages && !request->build_id.size ? KIND_ANONYMOUS : KIND_FILE;
+}
+
+bool image_request_is_anonymous(const struct image_request *request)
+{
+	return kind_of(request) == KIND_ANONYMOUS;
 }
 
 size_t image_path_length(const char *path)
@@ -230,7 +240,22 @@ static const char *intern_path(struct images *images, const char *path)
 	return interned;
 }
 
-/* Where the image that a request means is kept. It lasts until the next call. */
+/* Frees the key. The slot lasts until the next call. */
+static struct image **slot_of_key(struct images *images, struct text *key)
+{
+	uint32_t index = 0;
+	bool stored = !key->failed && array_reserve(&images->by_key, 1) &&
+		      names_index(&images->keys, text_string(key), &index);
+
+	text_free(key);
+	if (!stored)
+		return NULL;
+	if (index == images->by_key.count)
+		images->by_key.items[images->by_key.count++] = NULL;
+	return &images->by_key.items[index];
+}
+
+/* Where the image that a request means is kept. */
 static struct image **slot_of(struct images *images, const struct image_request *request)
 {
 	enum image_kind kind = kind_of(request);
@@ -238,13 +263,11 @@ static struct image **slot_of(struct images *images, const struct image_request 
 	bool has_id = padded.size > 0;
 	char id[BUILD_ID_TEXT];
 	struct text key = { 0 };
-	uint32_t index = 0;
-	bool stored;
 
 	padded.size = has_id ? BUILD_ID_MAX : 0;
-	text_printf(&key, "%d %s %" PRId32 " %" PRIx64, kind, build_id_format(&padded, id),
+	text_printf(&key, "%d %s %" PRId32 " %d", kind, build_id_format(&padded, id),
 		    kind == KIND_ANONYMOUS ? request->pid : 0,
-		    kind == KIND_MODULE ? request->module_text_offset : 0);
+		    kind == KIND_MODULE && request->text_is_located);
 	/* The kernel's name holds the symbol that its mappings refer to. */
 	if (!has_id || kind == KIND_KERNEL)
 		text_printf(&key, " %u %s", has_id || request->code_hash ? 0 : request->machine,
@@ -254,14 +277,11 @@ static struct image **slot_of(struct images *images, const struct image_request 
 	/* In kcore a module is relocated, so its code is right for that boot alone. */
 	if (request->kcore_directory && (kind == KIND_MODULE || (kind == KIND_KERNEL && !has_id)))
 		text_printf(&key, "\n%s", request->kcore_directory);
-	stored = !key.failed && array_reserve(&images->by_key, 1) &&
-		 names_index(&images->keys, text_string(&key), &index);
-	text_free(&key);
-	if (!stored)
-		return NULL;
-	if (index == images->by_key.count)
-		images->by_key.items[images->by_key.count++] = NULL;
-	return &images->by_key.items[index];
+	if (request->perf_map || request->forked_from)
+		text_printf(&key, "\n%" PRIu32 " %s",
+			    request->forked_from ? request->forked_from->id : 0,
+			    request->perf_map ? request->perf_map : "");
+	return slot_of_key(images, &key);
 }
 
 static bool add_new_path(struct image *image, const char *path)
@@ -309,7 +329,9 @@ static struct image *image_new(struct images *images, const struct image_request
 	image->recorded_machine = request->machine;
 	image->kernel_id = image->kind == KIND_KERNEL ? request->build_id : images->kernel_id;
 	image->pid = request->pid;
-	image->module_text_offset = request->module_text_offset;
+	image->perf_map = request->perf_map;
+	image->forked_from = request->forked_from;
+	image->text_is_located = request->text_is_located;
 	if (request->kcore_directory)
 		image->kcore_directory = names_intern(&images->strings, request->kcore_directory);
 	if (add_new_path(image, request->path) && (image->very_file || !request->file) &&
@@ -360,6 +382,42 @@ static struct image *enrol_by_file(struct images *images, struct image *image,
 	return *slot;
 }
 
+/* That of the first image of a kernel's or a module's build. */
+static struct image **slot_of_build(struct images *images, const struct image *image)
+{
+	struct build_id padded = image->recorded_id;
+	struct text key = { 0 };
+
+	padded.size = BUILD_ID_MAX;
+	text_printf(&key, "build %d %s", image->kind,
+		    build_id_format(&padded, (char[BUILD_ID_TEXT]){ 0 }));
+	return slot_of_key(images, &key);
+}
+
+/*
+ * Without its file, the offsets of the kernel or a module depend on how the recorder has located
+ * it. With the file they do not, so that perf's recordings and simpleperf's lists have one image.
+ */
+static struct image *enrol_by_build(struct images *images, struct image *image)
+{
+	struct image **slot = slot_of_build(images, image), *first = slot ? *slot : NULL;
+	struct kernel_spelling spelling = { .path = image->name };
+	bool added;
+
+	if (slot && !first)
+		return *slot = enrol(images, image);
+	if (first && !(image_status(first).patched && image_status(image).patched))
+		return enrol(images, image);
+	spelling.link_reference = image->link_reference;
+	image_free(image);
+	if (!first || !add_path(first, spelling.path))
+		return NULL;
+	pthread_mutex_lock(&first->lock);
+	added = array_push(&first->spellings, spelling);
+	pthread_mutex_unlock(&first->lock);
+	return added ? first : NULL;
+}
+
 static struct image *find_or_add(struct images *images, const struct image_request *request)
 {
 	struct image **slot = slot_of(images, request), *image;
@@ -373,6 +431,8 @@ static struct image *find_or_add(struct images *images, const struct image_reque
 	image = image_new(images, request);
 	if (!image)
 		return NULL;
+	if (image_is_kernel(image) && request->build_id.size && !request->kcore_directory)
+		return images->by_key.items[index] = enrol_by_build(images, image);
 	image = image->kind == KIND_FILE && !request->build_id.size && !request->code_hash
 			? enrol_by_file(images, image, *request)
 			: enrol(images, image);
@@ -468,6 +528,11 @@ bool image_is_kernel(const struct image *image)
 	return image->kind == KIND_KERNEL || image->kind == KIND_MODULE;
 }
 
+bool image_is_module(const struct image *image)
+{
+	return image->kind == KIND_MODULE;
+}
+
 const char *image_name(struct image *image)
 {
 	return image->name;
@@ -478,6 +543,12 @@ const char *image_short_name(struct image *image)
 	if (image->kind == KIND_ANONYMOUS)
 		return "[anonymous]";
 	return image->kind == KIND_KERNEL ? KERNEL_NAME : path_file_name(image->name);
+}
+
+const char *image_file_name(struct image *image, char buffer[static 256])
+{
+	return image_is_kernel(image) ? disk_name(image, image->name, buffer)
+				      : image_short_name(image);
 }
 
 struct build_id image_build_id(struct image *image)

@@ -78,7 +78,7 @@ static void expand(struct text *text, const struct binary_file *binary, const ch
 		   const char *debug_path)
 {
 	struct image_status status = image_status(binary->image);
-	const char *name = image_short_name(binary->image);
+	const char *name = image_file_name(binary->image, (char[256]){ 0 });
 
 	for (const char *at = pattern; *at; at++) {
 		if (*at != '@') {

@@ -43,7 +43,9 @@ static bool find_namesakes(struct binary_files *files)
 	uint32_t index;
 
 	array_each(binary, &files->list) {
-		sound = sound && names_index(&names, image_short_name(binary->image), &index);
+		sound = sound &&
+			names_index(&names, image_file_name(binary->image, (char[256]){ 0 }),
+				    &index);
 		binary->has_namesake = sound && index < firsts.count;
 		if (binary->has_namesake)
 			firsts.items[index]->has_namesake = true;
@@ -215,7 +217,7 @@ bool binary_files_choose(struct binary_files *files, bool needs_file)
 /* A recorded name as one harmless path component: not hidden, not an option, not too long. */
 static void add_stem(struct text *text, struct image *image)
 {
-	const char *name = image_short_name(image);
+	const char *name = image_file_name(image, (char[256]){ 0 });
 	size_t limit = text->count + STEM_MAX;
 
 	if (strchr(".-", name[0]))

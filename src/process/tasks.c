@@ -1,6 +1,8 @@
 #include "process/tasks.h"
 
+#include "image/find/perf_map.h"
 #include "image/patches.h"
+#include "process/jit_memory.h"
 #include "process/moved_code.h"
 
 #include <inttypes.h>
@@ -18,6 +20,7 @@ enum {
 struct process {
 	struct space *space;
 	const struct image *executable; /* the first file that it mapped, or NULL */
+	struct jit_memory jit;
 	int32_t pid;
 	size_t references;
 	uint64_t threaded_since; /* the sequence number at which it got a second thread */
@@ -118,6 +121,7 @@ static void release_process(struct process *process)
 	if (!process || --process->references)
 		return;
 	space_release(process->space);
+	array_free(&process->jit.images);
 	free(process);
 }
 
@@ -250,7 +254,9 @@ static bool apply_fork(struct tasks *tasks, const struct perf_task *task, struct
 	if (!child || !parent || task->synthesized)
 		return child != NULL;
 	child->process->executable = parent->process->executable;
-	return space_inherit(child->process->space, parent->process->space, now);
+	return jit_memory_inherit(&child->process->jit, &parent->process->jit, tasks->images,
+				  task->pid) &&
+	       space_inherit(child->process->space, parent->process->space, now);
 }
 
 static void apply_exit(struct tasks *tasks, const struct perf_task *task, struct change now)
@@ -279,14 +285,24 @@ static bool find_image(struct tasks *tasks, const struct perf_record *record,
 					 .pid = mmap->pid,
 					 .kcore_directory = tasks->kcore_directory,
 					 .machine = tasks->machine,
-					 .module_text_offset = mmap->module_text_offset };
+					 .text_is_located = mmap->module_text_offset > 0 };
 
+	if (image_request_is_anonymous(&request))
+		request.perf_map = images_guess_perf_map(tasks->images, mmap->pid, mmap->start,
+							 mmap->start + mmap->size);
 	images_look_into_apk(tasks->images, &request.path, &mapping->range.offset);
 	if (identity.inode && !request.kernel)
 		return mapped_files_resolve(&tasks->files, tasks->images, request, &identity,
 					    mapping);
 	mapping->image = images_get(tasks->images, &request);
 	return mapping->image != NULL;
+}
+
+static uint64_t kernel_anchor(struct image *image, const struct perf_mmap *mmap)
+{
+	if (image_is_module(image))
+		return mmap->module_text_offset ? mmap->start + mmap->module_text_offset : 0;
+	return image_kernel_reference(image, mmap->path, mmap->offset ? mmap->offset : mmap->start);
 }
 
 static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, struct change now,
@@ -322,8 +338,11 @@ static bool apply_mmap(struct tasks *tasks, const struct perf_record *record, st
 	replaced = space_replaced(space);
 	if (!find_image(tasks, record, &mapping))
 		return false;
+	if (image_is_kernel(mapping.image))
+		mapping.range.offset = kernel_anchor(mapping.image, mmap);
 	if (process && image_is_anonymous(mapping.image)) {
-		if (!map_anonymous(space, &mapping, process->executable, is_in_huge_pages(mmap)))
+		if (!jit_memory_add(&process->jit, mapping.image) ||
+		    !map_anonymous(space, &mapping, process->executable, is_in_huge_pages(mmap)))
 			return false;
 	} else if (!(process ? map_file(space, &mapping) : space_map(space, &mapping))) {
 		return false;
@@ -484,8 +503,12 @@ enum mapping_lookup tasks_locate_traced(struct tasks *tasks, const struct proces
 
 	pthread_mutex_lock(&tasks->lock);
 	result = process ? space_find(process->space, address, moment, found) : LOOKUP_UNMAPPED;
-	if (result == LOOKUP_UNMAPPED)
+	if (result == LOOKUP_UNMAPPED) {
 		result = space_find(tasks->kernel, address, moment, found);
+	} else {
+		found->image = jit_memory_own(&process->jit, found->image);
+		found->memory = jit_memory_own(&process->jit, found->memory);
+	}
 	pthread_mutex_unlock(&tasks->lock);
 	return result == LOOKUP_UNMAPPED && find_trampoline(tasks, address, moment, found)
 		       ? LOOKUP_FOUND

@@ -31,3 +31,8 @@ const struct span *spans_find(const struct spans *spans, uint64_t address)
 	after = reaching(spans, after, address);
 	return after ? &spans->items[after - 1] : NULL;
 }
+
+bool spans_overlap(const struct spans *spans, uint64_t start, uint64_t end)
+{
+	return reaching(spans, (uint32_t)array_search(span, spans, span->start < end), start) != 0;
+}

@@ -18,4 +18,5 @@ struct spans {
 };
 
 void spans_index(struct spans *spans);
+bool spans_overlap(const struct spans *spans, uint64_t start, uint64_t end);
 const struct span *spans_find(const struct spans *spans, uint64_t address);

@@ -95,22 +95,43 @@ static void list_kallsyms(struct symbol_list *list)
 	listing_close(&listing);
 }
 
-static void list_perf_map(struct symbol_list *list)
+/* Leaves out those that overlap what has been compiled since. */
+static void list_perf_map(struct symbol_list *list, const char *path, const struct spans *later)
 {
 	struct perf_map_entry entry;
 	struct listing listing;
 
-	listing_open(&listing, list->image->set, list->image->symbol_file);
+	listing_open(&listing, list->image->set, path);
 	while (listing_next_perf_map(&listing, &entry)) {
 		struct listed_symbol symbol = { .start = entry.address % OFFSET_LIMIT,
 						.rank = RANK_GLOBAL,
 						.sized = true };
 
 		symbol.end = symbol.start + MIN(entry.size, OFFSET_LIMIT);
-		if (entry.size)
+		if (entry.size && !spans_overlap(later, symbol.start, symbol.end))
 			symbol_list_add(list, symbol, entry.name, strlen(entry.name), "");
 	}
 	listing_close(&listing);
+}
+
+/* Those of the process, and of the ancestors from which it has inherited the memory. */
+static void list_perf_maps(struct symbol_list *list)
+{
+	static const unsigned most_generations = 16;
+	struct image *owner = list->image;
+	struct spans later = { 0 };
+
+	for (unsigned i = 0; owner && i < most_generations; i++, owner = owner->forked_from) {
+		for (size_t at = later.count; at < list->symbols.count; at++)
+			list->strings.failed |= !array_push(
+				&later, (struct span){ list->symbols.items[at].start,
+						       list->symbols.items[at].end, 0, 0 });
+		spans_index(&later);
+		image_load(owner);
+		if (owner->symbol_file)
+			list_perf_map(list, owner->symbol_file, &later);
+	}
+	array_free(&later);
 }
 
 static int by_start(const void *left, const void *right)
@@ -246,7 +267,7 @@ static struct symbols *read_symbols(struct image *image)
 		list_file(&list, debug_file);
 	list_file(&list, &image->file);
 	if (image->symbol_file && image->kind == KIND_ANONYMOUS)
-		list_perf_map(&list);
+		list_perf_maps(&list);
 	else if (image->symbol_file && !list.symbols.count)
 		list_kallsyms(&list);
 	if (!list.strings.failed)

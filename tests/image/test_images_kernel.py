@@ -168,6 +168,31 @@ def test_kallsyms_names_a_module_that_is_missing(tmp_path: Path) -> None:
     assert probe.names(recording, "--kallsyms", tmp_path / "kallsyms") == ["first", "second"]
 
 
+@pytest.mark.parametrize("text", [0x24, 0x1030])
+def test_a_module_whose_stubs_come_before_its_text(tmp_path: Path, text: int) -> None:
+    """The loader sizes the stubs, so the file does not say where .text will be."""
+    names, path = ["driver_open", "driver_poll", "driver_interrupt"], tmp_path / "m/driver.ko"
+    calls = "".join(f"void import{n}(void); import{n}();" for n in range(text // 12))
+    source = "".join(f"void {n}(void) {{ {calls * (n == names[0])} v++; }}\n" for n in names)
+    (tmp_path / "m.c").write_text("volatile int v;\n" + source)
+    stubs = "".join(f"{n} 0 : {{ BYTE(0) }} " for n in (".plt", ".text.ftrace_trampoline"))
+    (tmp_path / "m.lds").write_text(f"SECTIONS {{ {stubs} }}")
+    path.parent.mkdir()
+    compiler = ["clang-22", "--target=aarch64-linux-gnu", "-O2", "-c", "m.c"]
+    for command in (compiler, ["ld.lld-22", "-r", "-Tm.lds", "m.o", "-o", str(path)]):
+        subprocess.run(command, cwd=tmp_path, check=True)
+    at = {name: MODULE + text + Elf(path).functions[name].address for name in names}
+    maps = [probe.Map("/lib/modules/driver.ko", MODULE, 1 << 14, kernel=True)]
+    recording = probe.write(tmp_path / "perf.data", maps, [at[name] + 4 for name in names])
+    for other_boot in (0, 0x5_0000):
+        lines = "".join(f"{at[name] + other_boot:x} t {name}\t[driver]\n" for name in names)
+        (tmp_path / "kallsyms").write_text(kallsyms(SLIDE) + lines)
+        options = ["--search", path.parent, "--kallsyms", tmp_path / "kallsyms"]
+        assert probe.names(recording, *options) == names
+    assert probe.names(recording, "--search", path.parent) == [None] * len(names)
+    assert "--kallsyms" in convert(recording, "-ffolded", "--search", path.parent).stderr
+
+
 def write_kcore(folder: Path, elf: Elf) -> None:
     """A linked module has the shape of a core file that holds it."""
     folder.mkdir()

@@ -102,6 +102,16 @@ const char *kernel_read_reference(struct image *image, const struct elf_file *fi
 	return "it lacks the symbol that locates the kernel";
 }
 
+uint64_t image_kernel_reference(struct image *image, const char *path, uint64_t address)
+{
+	pthread_mutex_lock(&image->lock);
+	array_each(spelling, &image->spellings)
+		if (address && strcmp(spelling->path, path) == 0)
+			address += image->link_reference - spelling->link_reference;
+	pthread_mutex_unlock(&image->lock);
+	return address;
+}
+
 bool kernel_region(const struct image *image, uint64_t reference, uint64_t address,
 		   struct image_segment *region)
 {
@@ -167,8 +177,6 @@ uint64_t module_text_address(const struct image *image, uint64_t start, uint64_t
 	struct text_position text = image->text;
 	uint64_t lowest = text.estimate - MIN(text.estimate, SMALLEST_PAGE / 2);
 
-	if (image->module_text_offset)
-		return start + image->module_text_offset;
 	if (!text.by_kallsyms)
 		return start + text.estimate;
 	if (text.by_kallsyms >= start && text.by_kallsyms < end &&

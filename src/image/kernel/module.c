@@ -230,13 +230,13 @@ static const char *locate_text(struct image *image, const struct elf_file *file,
 			       const struct module_layout *layout)
 {
 	image->text = (struct text_position){ .estimate = layout->lead };
-	if (!layout->stubs_lead || image->module_text_offset)
+	if (!layout->stubs_lead)
 		return NULL;
 	image->text.by_kallsyms = text_by_kallsyms(image, file, layout);
 	image->text.estimate = image->text.by_kallsyms
 				       ? layout->lead + STUB_SIZE * estimate_stubs(image, file)
 				       : 0;
-	return image->text.by_kallsyms ? NULL : module_needs_kallsyms;
+	return image->text.by_kallsyms || image->text_is_located ? NULL : module_needs_kallsyms;
 }
 
 const char *module_load(struct image *image, const struct elf_file *file)
