@@ -10,6 +10,9 @@
 
 #include <time.h>
 
+/* The path of its mapping may go on with a symbol. */
+#define KERNEL_NAME "[kernel.kallsyms]"
+
 /*
  * A code address that is the same in every process and recording: an image's ID above an offset
  * in its file. 0 is an address outside every image.

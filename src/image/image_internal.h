@@ -9,7 +9,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define KERNEL_NAME "[kernel.kallsyms]"
 #define OFFSET_LIMIT (UINT64_C(1) << PLACE_OFFSET_BITS)
 
 /* The kind decides what an offset means. */

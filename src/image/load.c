@@ -231,6 +231,10 @@ static const char *cure_for(const struct image *image)
 		return "--binary, --symfs or --search, as a copy at another path";
 	if (image->kind == KIND_KERNEL)
 		return "--vmlinux FILE or `perf record --kcore` (for names alone, --kallsyms FILE)";
+	if (image->name[0] == '[' && image->kind == KIND_FILE && !image->recorded_id.size)
+		return "a copy of that name under --search, or convert on the recording machine; "
+		       "perf keeps one as ~/.debug/[vdso]/ID/vdso when it records without "
+		       "--buildid-mmap (in newer versions, with --no-buildid-mmap)";
 	if (image->name[0] == '[' && image->kind == KIND_FILE)
 		return "--buildid-dir DIR, with the ~/.debug of the recording machine";
 	return "--symfs DIR, --search DIR or --buildid-dir DIR";

@@ -1,6 +1,7 @@
 #include "process/tasks.h"
 
 #include "image/find/perf_map.h"
+#include "image/find/vdso.h"
 #include "image/patches.h"
 #include "process/jit_memory.h"
 #include "process/moved_code.h"
@@ -60,6 +61,9 @@ struct tasks {
 	struct space *kernel;
 	ARRAY(struct mapping) exporters; /* every mapping that it has had */
 	struct mapped_files files;
+	struct vdso_origin vdso_origin;
+	struct known_vdso vdso;
+	bool has_sought_vdso;
 	ARRAY(struct cpu) cpus;
 	uint64_t recent_endings[GRACE];
 	size_t endings, endings_at_forget, switches;
@@ -90,6 +94,7 @@ void tasks_set_recording(struct tasks *tasks, struct perf_file *recording, struc
 	const char *recorded = perf_file_header(recording)->hostname;
 	struct utsname host;
 
+	tasks->vdso_origin.release = perf_file_header(recording)->os_release;
 	tasks->files.recording = recording;
 	tasks->files.origin =
 		(struct recording_origin){ written, recorded && uname(&host) == 0 &&
@@ -273,6 +278,23 @@ static bool is_in_huge_pages(const struct perf_mmap *mmap)
 	return mmap->huge_pages || path_is_in_huge_pages(mmap->path);
 }
 
+/* A 32-bit process has another, and no addresses that high. */
+static void identify_vdso(struct tasks *tasks, const struct perf_mmap *mmap,
+			  struct image_request *request)
+{
+	if (request->kernel && strncmp(mmap->path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0)
+		tasks->vdso_origin.kernel_id = mmap->build_id;
+	if (mmap->build_id.size || mmap->start <= UINT32_MAX || strcmp(mmap->path, "[vdso]") != 0)
+		return;
+	tasks->vdso_origin.is_this_host = tasks->files.origin.is_this_host;
+	tasks->vdso_origin.machine = tasks->machine;
+	if (!tasks->has_sought_vdso)
+		tasks->vdso = images_identify_vdso(tasks->images, &tasks->vdso_origin);
+	tasks->has_sought_vdso = true;
+	request->build_id = tasks->vdso.id;
+	request->file = tasks->vdso.file;
+}
+
 static bool find_image(struct tasks *tasks, const struct perf_record *record,
 		       struct mapping *mapping)
 {
@@ -287,6 +309,7 @@ static bool find_image(struct tasks *tasks, const struct perf_record *record,
 					 .machine = tasks->machine,
 					 .text_is_located = mmap->module_text_offset > 0 };
 
+	identify_vdso(tasks, mmap, &request);
 	if (image_request_is_anonymous(&request))
 		request.perf_map = images_guess_perf_map(tasks->images, mmap->pid, mmap->start,
 							 mmap->start + mmap->size);

@@ -204,7 +204,7 @@ static bool accept_kallsyms(struct lookup *lookup, const char *path)
 	return true;
 }
 
-static bool host_runs(const struct build_id *id)
+bool host_runs_kernel(const struct build_id *id)
 {
 	uint8_t notes[4096];
 	struct stat status;
@@ -241,7 +241,7 @@ void kernel_find_kallsyms(struct image *image)
 	    (search->symfs && lookup_path(&lookup, "%s/proc/kallsyms", search->symfs)) ||
 	    lookup_cache(&lookup, &image->kernel_id, "kallsyms"))
 		return;
-	if (host_runs(&image->kernel_id))
+	if (host_runs_kernel(&image->kernel_id))
 		accept_kallsyms(&lookup, "/proc/kallsyms");
 }
 

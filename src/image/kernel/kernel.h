@@ -40,6 +40,7 @@ bool kernel_unlocated_region(const struct image *image, uint64_t address,
 			     struct image_segment *region);
 /* The offset of an address in the image's kallsyms. */
 bool kernel_kallsyms_offset(const struct image *image, uint64_t address, uint64_t *offset);
+bool host_runs_kernel(const struct build_id *id);
 /* Where a module's .text is, when the module is mapped at [start, end). */
 uint64_t module_text_address(const struct image *image, uint64_t start, uint64_t end);
 /* Whether a module's name, as the kernel spells it, is this image's. */

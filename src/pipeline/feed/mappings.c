@@ -3,8 +3,6 @@
 
 #include "symbol/stored.h"
 
-#define KERNEL "[kernel.kallsyms]"
-
 /*
  * Where simpleperf maps the kernel over all addresses, one of its stored symbols says where it was,
  * as the symbol in perf's name for it does. The longest name is the least likely to have a twin.
@@ -16,7 +14,7 @@ static void locate_kernel(struct perf_mmap *mmap, struct text *path)
 	for (size_t i = 1; i < mmap->symbol_count; i++)
 		if (strlen(mmap->symbols[i].name) > strlen(best->name))
 			best = &mmap->symbols[i];
-	text_printf(path, KERNEL "%s", best->name);
+	text_printf(path, KERNEL_NAME "%s", best->name);
 	mmap->path = text_string(path);
 	mmap->offset = best->address;
 	mmap->size = UINT64_MAX;
@@ -59,7 +57,7 @@ bool mapping_apply(struct input *input, const struct perf_record *record)
 	bool applied;
 
 	if (mmap->symbol_count && !mmap->start && !mmap->offset &&
-	    strncmp(mmap->path, KERNEL, strlen(KERNEL)) == 0)
+	    strncmp(mmap->path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0)
 		locate_kernel(mmap, &path);
 	applied = (!path.failed || fail_memory(&input->reading.error)) &&
 		  tasks_apply(input->tasks, &located, input->name, &input->reading.error) &&
