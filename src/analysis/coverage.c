@@ -63,6 +63,28 @@ bool coverage_build(struct coverage *coverage, const struct counts *counts, bool
 	return built;
 }
 
+bool coverage_unite(struct coverage *united, const struct coverage *first,
+		    const struct coverage *second)
+{
+	const struct counted_span *spans = first->spans.items;
+	size_t next = 0;
+
+	if (!array_reserve(&united->spans, first->spans.count + second->spans.count))
+		return false;
+	array_each(span, &second->spans) {
+		struct counted_span own = *span;
+
+		while (next < first->spans.count && spans[next].start <= own.start)
+			united->spans.items[united->spans.count++] = spans[next++];
+		own.end = next < first->spans.count ? MIN(own.end, spans[next].start) : own.end;
+		if (!next || spans[next - 1].end <= own.start)
+			united->spans.items[united->spans.count++] = own;
+	}
+	while (next < first->spans.count)
+		united->spans.items[united->spans.count++] = spans[next++];
+	return true;
+}
+
 size_t coverage_search(const struct coverage *coverage, place_t place)
 {
 	return array_search(span, &coverage->spans, span->end <= place);

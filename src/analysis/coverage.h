@@ -19,6 +19,9 @@ struct coverage {
 /* False when memory runs out. */
 bool coverage_build(struct coverage *coverage, const struct counts *counts, bool of_samples,
 		    struct images *images);
+/* The spans of the first, and those of the second that start outside them. */
+bool coverage_unite(struct coverage *united, const struct coverage *first,
+		    const struct coverage *second);
 /* The index of the first span that ends after the place. */
 size_t coverage_search(const struct coverage *coverage, place_t place);
 /* NULL if the place did not run. */

@@ -97,8 +97,6 @@ enum auxprof_status auxprof_convert(const struct auxprof_options *options,
 	struct conversion conversion;
 
 	format = named;
-	if (named == &clang_format && options->writer_options.contexts)
-		format = &clang_contexts_format;
 	if (named->variant &&
 	    (options->writer_options.contexts || options->writer_options.trace_basis))
 		format = named->variant;

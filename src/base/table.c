@@ -131,6 +131,13 @@ void table_clear(struct table *table)
 	table->count = 0;
 }
 
+void table_rehash(struct table *table, size_t count)
+{
+	table_clear(table);
+	table->count = count;
+	fill_slots(table);
+}
+
 void table_free(struct table *table)
 {
 	free(table->entries);

@@ -32,6 +32,8 @@ void *table_find(const struct table *table, const void *key);
 void *table_intern(struct table *table, const void *key);
 /* Speeds up the lookup of the first few of `count` entries' keys, in a table that is large. */
 void table_prefetch(const struct table *table, const void *entries, size_t count);
+/* After its first `count` entries were rewritten in place, with keys that still differ. */
+void table_rehash(struct table *table, size_t count);
 void table_clear(struct table *table);
 /* Leaves the table empty and usable. */
 void table_free(struct table *table);

@@ -137,3 +137,25 @@ void text_free(struct text *text)
 	array_free(text);
 	text->failed = false;
 }
+
+void text_add_bare_name(struct text *text, const char *name, size_t length, bool with_brackets)
+{
+	size_t depth = 0;
+
+	for (const char *at = name; at < name + length; at++) {
+		if (!depth && strncmp(at, "operator", strlen("operator")) == 0) {
+			size_t size = strlen("operator") + strspn(at + strlen("operator"), "<>-");
+
+			text_add_bytes(text, at, size);
+			at += size - 1;
+			continue;
+		}
+		/* Only qualifiers follow the parameters. */
+		if (!depth && !with_brackets && at > name && at[-1] == ')' && *at == ' ')
+			return;
+		depth -= depth && (*at == '>' || *at == ')');
+		if (!depth && (with_brackets || !strchr("<>()", *at)))
+			text_add_bytes(text, at, 1);
+		depth += *at == '<' || *at == '(';
+	}
+}

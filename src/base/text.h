@@ -32,6 +32,9 @@ void text_add_name(struct text *text, const char *name, const char *reserved);
 /* Adds a name as a JSON string, with its quotes. Invalid bytes become U+FFFD. */
 void text_add_json(struct text *text, const char *name);
 
+/* Adds the first bytes of a C++ name without what is in its brackets, and perhaps without those. */
+void text_add_bare_name(struct text *text, const char *name, size_t length, bool with_brackets);
+
 /* The end of what fits so many columns of a terminal. `used` is NULL, or gets how many it takes. */
 const char *after_columns(const char *string, size_t columns, size_t *used);
 

@@ -10,7 +10,7 @@ _auxprof() {
 	case $option in
 	-f | --format) choices='pprof chrome perfetto calls bolt clang gcc go callgraph autofdo llvm perfscript perfdata folded jsonl counts' ;;
 	--basis) choices='samples trace' ;;
-	--by) choices='function line loop branch call binary' ;;
+	--by) choices='function line loop branch call binary thread' ;;
 	--counts) choices='weighted raw' ;;
 	--list-inputs) choices='no paths recordings' ;;
 	--decoder) choices='auto opencsd verify' ;;
@@ -21,7 +21,8 @@ _auxprof() {
 				--each --event --format --help --itrace --jobs --json --kallsyms --last
 				--max-slices --output --pid --quiet --recursive --resume --search --stats
 				--stitch --strict --symfs --tid --time --verbose --version --vmlinux
-				--basis --contexts --gcov-version --min-duration --names --by --top --list-inputs'
+				--basis --contexts --gcov-version --min-duration --names --by --top --list-inputs
+				--function --inclusive --max-stacks'
 		elif ((COMP_CWORD == 1)); then
 			choices='convert report diff info dump'
 		fi

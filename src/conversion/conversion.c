@@ -125,7 +125,7 @@ struct target conversion_target(struct conversion *conversion)
 				 .summary = conversion->summary,
 				 .error = conversion->error };
 
-	profile_init(&target.profile, conversion->images);
+	profile_init(&target.profile, conversion->images, &conversion->options->settings.filter);
 	target.store.is_one_of_many = conversion->options->each;
 	target.store.ledger.binary = conversion->options->images.binary;
 	return target;

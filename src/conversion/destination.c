@@ -15,7 +15,7 @@ bool destination_open(struct destination *destination, const char *path)
 	output->must_not_change = destination->must_not_change;
 	output->store = &target->store;
 	output->one_binary = conversion->options->images.binary != NULL;
-	output->raw_counts = conversion->options->settings.raw_counts;
+	output->stack_budget = settings_stack_budget(&conversion->options->settings);
 	output->threads = conversion->pipeline.worker_count;
 	output->columns = conversion->options->columns;
 	output->notes = &target->summary->notes;

@@ -4,50 +4,46 @@
 #include "pipeline/schedule.h"
 #include "summary/diagnosis.h"
 
-static void observe(void *writer, const struct batch *batch, const struct job *job, size_t worker)
-{
-	const struct plan *plan = &batch->plan;
-	bool sampled = job->kind != JOB_TRACE;
-	bool whole = job->window.unit &&
-		     (sampled ? plan->samples.counting : plan->trace.counting) == COUNT_ALL;
-	struct observation observation = {
-		.flow = &batch->flow,
-		.decoded = whole ? &job->decoded : NULL,
-		.branch_count = whole ? 0 : job->sample.branch_count,
-		.weight = whole ? job->weight : job->sample.weight,
-		.sampled = sampled,
-		.weighted = plan->samples.weighted,
-		.stretch = batch->jobs.items->record.position,
-		.number = (uint64_t)(job - batch->jobs.items),
-	};
-
-	if (observation.branch_count)
-		observation.branches = batch->history.branches.items + job->history.first_branch;
-	if (observation.branch_count && plan->samples.counting == COUNT_HISTORY)
-		observation.branch_count = MIN(observation.branch_count, plan->branch_limit);
-	if (whole || observation.branch_count)
-		measurement_observe(writer, &observation, worker);
-}
+enum {
+	/* A report writes no stacks, so only memory limits them. */
+	REPORT_MAX_STACKS = 2000000
+};
 
 static bool add_sample(void *writer, const struct sample *sample)
 {
 	struct measurement *measurement = writer;
 
-	return measurement_add_sample(measurement, sample) || fail_memory(measurement->error);
+	breakdown_add_sample(&measurement->profile->breakdown, sample);
+	return true;
+}
+
+static bool add_sample_with_stack(void *writer, const struct sample *sample)
+{
+	struct stacks *stacks = &((struct measurement *)writer)->profile->stacks;
+
+	if (!sample->in_window_stacks)
+		stacks_add(stacks, (struct stack_entry[]){ stacks_entry_of(stacks, sample) });
+	return add_sample(writer, sample);
 }
 
 bool measuring_begin(struct measuring *measuring, const struct auxprof_options *options,
-		     const char *command)
+		     const char *command, size_t groups)
 {
+	struct sink sink = { command, NEEDS_COUNTS | NEEDS_TIME | NEEDS_VIEW, groups,
+			     .sample = add_sample };
+	struct settings *settings = &measuring->options.settings;
+
 	measuring->count = measuring->given = 0;
-	/* Counts have no use for callers, and the workers must see each sample's branches. */
 	measuring->options = *options;
-	measuring->options.settings.stitch = false;
-	return conversion_begin(&measuring->conversion, &measuring->options,
-				(struct sink){ .name = command,
-					       .needs = NEEDS_COUNTS,
-					       .sample = add_sample,
-					       .worked = observe });
+	/* The workers must see each sample's branches. */
+	settings->stitch = false;
+	settings->max_stacks = settings->max_stacks ? settings->max_stacks : REPORT_MAX_STACKS;
+	if (options->inclusive || options->function) {
+		sink.needs |= NEEDS_TRACE_STACKS | NEEDS_WINDOW_STACKS | NEEDS_CALLERS |
+			      NEEDS_DEEP_CALLERS;
+		sink.sample = add_sample_with_stack;
+	}
+	return conversion_begin(&measuring->conversion, &measuring->options, sink);
 }
 
 static struct target *next_target(void *context, struct error *error)
@@ -58,11 +54,11 @@ static struct target *next_target(void *context, struct error *error)
 	return measuring->given < measuring->count ? &measuring->targets[measuring->given++] : NULL;
 }
 
-static bool has_selected_counts(const struct profile *profile)
+static bool has_selected_counts(const struct profile *profile, const struct counts *counts)
 {
 	uint32_t image = UINT32_MAX;
 
-	array_each(range, &profile->counts.ranges) {
+	array_each(range, &counts->ranges) {
 		if (place_image(range->start) == image)
 			continue;
 		image = place_image(range->start);
@@ -75,11 +71,15 @@ static bool has_selected_counts(const struct profile *profile)
 static bool check_not_empty(struct measuring *measuring, const struct target *target)
 {
 	const struct summary *summary = target->summary;
+	struct measurement *measurement = target->writer;
 	const char *name = target->path_count == 1 ? target->paths[0] : "all inputs", *cause;
 
-	if (has_selected_counts(&target->profile))
+	/* A short run may have had no sample of time in the binary. */
+	if (measurement->shown && !has_selected_counts(&target->profile, measurement->shown->all))
+		measurement_show_executions(measurement);
+	if (measurement->shown && has_selected_counts(&target->profile, measurement->shown->all))
 		return true;
-	if (target->profile.counts.ranges.count)
+	if (measurement->shown)
 		return binary_is_recorded(target->profile.images, target->error) &&
 		       fail(target->error, ERROR_EMPTY,
 			    "%s: no code of --binary was seen to run; `auxprof report --by binary` "
@@ -103,13 +103,13 @@ static bool check_none_skipped(const struct conversion *conversion)
 	return true;
 }
 
-bool measuring_read(struct measuring *measuring, size_t count, size_t group_count)
+bool measuring_read(struct measuring *measuring, size_t count)
 {
 	struct conversion *conversion = &measuring->conversion;
 	struct pipeline *pipeline = &conversion->pipeline;
-	bool read = true;
+	bool read;
 
-	for (; read && measuring->count < count; measuring->count++) {
+	for (; measuring->count < count; measuring->count++) {
 		struct measurement *measurement = &measuring->measurements[measuring->count];
 		struct target *target = &measuring->targets[measuring->count];
 
@@ -119,18 +119,18 @@ bool measuring_read(struct measuring *measuring, size_t count, size_t group_coun
 			target->paths += measuring->count;
 			target->path_count = 1;
 		}
-		read = measurement_init(measurement, &target->profile, &pipeline->graph,
-					group_count, pipeline->worker_count) ||
-		       fail_memory(conversion->error);
-		measurement->error = conversion->error;
-		measurement->one_binary = measuring->options.images.binary != NULL;
+		*measurement =
+			(struct measurement){ &target->profile, pipeline->worker_count,
+					      measuring->options.images.binary != NULL,
+					      .raw_counts =
+						      measuring->options.settings.raw_counts };
 	}
 	pipeline->targets = (struct targets){ .next = next_target, .context = measuring };
-	read = read && schedule_run(pipeline, conversion->error) &&
+	read = schedule_run(pipeline, conversion->error) &&
 	       (count == 1 || check_none_skipped(conversion));
 	for (size_t i = 0; read && i < count; i++)
 		read = conversion_collect(conversion, &measuring->targets[i]) &&
-		       measurement_complete(&measuring->measurements[i]) &&
+		       measurement_complete(&measuring->measurements[i], conversion->error) &&
 		       check_not_empty(measuring, &measuring->targets[i]);
 	pipeline->targets = (struct targets){ 0 };
 	pipeline_free_workers(pipeline);

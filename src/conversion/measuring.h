@@ -14,7 +14,7 @@ struct measuring {
 
 /* Call measuring_end() even if this fails. `command` is for messages. */
 bool measuring_begin(struct measuring *measuring, const struct auxprof_options *options,
-		     const char *command);
+		     const char *command, size_t groups);
 /* `count` is 1, or 2 if there are two inputs. Fails if a measurement would be empty. */
-bool measuring_read(struct measuring *measuring, size_t count, size_t group_count);
+bool measuring_read(struct measuring *measuring, size_t count);
 enum auxprof_status measuring_end(struct measuring *measuring, struct auxprof_report **report);

@@ -193,7 +193,7 @@ static bool load_row(void *context, const struct stored_row *merged)
 	const uint32_t *images = loading->map.images;
 	struct stored_row row = *merged;
 
-	if (row.table == TABLE_STACKS && !loading->loader.wants_stacks)
+	if (row.table == TABLE_STACKS && !loader_takes_stack_rows(&loading->loader))
 		return true;
 	if (!array_reserve(&loading->callers, row.depth))
 		return fail_memory(loading->loader.error);

@@ -29,7 +29,7 @@ static int compare_nodes(const void *left, const void *right, void *stacks)
 static bool step(struct rows *rows, struct error *error)
 {
 	struct cut_stacks *stacks = (struct cut_stacks *)rows;
-	const struct stack_row *stack;
+	const struct ranked_stack *stack;
 
 	(void)error;
 	if (stacks->next == stacks->list.count) {
@@ -39,7 +39,8 @@ static bool step(struct rows *rows, struct error *error)
 	stack = &stacks->list.items[stacks->next++];
 	rows->row = spell(stacks, 0, (uint32_t)stack->frame);
 	rows->row.key[0] = stack->leaf;
-	rows->row.key[1] = stack->instructions;
+	rows->row.key[1] = stack->extent >> 1;
+	rows->row.key[2] = stack->extent & 1;
 	rows->row.event = (uint32_t)stack->event;
 	memcpy(rows->row.values, stack->values, sizeof(stack->values));
 	return true;

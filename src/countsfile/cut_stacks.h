@@ -7,9 +7,11 @@
 
 #include "countsfile/head.h"
 
-struct stack_row {
+struct ranked_stack {
 	uint64_t frame; /* a frame or a node, below its rank in the order of the file */
-	uint64_t leaf, instructions, event;
+	uint64_t leaf;
+	uint64_t extent; /* its instructions, above a bit for whether callers are missing */
+	uint64_t event;
 	uint64_t values[2];
 };
 
@@ -22,7 +24,7 @@ struct spelled_stack {
 struct cut_stacks {
 	struct rows rows; /* first, so that a step finds the rest */
 	const struct numbering *numbering;
-	ARRAY(struct stack_row)
+	ARRAY(struct ranked_stack)
 	list; /* the caller's to fill, each with only its node as its frame */
 	struct spelled_stack spelled[2];
 	size_t next;

@@ -52,6 +52,7 @@ static uint32_t add_binary(struct profile *profile, const Auxprof__File__Binary 
 		return 0;
 	windows->count += MIN(stored->windows, UINT64_MAX - windows->count);
 	windows->incomplete |= stored->windows_incomplete != 0;
+	windows->undecoded |= stored->undecoded != 0;
 	return image_id(image);
 }
 
@@ -61,6 +62,22 @@ static bool head_map_init(struct head_map *map, const Auxprof__File__Head *head)
 				  calloc(head->n_events + 1, sizeof(*map->events)),
 				  head->n_binaries, head->n_events };
 	return map->images && map->events;
+}
+
+/* Older files do not say whether their trace was whole. */
+static struct evidence evidence_in(const Auxprof__File__Head *head)
+{
+	const Auxprof__File__Evidence *stored = head->evidence;
+	uint32_t flags = EVIDENCE_RAW | EVIDENCE_NO_SAMPLES | EVIDENCE_NO_CYCLE_COUNTS |
+			 EVIDENCE_NO_TIMESTAMPS;
+
+	if (stored)
+		return (struct evidence){ stored->windows, stored->traced, stored->whole,
+					  stored->flags };
+	for (size_t i = 0; i < head->n_events; i++)
+		if (head->events[i]->source != AUXPROF__FILE__EVENT__SOURCE__TRACE)
+			flags &= ~(uint32_t)EVIDENCE_NO_SAMPLES;
+	return (struct evidence){ .flags = flags };
 }
 
 bool head_read(const Auxprof__File__Head *head, const char *name, bool claims,
@@ -84,6 +101,7 @@ bool head_read(const Auxprof__File__Head *head, const char *name, bool claims,
 	for (size_t i = 0; i < head->n_binaries; i++)
 		if (!(map->images[i + 1] = add_binary(profile, head->binaries[i])))
 			return fail_memory(error);
+	evidence_add(&profile->evidence, (struct evidence[]){ evidence_in(head) });
 	return true;
 }
 
@@ -169,6 +187,7 @@ static void store_windows(struct numbering *numbering, uint32_t image)
 		return;
 	binary->windows +=
 		MIN(profile->binary_windows.items[image].count, UINT64_MAX - binary->windows);
+	binary->undecoded |= profile->binary_windows.items[image].undecoded;
 	binary->windows_incomplete |= profile->binary_windows.items[image].incomplete;
 }
 
@@ -245,11 +264,18 @@ static bool number_events(struct numbering *numbering)
 bool numbering_finish(struct numbering *numbering)
 {
 	const struct event *counted = numbering->profile->counted_event;
+	const struct evidence *evidence = &numbering->profile->evidence;
 
 	if (counted)
 		numbering->events[counted->index] = 1;
 	if (!number_binaries(numbering) || !number_events(numbering))
 		return false;
+	auxprof__file__evidence__init(&numbering->evidence);
+	numbering->evidence.windows = evidence->windows;
+	numbering->evidence.traced = evidence->traced;
+	numbering->evidence.whole = evidence->whole;
+	numbering->evidence.flags = evidence->flags;
+	numbering->head.evidence = &numbering->evidence;
 	numbering->head.basis = (Auxprof__File__Counts__Basis)numbering->profile->basis;
 	numbering->head.counted_event = counted ? numbering->events[counted->index] + 1 : 0;
 	return true;

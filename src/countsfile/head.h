@@ -17,6 +17,7 @@ struct numbering {
 	uint32_t image_count;
 	size_t event_count;
 	Auxprof__File__Head head;
+	Auxprof__File__Evidence evidence;
 	ARRAY(Auxprof__File__Binary) stored_binaries;
 	ARRAY(struct build_id) build_ids;
 	ARRAY(Auxprof__File__Event) stored_events;

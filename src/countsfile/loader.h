@@ -25,3 +25,8 @@ static inline bool row_is_selected(const struct stored_row *row, const bool *sel
 	return !selected || row->table >= TABLE_STACKS || selected[place_image(row->key[0])] ||
 	       (row->table == TABLE_BRANCHES && selected[place_image(row->key[1])]);
 }
+
+static inline bool loader_takes_stack_rows(const struct loader *loader)
+{
+	return loader->wants_stacks || loader->profile->breakdown.group_count;
+}

@@ -85,6 +85,9 @@ bool profile_rows_mark(struct numbering *numbering, const bool *selected)
 			marks[place_image(row.key[table == TABLE_BRANCHES])] |= kept;
 		}
 	}
+	for (uint32_t id = 1; id < profile->binary_windows.count; id++)
+		marks[id] |=
+			profile->binary_windows.items[id].undecoded && (!selected || selected[id]);
 	if (profile->stacks.failed || !(used = used_nodes(&profile->stacks, NULL)))
 		return false;
 	for (size_t i = 0; i < profile->stacks.entries.count; i++) {
@@ -120,6 +123,13 @@ static bool add_counts(struct profile_rows *rows, const struct numbering *number
 				{ row.values[0], row.values[1] }
 			};
 	}
+	array_each(range, &numbering->profile->emulated.ranges)
+		if (table == TABLE_RANGES && (!selected || selected[place_image(range->start)]) &&
+		    !array_push(list, (struct count_row){
+					      { place_renumbered(range->start, numbering->binaries),
+						0, ENTRY_EMULATED },
+					      { range->count, 0 } }))
+			return false;
 	array_sort_by_key(list, values);
 	return true;
 }
@@ -188,12 +198,12 @@ static bool add_entries(struct profile_rows *rows, const struct numbering *numbe
 	for (size_t i = 0; added && i < stacks->entries.count; i++) {
 		const struct stack_entry *entry = table_at(&stacks->entries, i);
 		uint32_t frame = frames_of[entry->node];
-		struct stack_row row = { cut[entry->node] ? entry->node
-							  : (uint64_t)ranks[frame] << 32 | frame,
-					 place_renumbered(entry->leaf, numbering->binaries),
-					 entry->instructions,
-					 numbering->events[entry->event],
-					 { entry->value, entry->samples } };
+		struct ranked_stack row = { cut[entry->node] ? entry->node
+							     : (uint64_t)ranks[frame] << 32 | frame,
+					    place_renumbered(entry->leaf, numbering->binaries),
+					    (uint64_t)entry->instructions << 1 | entry->cut,
+					    numbering->events[entry->event],
+					    { entry->value, entry->samples } };
 
 		if (entry->value || entry->samples)
 			added = cut[entry->node] ? array_push(&rows->cut.list, row)
@@ -238,7 +248,7 @@ static bool add_stacks(struct profile_rows *rows, const struct numbering *number
 
 static bool step_to_stack(struct profile_rows *rows, struct error *error)
 {
-	const struct stack_row *stack = &rows->stacks.items[rows->next++];
+	const struct ranked_stack *stack = &rows->stacks.items[rows->next++];
 	uint32_t frame = (uint32_t)stack->frame, depth = rows->frames[frame].depth;
 
 	if (!array_reserve(&rows->callers, depth))
@@ -246,12 +256,13 @@ static bool step_to_stack(struct profile_rows *rows, struct error *error)
 	for (uint32_t at = frame; at && frame != rows->callers_frame; at = rows->frames[at].parent)
 		rows->callers.items[rows->frames[at].depth - 1] = rows->frames[at].return_place;
 	rows->callers_frame = frame;
-	rows->rows.row = (struct stored_row){ TABLE_STACKS,
-					      { stack->leaf, stack->instructions },
-					      { stack->values[0], stack->values[1] },
-					      rows->callers.items,
-					      depth,
-					      (uint32_t)stack->event };
+	rows->rows.row =
+		(struct stored_row){ TABLE_STACKS,
+				     { stack->leaf, stack->extent >> 1, stack->extent & 1 },
+				     { stack->values[0], stack->values[1] },
+				     rows->callers.items,
+				     depth,
+				     (uint32_t)stack->event };
 	return true;
 }
 

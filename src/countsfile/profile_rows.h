@@ -16,7 +16,7 @@ struct stored_frame {
 struct profile_rows {
 	struct rows rows; /* first, so that a step finds the rest */
 	ARRAY(struct count_row) counts[TABLE_STACKS];
-	ARRAY(struct stack_row) stacks;
+	ARRAY(struct ranked_stack) stacks;
 	struct stored_frame *frames;
 	ARRAY(place_t) callers;
 	uint64_t callers_frame;

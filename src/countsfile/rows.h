@@ -16,6 +16,7 @@ enum {
 	CHUNK_ROWS = 1 << 12,
 	ENTRY_AFTER_RETURN = 1,
 	ENTRY_FROM_OUTSIDE = 2,
+	ENTRY_EMULATED = 4,
 	BINARIES_MAX = 1 << 18,
 	RECORDINGS_MAX = 1 << 25,
 	EVENTS_MAX = 1 << 10,
@@ -26,7 +27,8 @@ enum {
 
 _Static_assert(COUNT_ONE == 4096 && PLACE_OFFSET_BITS == 40 && BRANCH_JUMP == 1 &&
 		       BRANCH_RETURN == 6 && BRANCH_UNKNOWN == 8 && BASIS_WEIGHTED == 2 &&
-		       UNIT_CYCLES == 1 && UNIT_OTHER == 3 && SOURCE_TRACE == 1 && SOURCE_SPE == 2,
+		       UNIT_CYCLES == 1 && UNIT_OTHER == 3 && SOURCE_TRACE == 1 &&
+		       SOURCE_SPE == 2 && SOURCE_TIMER == 3,
 	       "the file stores these values as they are");
 
 enum row_table {
@@ -38,7 +40,7 @@ enum row_table {
 
 struct stored_row {
 	enum row_table table;
-	/* Start, length and entry; or source, target and kind; or leaf, instructions and 0. */
+	/* Start, length and entry; or source, target and kind; or leaf, instructions and cut. */
 	uint64_t key[3];
 	uint64_t values[2];	/* count and mispredicted; or value and samples */
 	const place_t *callers; /* outermost first */

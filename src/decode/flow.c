@@ -3,7 +3,7 @@
 void flow_clear(struct flow *flow)
 {
 	flow->steps.count = flow->pieces.count = flow->views.count = flow->times.count =
-		flow->cycles.count = flow->losses.count = 0;
+		flow->cycles.count = flow->losses.count = flow->paces.count = 0;
 }
 
 void flow_free(struct flow *flow)
@@ -14,6 +14,7 @@ void flow_free(struct flow *flow)
 	array_free(&flow->times);
 	array_free(&flow->cycles);
 	array_free(&flow->losses);
+	array_free(&flow->paces);
 }
 
 uint64_t flow_address(const struct flow *flow, const struct piece *piece, place_t place)
@@ -25,18 +26,6 @@ uint64_t flow_address(const struct flow *flow, const struct piece *piece, place_
 			return place - view->bias;
 	}
 	return 0;
-}
-
-struct cycle_cursor flow_cycles(const struct flow *flow, const struct decoded *decoded)
-{
-	uint64_t instructions = 0;
-
-	for (size_t i = decoded->first_piece; decoded->cycles && i < decoded->end_piece; i++)
-		instructions += flow->pieces.items[i].instructions;
-	if (!decoded->cycles || instructions != decoded->instructions)
-		return (struct cycle_cursor){ 0 };
-	return (struct cycle_cursor){ flow->cycles.items + decoded->first_cycle + 1,
-				      flow->cycles.items + decoded->end_cycle, 0 };
 }
 
 void flow_keep_ends(struct flow *flow, const struct decoded *decoded)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "code/graph.h"
-#include "decode/cycles.h"
 #include "process/tasks.h"
 
 enum {
@@ -53,12 +52,19 @@ struct piece {
 	uint8_t start;	      /* enum piece_start */
 	bool skips;	      /* nothing is decoded from its end up to the next sync point */
 	bool kernel;
-	bool hidden; /* by a filter */
+	bool hidden;	 /* by a filter */
+	bool ends_burst; /* any amount of the thread's run may lie before its next piece */
+	uint8_t group;	 /* for estimating noise */
 };
 
 struct time_mark {
 	size_t step; /* how many had been completed */
 	uint64_t ticks;
+};
+
+struct cycle_mark {
+	uint64_t instructions; /* of the window, so far */
+	uint64_t cycles;       /* since the mark before; the first one's are of no use */
 };
 
 enum loss_cause {
@@ -97,6 +103,8 @@ struct flow {
 	ARRAY(struct time_mark) times;
 	ARRAY(struct cycle_mark) cycles;
 	ARRAY(struct loss) losses;
+	ARRAY(uint32_t)
+	paces; /* none, or by step: the time of each instruction, in units of COUNT_ONE */
 };
 
 /* One window's share of a flow. */
@@ -124,8 +132,6 @@ void flow_free(struct flow *flow);
 /* The run-time address of a place in the piece, or 0. */
 uint64_t flow_address(const struct flow *flow, const struct piece *piece, place_t place);
 
-/* The window's cycle counts, unless a loss or a filter has put them out of step with its runs. */
-struct cycle_cursor flow_cycles(const struct flow *flow, const struct decoded *decoded);
 /* Keeps only the first and last step of each of the window's pieces, which are the flow's last. */
 void flow_keep_ends(struct flow *flow, const struct decoded *decoded);
 

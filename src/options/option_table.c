@@ -157,6 +157,9 @@ static const struct option_row rows[] = {
 	  .only = "pprof folded",
 	  .help = "for pprof and folded: samples (default), or trace for every instruction of "
 		  "every window" },
+	{ "max-stacks", "N", set_limit, AT(settings.max_stacks), .most = INT32_MAX,
+	  .only = "pprof folded report",
+	  .help = "for those two: the budget of rows (default: 100000); 0 keeps every stack" },
 	{ "contexts", NULL, set_flag, AT(writer_options.contexts), .only = "clang",
 	  .help = "for clang: a context-sensitive profile" },
 	{ "gcov-version", "N", set_number, AT(writer_options.gcov_version), .least = 1, .most = 3,
@@ -178,7 +181,11 @@ static const struct option_row rows[] = {
 
 	{ "by", "VIEW", set_choice, AT(by), .choices = VIEW_NAMES, .heading = "Reports",
 	  .only = "report diff",
-	  .help = "function (default), line, loop, branch, call or binary" },
+	  .help = "function (default), line, loop, branch, call, binary or thread" },
+	{ "inclusive", NULL, set_flag, AT(inclusive), .only = "report",
+	  .help = "sort by, and show, the share with callees" },
+	{ "function", "NAME", set_text, AT(function), .only = "report",
+	  .help = "one function: its callers, its callees and its source" },
 	{ "top", "N", set_limit, AT(top), .most = INT64_MAX, .only = "report diff",
 	  .help = "rows to show (default: a screenful); 0 is all" },
 	{ "json", NULL, set_flag, AT(json), .only = "info report diff",

@@ -47,6 +47,8 @@ struct auxprof_options {
 	struct settings settings;
 	struct output writer_options; /* only the members that are options are set */
 	enum view_by by;
+	const char *function;
+	bool inclusive;
 	uint64_t top;	  /* 0 is the default, and UINT64_MAX is all */
 	uint64_t columns; /* or 0 */
 	enum text_style style;

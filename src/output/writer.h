@@ -17,9 +17,12 @@ enum format_needs {
 	NEEDS_TRACE_SAMPLES = 1 << 5, /* full trace is of use only as samples made from it */
 	NEEDS_STORE = 1 << 15,	      /* counts files are left in output.store, and not loaded */
 	NEEDS_TIME_ORDER = 1 << 6,    /* also among samples made from different CPUs' trace */
-	/* Passages hold all that is counted of a window, and their owner has its weight. With
-	 * --itrace=L, a sample has its branches instead. Counts files are refused. */
-	NEEDS_COUNTED_RUNS = 1 << 12,
+	NEEDS_WINDOW_STACKS =
+		1 << 7,		 /* every run of a sample's window is counted under its stack */
+	NEEDS_CONTEXTS = 1 << 8, /* those and branch stacks go to profile.other_tree */
+	NEEDS_TIME = 1 << 9,	 /* the time that trace measures, beside its instructions */
+	NEEDS_VIEW = 1 << 10,	 /* it picks among the events itself, and has a budget of stacks */
+	NEEDS_ONLY_BRANCHES = 1 << 11,	/* a sample without them is of no use */
 	NEEDS_PLAIN_SAMPLES = 1 << 13,	/* only recordings without trace give it their samples */
 	NEEDS_STORED_SAMPLES = 1 << 14, /* profile.stacks has what counts files hold */
 };
@@ -42,7 +45,7 @@ struct output {
 	bool contexts;		      /* --contexts */
 	uint64_t gcov_version;	      /* --gcov-version, or 0 */
 	bool trace_basis;	      /* --basis trace */
-	bool raw_counts;	      /* --counts raw */
+	size_t stack_budget;	      /* see settings_stack_budget() */
 	size_t threads;		      /* that finishing may use */
 	struct notes *notes;
 	struct error *error;

@@ -67,7 +67,7 @@ static struct perf_event parse_attr(struct reader attr)
 	event.regs_user = read_u64(&attr);
 	read_u64(&attr);
 	event.regs_intr = read_u64(&attr);
-	read_u64(&attr);
+	event.max_stack = (uint16_t)(read_u64(&attr) >> 32);
 	event.aux_sample_size = read_u32(&attr);
 	aux_action = read_u32(&attr);
 	event.aux_pause = aux_action >> 1 & 1;

@@ -108,6 +108,7 @@ struct perf_event {
 	uint64_t sample_type, read_format, branch_sample_type;
 	uint64_t regs_user, regs_intr;
 	uint32_t aux_sample_size;
+	uint16_t max_stack; /* of its callchains, or 0 */
 	bool frequency, inherit, sample_id_all, exclude_user, exclude_kernel;
 	bool aux_pause, aux_resume;
 	bool copies_stack; /* in place of the user's part of its callchains */

@@ -3,7 +3,7 @@
 
 #include "pipeline/input.h"
 #include "profile/sample/history.h"
-#include "profile/stack/subtrees.h"
+#include "profile/stack/window_stacks.h"
 
 enum job_kind {
 	JOB_SAMPLE, /* a recorded sample, with or without a window */
@@ -23,8 +23,16 @@ struct job {
 	struct decoded decoded;
 	size_t body_offset, window_offset; /* in the batch's bytes */
 	struct history_slice history;
-	uint64_t weight;    /* of its window in the counts */
-	bool after_skipped; /* samples before it were lost or filtered out */
+	uint64_t weight; /* of its window in the counts */
+	struct pricing
+		pricing; /* of its window in the stacks; it has no events if it is not in them */
+	uint64_t timed_instructions; /* see paces_add() */
+	uint8_t group;		     /* of its branches */
+	bool is_sampled;	     /* its subtrees are of a sample of its runs */
+	bool stands_for_sample;	     /* its window does, in the stacks */
+	bool is_repeat;		     /* its window is counted by another job */
+	bool is_filtered;	     /* see OTHERS_BESIDE */
+	bool after_skipped;	     /* samples before it were lost or filtered out */
 };
 
 struct batch {
@@ -45,6 +53,7 @@ struct batch {
 	struct flow flow;
 	struct history history;
 	struct subtrees subtrees;
+	uint64_t window_number;	   /* see breakdown_group() */
 	struct facts kernel_facts; /* as it believed them at its end */
 
 	/* The scheduler's. */
@@ -52,3 +61,19 @@ struct batch {
 	bool waiting;	    /* it is decoded, and not yet delivered */
 	struct error error; /* of any stage: it ends the run when the batch's turn comes */
 };
+
+static inline bool job_has_stacks(const struct job *job)
+{
+	return job->pricing.events[QUANTITY_EXECUTIONS] &&
+	       (job->kind == JOB_TRACE || job->stands_for_sample);
+}
+
+/* How many of a sample's branches are counted, in place of all that its window holds. */
+static inline size_t job_counted_branches(const struct batch *batch, const struct job *job)
+{
+	enum counting counting = batch->plan.samples.windows.counting;
+
+	return counting == COUNT_HISTORY ? MIN(job->sample.branch_count, batch->plan.branch_limit)
+	       : counting == COUNT_ALL && !job->window.unit ? job->sample.branch_count
+							    : 0;
+}

@@ -1,6 +1,6 @@
 #include "pipeline/deliver.h"
 
-#include "profile/counts/strobing.h"
+#include "pipeline/account.h"
 #include "profile/join/migrations.h"
 #include "summary/caveats.h"
 
@@ -30,26 +30,58 @@ static bool write_in_order(void *context, const struct sample *sample)
 {
 	const struct delivery *delivery = context;
 
-	return !delivery->batch->plan.samples.written ||
+	return delivery->batch->plan.samples.use < SAMPLES_WRITTEN ||
 	       check_sink(delivery, delivery->sink->sample(delivery->target->writer, sample));
 }
 
 static bool write_sample(struct delivery *delivery, const struct sample *sample)
 {
-	if (delivery->batch->plan.sorted)
+	if (delivery->batch->plan.samples.use == SAMPLES_SORTED)
 		return sorter_add(&delivery->own->sorter, sample, &delivery->batch->error);
 	return write_in_order(delivery, sample);
+}
+
+static struct window_stacks grafting_of(const struct delivery *delivery, struct job *job)
+{
+	struct window_stacks stacks = stacks_of(delivery->worker, delivery->batch, job);
+	struct profile *profile = &delivery->target->profile;
+
+	stacks.tree = profile->other_tree ? profile->other_tree : &profile->trace_stacks.tree;
+	stacks.tree->caller_limit = profile->trace_stacks.tree.caller_limit;
+	stacks.shortfalls = delivery->own->shortfalls;
+	return stacks;
+}
+
+/* The worker could not know whether the stacks would be sampled by now. */
+static bool ready_subtrees(struct window_stacks *stacks, const struct job *job, struct error *error)
+{
+	return job->is_sampled || !trace_stacks_sample(stacks->sampler, &job->pricing) ||
+	       window_stacks_build(stacks, &job->decoded, job->window.position) ||
+	       fail_memory(error);
+}
+
+static bool add_branches_to_stacks(const struct delivery *delivery, const struct sample *sample)
+{
+	struct window_stacks stacks =
+		grafting_of(delivery, &(struct job){ .pricing.weight = sample->weight });
+
+	stacks.sample = sample;
+	window_stacks_add_branches(&stacks);
+	stacks.tree->end_window(stacks.tree);
+	return !stacks.tree->failed || fail_memory(&delivery->batch->error);
 }
 
 static bool write_made_sample(void *context, struct sample *sample)
 {
 	struct delivery *delivery = context;
+	const struct window_plan *plan = &delivery->batch->plan.trace.windows;
 
 	delivery->own->stats.samples_made++;
-	if (delivery->batch->plan.trace.counting == COUNT_HISTORY)
+	if (plan->counting == COUNT_HISTORY)
 		history_count(sample->branches, sample->branch_count,
 			      worker_tallies(delivery->worker, delivery->batch), COUNT_ONE);
-	return write_sample(delivery, sample);
+	return (plan->following != FOLLOW_BRANCHES || add_branches_to_stacks(delivery, sample)) &&
+	       write_sample(delivery, sample);
 }
 
 static bool write_beside_trace(void *context, const struct sample *sample, bool has_history)
@@ -68,52 +100,46 @@ static struct beside_output beside_output_of(struct delivery *delivery)
 				       plan->branch_limit, &delivery->batch->error };
 }
 
-/* Strobing that the header does not name shows in the trace. Returns how many bursts ended. */
-static size_t end_bursts(struct delivery *delivery, const struct job *job)
-{
-	struct batch *batch = delivery->batch;
-	struct input_delivery *own = delivery->own;
-
-	own->is_strobed = own->is_strobed || batch->plan.mode == RECORDING_STROBING ||
-			  (batch->plan.mode == RECORDING_FULL_TRACE &&
-			   flow_shows_strobing(&batch->flow, &job->decoded));
-	return own->is_strobed ? strobing_end_bursts(&batch->flow, &job->decoded,
-						     batch->plan.trace.counting == COUNT_ALL,
-						     worker_tallies(delivery->worker, batch))
-			       : 0;
-}
-
+/* A job with no window ends the input's trace. */
 static bool deliver_trace(struct delivery *delivery, struct job *job)
 {
 	struct batch *batch = delivery->batch;
 	const struct plan *plan = &batch->plan;
+	struct input_delivery *own = delivery->own;
 	struct beside_output output = beside_output_of(delivery);
 	struct window_pass pass = pass_of(delivery->worker, batch, job);
-	struct walk_plan walk = { .passage = plan->passages && !(plan->samples.counted_runs &&
-								 plan->trace.interval)
-						     ? write_passage
-						     : NULL,
-				  .sample = plan->trace.interval ? write_made_sample : NULL,
-				  .context = delivery,
-				  .interval = plan->trace.interval,
-				  .interval_is_time = plan->trace.interval_is_time,
-				  .caller_limit = plan->caller_limit,
-				  .branch_limit = plan->branch_limit };
+	struct walk_plan walk = {
+		.passage = plan->trace.windows.following == FOLLOW_PASSAGES ? write_passage : NULL,
+		.sample = plan->trace.interval ? write_made_sample : NULL,
+		.context = delivery,
+		.interval = plan->trace.interval,
+		.interval_is_time = plan->trace.interval && event_is_time(plan->trace.event),
+		.caller_limit = plan->caller_limit,
+		.branch_limit = plan->branch_limit,
+		.shortfalls = own->shortfalls
+	};
+	struct window_stacks stacks;
 
-	if (plan->samples.beside_trace &&
-	    !(job->window.unit ? beside_add_window(&delivery->own->beside, &job->window,
-						   &batch->flow, &job->decoded, &output)
-			       : beside_drain(&delivery->own->beside, &output)))
+	own->join.gaps = own->beside.join.gaps = plan->trace.gaps;
+	if (plan->samples.history == HISTORY_BESIDE &&
+	    !(job->window.unit ? beside_add_window(&own->beside, &job->window, &batch->flow,
+						   &job->decoded, &output)
+			       : beside_drain(&own->beside, &output)))
 		return false;
-	pass.join = &delivery->own->join;
-	pass.join->bridge_untraced = plan->trace.bridges_untraced;
-	pass.mends = plan->trace.counting == COUNT_ALL;
-	pass.subtrees = plan->trace.stacks ? &batch->subtrees : NULL;
-	pass.profile = &delivery->target->profile;
+	if (job->window.unit)
+		own->pricing = job->pricing;
+	job->pricing = own->pricing;
+	stacks = grafting_of(delivery, job);
+	pass.join = &own->join;
+	pass.mends = plan->trace.windows.counting == COUNT_ALL && !job->is_repeat;
+	pass.stacks = job_has_stacks(job) ? &stacks : NULL;
 	pass.walk_plan = walk.passage || walk.sample ? &walk : NULL;
-	if (plan->timed && !plan->ignores_time && job->window.moment.latest != UINT64_MAX)
+	if (plan->times == (TIME_IN_RECORDS | TIME_IN_TRACE) &&
+	    job->window.moment.latest != UINT64_MAX)
 		pass.closing_time = job->window.moment.latest;
-	return window_pass_run_trace(&pass, plan->trace.cpus_in_time_order, &batch->error);
+	return (!pass.stacks || !job->window.unit || plan->trace.cpus_in_time_order ||
+		ready_subtrees(&stacks, job, &batch->error)) &&
+	       window_pass_run_trace(&pass, plan->trace.cpus_in_time_order, &batch->error);
 }
 
 /* Only callers carry over: a range of one window has another weight than that of the next. */
@@ -135,90 +161,79 @@ static bool stitch(struct delivery *delivery, struct job *job)
 	return window_pass_run(&pass, &delivery->batch->error);
 }
 
-/* A passage's depths start afresh in each window, even where callers are stitched. */
-static bool walk_sample_window(struct delivery *delivery, struct job *job)
+/* Depths and stacks start afresh in each window, even where callers are stitched. */
+static bool follow_sample_window(struct delivery *delivery, struct job *job)
 {
 	struct worker *worker = delivery->worker;
 	struct batch *batch = delivery->batch;
-	struct window_pass pass = batch->plan.samples.stitched ? pass_of(worker, batch, job)
-							       : sample_pass_of(worker, batch, job);
+	struct window_pass pass = batch->plan.samples.history == HISTORY_STITCHED
+					  ? pass_of(worker, batch, job)
+					  : sample_pass_of(worker, batch, job);
+	struct walk_plan walk = { .passage = write_passage, .context = delivery };
+	struct window_stacks stacks = grafting_of(delivery, job);
 
 	join_clear(&worker->join);
 	pass.join = &worker->join;
-	pass.walk_plan = &(struct walk_plan){ .passage = write_passage, .context = delivery };
+	pass.walk_plan = batch->plan.samples.windows.following == FOLLOW_PASSAGES ? &walk : NULL;
+	pass.stacks = job_has_stacks(job) ? &stacks : NULL;
 	pass.owned_by_sample = true;
-	pass.walks_whole = batch->plan.samples.counted_runs;
-	if (pass.walks_whole && batch->plan.samples.counting == COUNT_ALL)
-		job->sample.weight = job->weight;
-	if (pass.walks_whole && batch->plan.samples.counting == COUNT_HISTORY)
-		pass.walk_plan = NULL;
 	history_attach(&batch->history, &job->history, &job->sample);
-	return window_pass_run(&pass, &batch->error);
+	return (!pass.stacks || ready_subtrees(&stacks, job, &batch->error)) &&
+	       window_pass_run(&pass, &batch->error);
+}
+
+static bool has_code(struct images *images, place_t place)
+{
+	struct image *image = images_at(images, place_image(place));
+
+	return image && image_code(image, place_offset(place)).size;
+}
+
+/* No window holds what ran in a missing binary, but the samples in it show its share. */
+static void add_sample_to_stacks(const struct delivery *delivery, struct job *job)
+{
+	struct profile *profile = &delivery->target->profile;
+	const struct pricing *pricing = &job->pricing;
+	struct stack_entry entry;
+
+	job->sample.in_window_stacks = true;
+	if (profile->other_tree ||
+	    (job->stands_for_sample && has_code(profile->images, job->sample.leaf.place)))
+		return;
+	entry = stacks_entry_of(&profile->stacks, &job->sample);
+	entry.samples = 0;
+	entry.value = pricing->is_weighted ? MAX(job->sample.period, 1) : 1;
+	if (!pricing->is_weighted)
+		entry.event = pricing->events[QUANTITY_EXECUTIONS]->index & STACK_EVENT_MASK;
+	stacks_add(&profile->stacks, &entry);
 }
 
 static bool deliver_sample(struct delivery *delivery, struct job *job)
 {
 	struct batch *batch = delivery->batch;
+	const struct sample_plan *plan = &batch->plan.samples;
+	enum following following = plan->windows.following;
 	struct beside_output output = beside_output_of(delivery);
-	struct stats *stats = &delivery->own->stats;
 	struct sample *sample = &job->sample;
 
-	if (job->window.unit && batch->plan.samples.stitched && !stitch(delivery, job))
+	if (job->window.unit && plan->history == HISTORY_STITCHED && !stitch(delivery, job))
 		return false;
-	if (job->window.unit && batch->plan.passages && !walk_sample_window(delivery, job))
+	if (job->window.unit && (following == FOLLOW_STACKS || following == FOLLOW_PASSAGES) &&
+	    !follow_sample_window(delivery, job))
 		return false;
 	history_attach(&batch->history, &job->history, sample);
-	stats->samples++;
-	stats->samples_with_history += job->history.end_piece > job->decoded.first_piece;
-	stats->recorded_branches += sample->recorded_branches ? sample->branch_count : 0;
-	if (sample->leaf.place &&
-	    !summary_add_sample(delivery->target->summary, place_image(sample->leaf.place)))
+	if (following == FOLLOW_STACKS && batch->plan.source == WINDOWS_IN_SAMPLES)
+		add_sample_to_stacks(delivery, job);
+	if (delivery->target->profile.other_tree && job_counted_branches(batch, job) &&
+	    !add_branches_to_stacks(delivery, sample))
+		return false;
+	if (!account_sample(batch, job))
 		return fail_memory(&batch->error);
-	if (batch->plan.samples.beside_trace)
+	if (job->is_filtered && !(delivery->sink->needs & NEEDS_VIEW))
+		return true;
+	if (plan->history == HISTORY_BESIDE)
 		return beside_add_sample(&delivery->own->beside, sample, &output);
 	return write_sample(delivery, sample);
-}
-
-static bool note_binaries(struct profile *profile, const struct batch *batch, const struct job *job,
-			  bool is_strobed)
-{
-	const struct flow *flow = &batch->flow;
-	const struct sample *sample = &job->sample;
-	bool noted = true;
-
-	profile->windows++;
-	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
-		const struct piece *piece = &flow->pieces.items[i];
-
-		for (size_t view = piece->first_view;
-		     !piece->hidden && piece->instructions && view < piece->end_view; view++)
-			noted &= profile_add_window(profile,
-						    image_id(flow->views.items[view].image));
-		/* A burst is a window. */
-		profile->windows += is_strobed && piece->end == END_LOST;
-	}
-	for (size_t i = 0; sample->recorded_branches && i < sample->branch_count; i++)
-		noted &= profile_add_window(
-			profile,
-			place_image(batch->history.branches.items[job->history.first_branch + i]
-					    .from.place));
-	return noted;
-}
-
-static bool sum_up(struct delivery *delivery, const struct job *job)
-{
-	struct batch *batch = delivery->batch;
-	struct input_delivery *own = delivery->own;
-
-	if (job->kind == JOB_SAMPLE && job->window.unit && batch->plan.samples.repeat_trace)
-		return true;
-	if (job->window.unit &&
-	    !summary_add_window(delivery->target->summary, &own->stats, batch->input->name,
-				&job->window, &batch->flow, &job->decoded))
-		return false;
-	if (job->kind == JOB_TRACE)
-		summary_add_bursts(&own->stats, &job->decoded, end_bursts(delivery, job));
-	return note_binaries(&delivery->target->profile, batch, job, own->is_strobed);
 }
 
 static bool deliver_job(struct delivery *delivery, struct job *job)
@@ -228,7 +243,7 @@ static bool deliver_job(struct delivery *delivery, struct job *job)
 	void *writer = delivery->target->writer;
 	bool delivered;
 
-	if (!sum_up(delivery, job))
+	if (!account_window(batch, job))
 		return fail_memory(&batch->error);
 	if (job->kind == JOB_RECORD)
 		delivered =
@@ -245,8 +260,11 @@ static bool deliver_counts_file(const struct delivery *delivery)
 	const struct plan *plan = &delivery->batch->plan;
 	struct input *input = delivery->batch->input;
 	struct error *error = &input->reading.error;
+	struct evidence *evidence = &delivery->target->profile.evidence, before = *evidence;
 
-	if (filter_is_set(plan->filter))
+	*evidence = (struct evidence){ 0 };
+	if (delivery->sink->needs & NEEDS_VIEW ? filter_is_of_threads_or_times(plan->filter)
+					       : filter_is_set(plan->filter))
 		error_set(error, ERROR_INPUT,
 			  "%s: is a counts file, which has no threads, CPUs or times to filter by",
 			  input->name);
@@ -261,6 +279,8 @@ static bool deliver_counts_file(const struct delivery *delivery)
 			  "%s: is a counts file, which has no samples to write as %s", input->name,
 			  delivery->sink->name);
 	input->reading.stats.input_bytes = input->reading.counts_file.size;
+	input->reading.stats.evidence = *evidence;
+	*evidence = before;
 	source_end_reading(&input->reading.counts_file);
 	return error->kind == ERROR_NONE || error->kind == ERROR_INPUT ||
 	       fail(&delivery->batch->error, error->kind, "%s", error->message);
@@ -298,16 +318,17 @@ static bool end_input(struct delivery *delivery)
 		return false;
 	note_times(&delivery->target->profile, reading);
 	stats_add(stats, &reading->stats);
-	summary_add_caveats(summary, input->name, &delivery->own->join, input->tasks, stats,
+	account_input(input);
+	summary_add_caveats(summary, input->name, delivery->own->shortfalls, input->tasks, stats,
 			    &reading->notes);
 	summary->has_trace_info |=
 		reading->units.kind == TRACE_CORESIGHT || reading->units.kind == TRACE_SPE;
-	summary->has_untimed_pauses |= reading->plan.bursts && reading->plan.samples.history &&
-				       !reading->has_seen_times &&
-				       reading->stretches.totals.used_bytes;
-	summary->has_untimed_samples |= reading->plan.samples.beside_trace &&
-					!reading->has_seen_times && stats->samples &&
-					stats->instructions;
+	if (reading->plan.samples.needs_history && !reading->has_seen_times) {
+		summary->has_untimed_pauses |= reading->plan.source >= WINDOWS_AT_PAUSES &&
+					       reading->stretches.totals.used_bytes;
+		summary->has_untimed_samples |= reading->plan.samples.history == HISTORY_BESIDE &&
+						stats->samples && stats->instructions;
+	}
 	if (!summary_add_input(summary, input->name, stats, &reading->notes, &reading->error) ||
 	    (reading->ledger_number && stats_are_empty(stats) &&
 	     !array_push(&delivery->target->store.ledger.empty_inputs, reading->ledger_number)))
@@ -323,7 +344,8 @@ static bool deliver_jobs(struct delivery *delivery)
 	array_each(job, &delivery->batch->jobs)
 		if (!deliver_job(delivery, job))
 			return false;
-	return !delivery->batch->ends_input || deliver_trace(delivery, &(struct job){ 0 });
+	return !delivery->batch->ends_input ||
+	       deliver_trace(delivery, &(struct job){ .kind = JOB_TRACE });
 }
 
 bool deliver_batch(struct pipeline *pipeline, struct worker *worker, struct batch *batch)

@@ -20,7 +20,7 @@ struct input *input_new(const char *name, struct target *target)
 	input->delivery.sorter.file.memory_limit = SORTED_IN_MEMORY;
 	stretches_init(&input->reading.stretches, false);
 	bursts_init(&input->reading.bursts);
-	join_init(&input->delivery.join, false);
+	join_init(&input->delivery.join, GAPS_IN_SAMPLES);
 	return input;
 }
 

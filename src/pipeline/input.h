@@ -32,18 +32,31 @@ struct input_reading {
 	struct spe_parser spe;
 	uint64_t spe_position;
 	struct table last_samples;
-	bool has_seen_times; /* in its trace, on the clock of the records */
+	bool has_seen_times;   /* in its trace, on the clock of the records */
+	size_t surveyed_bytes; /* of its trace, for the plan */
 	size_t jit_mappings;
 	bool warned_of_stacks, warned_of_branches;
 	bool records_ended, samples_skipped;
 	uint64_t first_time, last_time;
 };
 
+/* What tells how much of the run an input holds. */
+struct input_amounts {
+	uint64_t gaps;
+	uint64_t sampled_windows, instructions_stood_for;
+	uint64_t timed_instructions;	     /* see paces_add() */
+	uint64_t cycles, cycle_counted;	     /* the second are the instructions that took them */
+	uint64_t periods[UNIT_OTHER + 1][2]; /* by unit, of user code and of the kernel */
+	bool has_skips;			     /* see struct piece */
+};
+
 struct input_delivery {
 	struct stats stats;
 	struct join join;
 	struct beside beside;
-	bool is_strobed;
+	struct input_amounts amounts;
+	uint64_t shortfalls[SHORTFALL_COUNT]; /* instructions, by what their stacks lack */
+	struct pricing pricing;		      /* of its trace in buffers */
 	struct sorter sorter;
 };
 

@@ -6,10 +6,29 @@ bool pipeline_init(struct pipeline *pipeline, struct error *error)
 	for (size_t i = 0; pipeline->workers && i < pipeline->worker_count; i++) {
 		decoder_init(&pipeline->workers[i].decoder, &pipeline->graph,
 			     pipeline->settings->decoder);
-		join_init(&pipeline->workers[i].join, false);
+		join_init(&pipeline->workers[i].join, GAPS_IN_SAMPLES);
+		pipeline->workers[i].stacks.worker = i;
 	}
 	return (graph_init(&pipeline->graph, pipeline->images) && pipeline->workers) ||
 	       fail_memory(error);
+}
+
+bool pipeline_begin(struct pipeline *pipeline, struct target *target)
+{
+	size_t budget =
+		pipeline->sink.needs & NEEDS_VIEW ? settings_stack_budget(pipeline->settings) : 0;
+	size_t workers = pipeline->worker_count;
+	struct profile *profile = &target->profile;
+	struct graph *graph = &pipeline->graph;
+
+	/* Entries overlap, so there can be more of them than there are rows. */
+	if (!trace_stacks_init(&profile->trace_stacks, &profile->stacks,
+			       budget ? 2 * MAX(budget, DEFAULT_MAX_STACKS) : 0, graph, workers))
+		return false;
+	profile->trace_stacks.tree.caller_limit = plan_stack_limit(pipeline->settings);
+	return tallies_init(&profile->tallies, graph, workers) &&
+	       tallies_init(&profile->emulated_tallies, graph, 1) &&
+	       breakdown_init(&profile->breakdown, pipeline->sink.groups, graph, workers);
 }
 
 bool pipeline_collect(struct pipeline *pipeline, struct target *target)
@@ -22,10 +41,14 @@ bool pipeline_collect(struct pipeline *pipeline, struct target *target)
 			       target->error))
 		return false;
 	tallies_collect(&profile->tallies, &profile->counts, pipeline->worker_count);
-	if (profile->counts.failed || profile->stacks.failed ||
+	tallies_collect(&profile->emulated_tallies, &profile->emulated, 1);
+	breakdown_collect(&profile->breakdown, pipeline->worker_count);
+	trace_stacks_collect(&profile->trace_stacks);
+	if (profile->counts.failed || profile->emulated.failed || profile->breakdown.time.failed ||
+	    profile->trace_stacks.tree.failed || profile->stacks.failed ||
 	    (!(pipeline->sink.needs & NEEDS_STORE) && !events_tell_apart(&profile->events)))
 		return fail_memory(target->error);
-	if (profile->counts.overflowed)
+	if (profile->counts.overflowed || profile->breakdown.time.overflowed)
 		return fail(target->error, ERROR_INPUT,
 			    "a count is larger than the limit of 2^51; merge fewer inputs");
 	return images_check(pipeline->images, target->error);
@@ -43,7 +66,7 @@ static void free_worker(struct worker *worker)
 		facts_free(&batch->kernel_facts);
 	}
 	decoder_free(&worker->decoder);
-	subtree_builder_free(&worker->subtree_builder);
+	stack_scratch_free(&worker->stacks);
 	join_free(&worker->join);
 	walk_free(&worker->walk);
 }

@@ -19,8 +19,8 @@ enum {
 /* What one thread needs to work on a batch and to deliver it. */
 struct worker {
 	struct decoder decoder;
-	size_t usual_tally;
-	struct subtree_builder subtree_builder;
+	size_t usual_tally, usual_emulated;
+	struct stack_scratch stacks;
 	struct join join; /* for one sample's window at a time */
 	struct walk walk;
 	struct batch batches[WORKER_BATCHES];
@@ -62,6 +62,8 @@ struct pipeline {
 
 /* Set the members that are fixed, but for the workers. Free it even if this fails. */
 bool pipeline_init(struct pipeline *pipeline, struct error *error);
+/* Readies the target's profile, before its first input is read. False when memory runs out. */
+bool pipeline_begin(struct pipeline *pipeline, struct target *target);
 /* Completes the target's counts, after its last delivery. */
 bool pipeline_collect(struct pipeline *pipeline, struct target *target);
 /* After the last pipeline_collect(), so that the writer has their memory to finish in. */
@@ -84,6 +86,8 @@ static inline struct window_pass pass_of(struct worker *worker, struct batch *ba
 				     .caller_limit = batch->plan.caller_limit,
 				     .branch_limit = batch->plan.branch_limit,
 				     .counts = worker_tallies(worker, batch),
+				     .emulated = { &batch->input->target->profile.emulated_tallies,
+						   &worker->usual_emulated },
 				     .weight = job->weight,
 				     .slice = &job->history,
 				     .walk = &worker->walk };
@@ -96,9 +100,25 @@ static inline struct window_pass sample_pass_of(struct worker *worker, struct ba
 	const struct sample_plan *plan = &batch->plan.samples;
 	struct window_pass pass = pass_of(worker, batch, job);
 
-	pass.mends = plan->counting == COUNT_ALL;
-	pass.history = plan->history ? &batch->history : NULL;
-	pass.weighs_history = plan->weighted;
-	pass.counts_history = plan->counting == COUNT_HISTORY;
+	pass.mends = plan->windows.counting == COUNT_ALL;
+	pass.history = plan->history != HISTORY_NONE ? &batch->history : NULL;
+	pass.weighs_history = plan->basis == BASIS_WEIGHTED;
+	pass.counts_history = plan->windows.counting == COUNT_HISTORY;
 	return pass;
+}
+
+/* For a worker, which builds the window's subtrees. Delivery adds the tree. */
+static inline struct window_stacks stacks_of(struct worker *worker, struct batch *batch,
+					     struct job *job)
+{
+	return (struct window_stacks){ &batch->input->target->profile.trace_stacks,
+				       .source = { batch->input->target->profile.tallies.graph,
+						   .pricing = job->pricing,
+						   .is_sampled = job->is_sampled },
+				       .scratch = &worker->stacks,
+				       .sample = job->kind == JOB_TRACE ? NULL : &job->sample,
+				       .subtrees = &batch->subtrees,
+				       .flow = &batch->flow,
+				       .end_piece = job->decoded.end_piece,
+				       .sample_end = job->history.end_piece };
 }

@@ -177,7 +177,7 @@ static struct batch *take_batch(struct runner *runner)
 
 	wait_for(runner, NEED_TO_READ);
 	batch = free_batch(runner->worker);
-	taken = !schedule->stopped && feed_batch(schedule->pipeline, batch);
+	taken = !schedule->stopped && feed_batch(schedule->pipeline, runner->worker, batch);
 	if (batch->error.kind != ERROR_NONE && (!taken || batch->error.kind == ERROR_CANCELLED))
 		stop(schedule, &batch->error);
 	if (taken)

@@ -13,6 +13,7 @@ struct job;
 struct sink {
 	const char *name;
 	unsigned needs;			/* enum format_needs */
+	size_t groups;			/* that its counts are broken down into, or 0 */
 	bool per_binary, one_recording; /* as in a format */
 	bool (*record)(void *writer, const struct perf_record *record);
 	bool (*sample)(void *writer, const struct sample *sample);
@@ -20,9 +21,6 @@ struct sink {
 	/* For those who look at the stages rather than at a profile. */
 	bool (*job)(void *writer, const struct batch *batch, const struct job *job);
 	bool (*input)(void *writer, const struct input *input);
-	/* Unlike the rest, workers call this at once, while the job still has its runs. */
-	void (*worked)(void *writer, const struct batch *batch, const struct job *job,
-		       size_t usual_tally);
 };
 
 /* One output, and the inputs that go into it. */
@@ -62,8 +60,10 @@ static inline struct sink sink_of_format(const struct format *format)
 static inline struct counts_use sink_counts_use(const struct sink *sink)
 {
 	return (struct counts_use){
-		.counts = sink->needs & NEEDS_COUNTS && !(sink->needs & NEEDS_COUNTED_RUNS),
-		.stacks = sink->needs & (NEEDS_TRACE_STACKS | NEEDS_STORED_SAMPLES),
+		.counts = sink->needs & NEEDS_COUNTS && !(sink->needs & NEEDS_CONTEXTS),
+		/* They have no stacks for their samples' windows, which a report can do without. */
+		.stacks = sink->needs & (NEEDS_TRACE_STACKS | NEEDS_STORED_SAMPLES) &&
+			  (!(sink->needs & NEEDS_WINDOW_STACKS) || sink->groups),
 		.merges = sink->needs & NEEDS_STORE,
 		.selected = sink->per_binary
 	};

@@ -1,5 +1,7 @@
 #include "profile/filter.h"
 
+#include "profile/sample/events.h"
+
 #include <ctype.h>
 #include <strings.h>
 
@@ -124,8 +126,13 @@ void filter_free(struct filter *filter)
 
 bool filter_is_set(const struct filter *filter)
 {
+	return filter_is_of_threads_or_times(filter) || names_count(&filter->events);
+}
+
+bool filter_is_of_threads_or_times(const struct filter *filter)
+{
 	return filter->pids.count || filter->tids.count || filter->cpus.count ||
-	       filter->times.count || names_count(&filter->comms) || names_count(&filter->events);
+	       filter->times.count || names_count(&filter->comms);
 }
 
 static bool overlaps(const struct id_list *ids, uint64_t first, uint64_t last)
@@ -154,14 +161,25 @@ bool filter_passes_thread(const struct filter *filter, const struct thread_name 
 
 bool filter_passes_event(const struct filter *filter, const char *name)
 {
+	const char *on_core = event_name_on_core(name);
+
 	for (size_t i = 0; i < names_count(&filter->events); i++) {
 		const char *wanted = names_at(&filter->events, i);
 		size_t length = strlen(wanted);
 
-		if (strncasecmp(wanted, name, length) == 0 && strchr(":/", name[length]))
+		if ((strncasecmp(wanted, name, length) == 0 && strchr(":/", name[length])) ||
+		    (on_core && strncasecmp(wanted, on_core, length) == 0 &&
+		     strchr(",/", on_core[length])))
 			return true;
 	}
 	return !names_count(&filter->events);
+}
+
+bool filter_selects(const struct filter *filter, const struct event *event)
+{
+	return filter_passes_event(filter, event->name) ||
+	       ((event->source == SOURCE_TRACE || event->source == SOURCE_TIMER) &&
+		filter_passes_event(filter, "cs_etm"));
 }
 
 bool filter_passes_times(const struct filter *filter, uint64_t first, uint64_t last)

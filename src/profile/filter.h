@@ -34,3 +34,7 @@ bool filter_passes_thread(const struct filter *filter, const struct thread_name 
 bool filter_passes_event(const struct filter *filter, const char *name);
 /* Whether any time from `first` to `last` passes. */
 bool filter_passes_times(const struct filter *filter, uint64_t first, uint64_t last);
+
+/* The same, and the name of the trace's own event selects all that the trace measures. */
+bool filter_selects(const struct filter *filter, const struct event *event);
+bool filter_is_of_threads_or_times(const struct filter *filter);

@@ -1,8 +1,8 @@
 #include "profile/profile.h"
 
-void profile_init(struct profile *profile, struct images *images)
+void profile_init(struct profile *profile, struct images *images, const struct filter *filter)
 {
-	*profile = (struct profile){ .images = images };
+	*profile = (struct profile){ .images = images, .filter = filter };
 
 	stacks_init(&profile->stacks);
 }
@@ -13,6 +13,10 @@ void profile_free(struct profile *profile)
 	array_free(&profile->binary_windows);
 	tallies_free(&profile->tallies);
 	counts_free(&profile->counts);
+	tallies_free(&profile->emulated_tallies);
+	counts_free(&profile->emulated);
+	breakdown_free(&profile->breakdown);
+	trace_stacks_free(&profile->trace_stacks);
 	stacks_free(&profile->stacks);
 	*profile = (struct profile){ 0 };
 }
@@ -34,6 +38,19 @@ bool profile_add_window(struct profile *profile, uint32_t image)
 	windows->count += windows->latest != profile->windows;
 	windows->latest = profile->windows;
 	return true;
+}
+
+enum measure profile_measure(const struct profile *profile)
+{
+	uint32_t flags = profile->evidence.flags;
+
+	if (!profile->counts.ranges.count && !profile->counts.branches.count)
+		return MEASURE_SAMPLES;
+	return profile->basis == BASIS_WEIGHTED ? MEASURE_WEIGHTED
+	       : profile->counted_event		? MEASURE_RAW
+	       : flags & EVIDENCE_PARTIAL	? MEASURE_PARTIAL
+	       : flags & EVIDENCE_RAW		? MEASURE_RAW
+						: MEASURE_EXACT;
 }
 
 bool profile_claim_counts(struct profile *profile, enum count_basis basis,

@@ -15,5 +15,19 @@ struct settings {
 	struct itrace itrace;
 	struct filter filter;
 	enum decoder_choice decoder;
+	uint64_t max_stacks; /* 0 is the default, and UINT64_MAX is no limit */
 	bool raw_counts, stitch;
 };
+
+enum {
+	/* pprof takes about 2 KiB for each row. */
+	DEFAULT_MAX_STACKS = 100000
+};
+
+/* 0 if there is none. */
+static inline size_t settings_stack_budget(const struct settings *settings)
+{
+	return settings->max_stacks == UINT64_MAX ? 0
+	       : settings->max_stacks		  ? (size_t)settings->max_stacks
+						  : DEFAULT_MAX_STACKS;
+}

@@ -10,6 +10,8 @@ static const struct {
 	[SHORT_NOT] = { offsetof(struct stats, stacks_whole), NOTE_HINT, NULL },
 	[SHORT_START] = { offsetof(struct stats, stacks_begun_earlier), NOTE_HINT,
 			  "the calls were made before the thread's trace began" },
+	[SHORT_WINDOW] = { offsetof(struct stats, stacks_between_windows), NOTE_HINT,
+			   "only windows of the run are traced" },
 	[SHORT_GAP] = { offsetof(struct stats, stacks_after_gap), NOTE_HINT,
 			"trace was lost or could not be decoded after the calls were made" },
 	[SHORT_MIGRATION] = { offsetof(struct stats, stacks_after_migration), NOTE_HINT,
@@ -41,11 +43,12 @@ static bool is_used(const struct summary *summary, const struct image *image)
 	return image && summary_image_use(summary, image_id(image)).samples;
 }
 
-void summary_add_caveats(const struct summary *summary, const char *input, const struct join *join,
-			 const struct tasks *tasks, struct stats *stats, struct notes *notes)
+void summary_add_caveats(const struct summary *summary, const char *input,
+			 const uint64_t *by_shortfall, const struct tasks *tasks,
+			 struct stats *stats, struct notes *notes)
 {
 	for (size_t i = 0; i < SHORTFALL_COUNT; i++)
-		*counter_of(stats, i) += join->instructions[i];
+		*counter_of(stats, i) += by_shortfall[i];
 	if (!tasks)
 		return;
 	array_each(files, &tasks_mapped_files(tasks)->list) {
@@ -78,12 +81,18 @@ static void explain_stacks(struct summary *summary)
 		all += *counter_of(&summary->totals, i);
 	for (size_t i = 0; i < SHORTFALL_COUNT; i++) {
 		uint64_t part = *counter_of(&summary->totals, i);
+		/* Those that no callchain completes get a note from the viewer. */
+		bool callchains_cure = i == SHORT_START || i == SHORT_WINDOW || i == SHORT_GAP;
 
-		if (part && shortfalls[i].cause)
+		if (part && shortfalls[i].cause &&
+		    !(callchains_cure && summary->totals.samples_with_callchain))
 			notes_add(&summary->notes, shortfalls[i].level, "short-stacks",
 				  "the stacks of %" PRIu64 " of %" PRIu64
-				  " instructions lack their outer callers: %s",
-				  part, all, shortfalls[i].cause);
+				  " instructions lack their outer callers: %s%s",
+				  part, all, shortfalls[i].cause,
+				  callchains_cure ? "; callchains complete them: also record -e "
+						    "cycles/call-graph=fp/u"
+						  : "");
 	}
 }
 

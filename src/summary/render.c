@@ -30,11 +30,22 @@ static bool is_used(const struct summary *summary, uint32_t image)
 			  &(struct loss_total){ .cause = LOSS_DISAGREEMENT, .image = image });
 }
 
+static bool holds_whole_run(const struct evidence *evidence)
+{
+	return evidence->traced &&
+	       !(evidence->flags & (EVIDENCE_PARTIAL | EVIDENCE_RAW | EVIDENCE_SHARE_ESTIMATED));
+}
+
 void stats_add_json(struct json *json, const struct stats *stats)
 {
 #define ADD(name) json_unsigned(json, #name, stats->name);
 	FOR_EACH_STAT(ADD)
 #undef ADD
+	json_bool(json, "whole_run", holds_whole_run(&stats->evidence));
+	if (evidence_share(&stats->evidence) > 0)
+		json_unsigned(json, "instructions_of_run", stats->evidence.whole);
+	else
+		json_null(json, "instructions_of_run");
 }
 
 static void add_binary_json(struct json *json, const struct summary *summary, struct image *image,
@@ -136,23 +147,56 @@ static void add_json(struct json *json, const struct summary *summary, enum auxp
 	json_close(json, "]}\n");
 }
 
+void evidence_add_text(struct text *text, const struct evidence *evidence)
+{
+	char percent[EVIDENCE_PERCENT_SIZE];
+	double share = evidence_share(evidence);
+
+	if (holds_whole_run(evidence))
+		text_add(text, "all of the run");
+	else if (share > 0)
+		text_printf(text, "about %s of the run", spell_share(share, percent));
+	else
+		text_add(text, "an unknown part of the run");
+}
+
 void stats_add_text(struct text *text, const struct stats *stats)
 {
-	text_printf(text, "%" PRIu64 " samples", stats->samples);
+	bool is_partial = stats->evidence.traced && stats->evidence.flags & EVIDENCE_PARTIAL;
+	size_t start;
+
+	if (is_partial) {
+		text_add(text, "trace of ");
+		evidence_add_text(text, &stats->evidence);
+		text_add(text, "; ");
+	}
+	start = text->count;
+	if (stats->samples)
+		text_printf(text, "%" PRIu64 " samples", stats->samples);
+	else if (!stats->evidence.traced && !stats->samples_filtered)
+		text_add(text, "no samples");
 	if (stats->samples_filtered)
-		text_printf(text, " (%" PRIu64 " more filtered out)", stats->samples_filtered);
+		text_printf(text,
+			    stats->samples ? " (%" PRIu64 " more filtered out)"
+					   : "%" PRIu64 " samples filtered out",
+			    stats->samples_filtered);
 	if (stats->samples_made)
-		text_printf(text, ", and %" PRIu64 " made from trace", stats->samples_made);
+		text_printf(text,
+			    text->count > start ? ", and %" PRIu64 " made from trace"
+						: "%" PRIu64 " samples made from trace",
+			    stats->samples_made);
+	if (stats->windows && text->count > start)
+		text_add(text, "; ");
 	if (stats->windows && !stats->instructions && stats->windows_decoded &&
 	    stats->bytes_missing_code + stats->bytes_unmapped + stats->bytes_ambiguous)
 		text_printf(text,
-			    "; %" PRIu64
+			    "%" PRIu64
 			    " windows, of which none could be followed without the code that ran",
 			    stats->windows);
 	else if (stats->windows)
 		text_printf(text,
-			    "; %" PRIu64 " windows: %" PRIu64 " decoded, %" PRIu64
-			    " blank, %" PRIu64 " with no sync point, %" PRIu64 " damaged; %" PRIu64
+			    "%" PRIu64 " windows: %" PRIu64 " decoded, %" PRIu64 " blank, %" PRIu64
+			    " with no sync point, %" PRIu64 " damaged; %" PRIu64
 			    " by the native decoder, %" PRIu64 " by OpenCSD",
 			    stats->windows, stats->windows_decoded, stats->windows_blank,
 			    stats->windows_unsynced, stats->windows_damaged, stats->windows_native,
@@ -164,6 +208,10 @@ void stats_add_text(struct text *text, const struct stats *stats)
 			    stats->instructions, stats->branches);
 	if (stats->recorded_branches)
 		text_printf(text, "; %" PRIu64 " recorded branches", stats->recorded_branches);
+	if (stats->evidence.traced && !is_partial) {
+		text_add(text, text->count > start ? "; trace of " : "trace of ");
+		evidence_add_text(text, &stats->evidence);
+	}
 	text_add(text, "\n");
 }
 

@@ -19,3 +19,6 @@ void stats_add_text(struct text *text, const struct stats *stats);
 /* Lists the binaries that ran, or `all` that were mapped: as JSON, unless that is NULL. */
 void summary_list_binaries(struct text *text, struct json *json, const struct summary *summary,
 			   struct images *images, bool all);
+
+/* How much of the run was traced, such as "about 6.3% of the run". */
+void evidence_add_text(struct text *text, const struct evidence *evidence);

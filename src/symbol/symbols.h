@@ -28,5 +28,13 @@ void images_warn_of_debug_faults(struct images *images, struct notes *notes);
  */
 place_t place_of_call(struct images *images, place_t return_place, place_t callee);
 bool place_in_kernel(struct images *images, place_t place);
+
+static inline const struct function *function_at_place(struct images *images, place_t place)
+{
+	struct image *image = images_at(images, place_image(place));
+
+	return image ? image_function(image, place_offset(place)) : NULL;
+}
+
 /* What to call code that has no function: "[libc.so.6]", or "[unknown]" if `image` is NULL. */
 const char *image_placeholder(struct image *image, char buffer[static 256]);

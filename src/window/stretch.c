@@ -189,8 +189,9 @@ static void skip_missing(struct stretches *stretches, struct stretch *stretch, u
 	if (until <= stretch->start)
 		return;
 	/* A snapshot is expected to have lost what was overwritten. */
-	if (!(stretch->flags & AUX_OVERWRITE))
-		stretches->totals.missing_bytes += until - stretch->start;
+	*(stretch->flags & AUX_OVERWRITE ? &stretches->totals.overwritten_bytes
+					 : &stretches->totals.missing_bytes) +=
+		until - stretch->start;
 	stretch->start = until;
 	stretch->after_loss = true;
 }

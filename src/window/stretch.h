@@ -38,9 +38,10 @@ struct stretch {
 };
 
 struct aux_totals {
-	uint64_t bytes;		/* in AUXTRACE records */
-	uint64_t used_bytes;	/* of those, in a stretch */
-	uint64_t missing_bytes; /* announced by an AUX record, but not in the file */
+	uint64_t bytes;		    /* in AUXTRACE records */
+	uint64_t used_bytes;	    /* of those, in a stretch */
+	uint64_t missing_bytes;	    /* announced by an AUX record, but not in the file */
+	uint64_t overwritten_bytes; /* the same, in a snapshot */
 	uint64_t extents, stretches, truncated;
 };
 

@@ -73,6 +73,11 @@ static inline bool unit_has_return_stack(const struct trace_unit *unit)
 				  : unit->protocol == PROTOCOL_PTM && unit->config >> 29 & 1;
 }
 
+static inline bool unit_has_cycle_counts(const struct trace_unit *unit)
+{
+	return unit->config >> (unit_is_etm4(unit) ? 4 : 12) & 1;
+}
+
 static inline bool unit_has_timestamps(const struct trace_unit *unit)
 {
 	return unit_is_etm4(unit) && unit->config >> 11 & 1;

@@ -1,8 +1,11 @@
 """Seeded properties: random programs and encodings, cut windows, and splitting and merging."""
 
+import gzip
 import itertools
 import random
+import re
 import struct
+import subprocess
 from collections import Counter
 
 import pytest
@@ -11,7 +14,7 @@ from support import layout
 from support import random_program
 import recorder
 from recorder.records import Type
-from support import convert, jsonl, per_instruction, raw_counts
+from support import PROJECT, convert, jsonl, per_instruction, raw_counts
 from support.truth_checks import assert_exact, assert_samples
 
 DECODERS = ["auto", "opencsd"]
@@ -137,7 +140,7 @@ def trace_with_late_addresses(seed, program, branches, padding):
 def test_splitting_at_sync_points_changes_nothing(seed, decoder, data):
     program = random_program.build(seed)
     truth = recorder.record(program, data, period=8009, window=32768)
-    branches = truth.samples[0].branches[::-1]
+    branches = [(0, program.elf.entry), *truth.samples[0].branches[::-1]]
     lines = Counter((a[1], b[0]) for a, b in itertools.pairwise(branches))
     stacks = []
     for padding in (b"", b"\x70" * WINDOW_SIZE):
@@ -148,7 +151,7 @@ def test_splitting_at_sync_points_changes_nothing(seed, decoder, data):
         result = convert(data, "-f", "folded", "--symfs", program.root, *arguments)
         assert result.stats["windows"] > 15 if padding else result.stats["windows"] == 1
         stacks.append(result.stdout)
-    assert stacks[0] == stacks[1]
+    assert stacks[0] == stacks[1] and "not traced" not in stacks[0]
 
 
 @pytest.mark.parametrize("seed", range(1, 4))
@@ -165,4 +168,12 @@ def test_dealing_samples_into_files_and_merging_them_changes_nothing(seed, data,
         convert("-", "-o", part, "--symfs", program.root, stdin=bytes(hand))
     for name in ("bolt", "autofdo", "counts"):
         arguments = ["-f", name, "--binary", program.file]
-        assert convert(*parts, *arguments).data == convert(data, *arguments).data
+        merged, whole = convert(*parts, *arguments).data, convert(data, *arguments).data
+        assert counted(merged) == counted(whole) if name == "counts" else merged == whole
+
+
+def counted(file):
+    """A counts file as text, without its list of recordings."""
+    command = ["protoc-c", "--decode=auxprof.file.Counts", "counts.proto"]
+    text = subprocess.check_output(command, input=gzip.decompress(file), cwd=PROJECT / "proto")
+    return re.sub(rb"recordings( \{.*?\}|: \d+)", b"", text, flags=re.S)

@@ -157,7 +157,7 @@ def test_binaries_need_no_descriptor_each(tmp_path: Path, app: Program) -> None:
     recording = probe.write(tmp_path / "perf.data", maps, [main + (n << 24) for n in range(count)])
     result = convert("-f", "folded", "-o", "-", recording, limits={resource.RLIMIT_NOFILE: 64})
     stacks = folded.parse(result.data)
-    assert stacks == {("probe", "main"): count * (count + 1) // 2}
+    assert stacks == {("probe", folded.CUT, "main"): count * (count + 1) // 2}
 
 
 @pytest.mark.skipif(SANITIZED, reason="sanitizers need more address space")

@@ -139,7 +139,8 @@ def test_a_tarball_with_more_binaries_than_descriptors(data, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     options = {"limits": {resource.RLIMIT_NOFILE: 32}, "env": {"TMPDIR": str(scratch)}}
     result = convert(data, "-ffolded", "--strict", "--buildid-dir", tarball, **options)
-    assert result.stdout == "[unknown];main 100\n" and not list(scratch.iterdir())
+    assert result.stdout == "[unknown];[callers not traced];main 100\n"
+    assert not list(scratch.iterdir())
     assert all("cache.tar!/" in binary["path"] for binary in result.stats["binaries"])
 
 

@@ -31,9 +31,10 @@ chunks { stacks { event: [0, 0] kept: [0, 1] added: [1, 1] leaf: [0x10000000100,
   instructions: [3, 1] value: [2, 7] samples: [0, 0] return_place: [0x10000000200, 0] } }
 """
 RECORDINGS = "chunks { recordings { beginning: [1, 1] content: [2, 3] selection: [0, 4] } }"
+EVIDENCE = "evidence { flags: 114 }"  # all that version 2 tells
 LATEST = SMALLEST.replace("version: 2", "version: 3").replace(
-    "config: 1 }\n}", "config: 1 }\n  recordings: 2 parts: 1\n}\n" + RECORDINGS
-)
+    "config: 1 }\n}", f"config: 1 }}\n  recordings: 2 parts: 1 {EVIDENCE}\n}}\n{RECORDINGS}"
+).replace("samples: [0, 0]", "samples: [0, 0] cut: [0, 0]")
 DATA = PROJECT / "tests/data"
 
 
@@ -108,7 +109,7 @@ def test_an_invalid_list_of_recordings_hides_none(old, new, tmp_path):
     ("old", "new", "reason"),
     [
         ("basis: RAW", "", "basis"),
-        ("source: TRACE", "source: 3", "an event"),
+        ("source: TRACE", "source: 4", "an event"),
         ("0x10000000100, 16]", "0x10000000100, 0xfffffffffffffff0]", "not in order"),
         ("0x10000000100, 16]", "0x20000000100, 16]", "a range"),
         ("length: [8, 4]", "length: 8", "a chunk"),
@@ -182,7 +183,7 @@ def varint(value):
 def test_windows_are_counted_for_each_binary(data):
     truth = recorder.record(recorder.Command(recorder.build("calls", "tiny")), data, period=5003)
     head = head_of(*twins(data, 2), "--symfs", truth.root)
-    assert re.findall(r"windows: (\d+)", head) == [str(2 * len(truth.samples))]
+    assert re.findall(r"windows: (\d+)", head) == [str(2 * len(truth.samples))] * 2  # its, and all
 
 
 @pytest.mark.parametrize(

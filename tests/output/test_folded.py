@@ -45,5 +45,5 @@ def test_events_are_never_added_together(tmp_path: Path) -> None:
     first = probe.write(tmp_path / "a.data", maps, [0x1004], event_name="branch-misses")
     second = probe.write(tmp_path / "b.data", maps, [0x1004, 0x9000], event_name="cycles")
     result = convert("-f", "folded", "-o", "-", first, second)
-    assert result.data == b"probe;[libx.so] 1\nprobe;[unknown] 2\n"
+    assert result.data == f"probe;{folded.CUT};[libx.so] 1\nprobe;{folded.CUT};[unknown] 2\n".encode()
     assert "branch-misses" in result.stderr and "--event" in result.stderr

@@ -77,7 +77,8 @@ def test_folded(recording: Path) -> None:
     data = output(recording, "folded")
     assert_text(data)
     name = ESCAPED.replace(";", "\\x3b")
-    assert folded.parse(data) == {(f"C{name}", *[f"S{name}"] * 3): 5, (f"C{name}", f"[M{name}]"): 3}
+    root = f"C{name}", folded.CUT
+    assert folded.parse(data) == {(*root, *[f"S{name}"] * 3): 5, (*root, f"[M{name}]"): 3}
 
 
 def test_chrome(recording: Path) -> None:

@@ -82,7 +82,8 @@ def test_each_recorded_sample_is_one_sample(tmp_path: Path, flavor: str) -> None
     found: Counter[tuple[int, ...]] = Counter()
     for (samples, period), stack in pprof.raw(profile).samples:
         assert period == samples * 5003
-        found[tuple(location.address for location in stack)] += samples
+        is_cut = stack[-1].frames == [("[callers not traced]", "", 0)]
+        found[tuple(location.address for location in stack[: len(stack) - is_cut])] += samples
     stacks = ([s.ip, *(caller - 4 for caller in s.callers)] for s in truth.samples if s.ip)
     expected = Counter(tuple(truth.locate(a).address for a in stack) for stack in stacks)
     assert expected <= found and found.total() == len(truth.samples)

@@ -91,7 +91,7 @@ def test_pprof_reads_instructions_and_cycles(data: Path, options: dict[str, Any]
     lines = pprof.listing(profile, "loops_divide", PROGRAMS)
     assert lines[source.index("\t\tx += x / left;") + 1] > lines.total() / 4
     assert stacks_of("--basis=trace", "--symfs", truth.root, data).total() == pytest.approx(
-        (cycles if options.get("event") else instructions).total(), rel=1e-4
+        (instructions if options.get("period") == 50_021 else cycles).total(), rel=1e-4
     )
 
 

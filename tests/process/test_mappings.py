@@ -31,7 +31,8 @@ def write(path, records, **options):
 def binaries(data, *options):
     """Samples by process name and binary."""
     stacks = folded.parse(convert(data, "-f", "folded", *options, limits=LINEAR).data)
-    return Counter({(comm, name.strip("[]")): n for (comm, name), n in stacks.items()})
+    assert all(stack[1] == folded.CUT for stack in stacks)
+    return Counter({(comm, name.strip("[]")): n for (comm, _, name), n in stacks.items()})
 
 
 @pytest.mark.parametrize("seed", range(4))

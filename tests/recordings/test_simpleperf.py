@@ -115,7 +115,7 @@ def test_mappings_in_a_feature_and_event_ids_in_a_record(data):
     records = [record(32774, words(1, 1, 9)), late.sample(recorder.Origin(7, 7, 5), 0x1010)]
     first = events[0].comm(WHO, "app") + events[0].mmap2(WHO, 0x1000, 0x1000, 0, "/app")
     write(data, records, {134: first}, events)
-    assert convert(data, "-ffolded", "--event=b").stdout == "app;[app] 1\n"
+    assert convert(data, "-ffolded", "--event=b").stdout == "app;[callers not traced];[app] 1\n"
 
 
 def with_packed_trace(plain, packed, damage=lambda frame: frame):

@@ -86,7 +86,7 @@ def test_a_wide_screen_has_whole_names(arguments: list[str]) -> None:
         (["report", "--comm=absent"], 1, "the filters matched nothing"),
         (["convert", "--top=3"], 2, "goes with report and diff"),
         (["diff"], 2, "diff takes two inputs"),
-        (["diff", "--by=loop", "/dev/null"], 2, "by function or by line"),
+        (["diff", "--by=loop", "/dev/null"], 2, "by function, by line or by thread"),
         (["diff", "/nonexistent/old.data"], 1, "/nonexistent/old.data"),
     ],
 )

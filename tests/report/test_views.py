@@ -184,9 +184,12 @@ def test_cycles_per_instruction(data: Path, options: dict[str, Any]) -> None:
         assert speeds["loops_store"] == pytest.approx(1, rel=0.08)
     result = report("--by=binary", "--symfs", loops.truth.root, data)
     total = loops.truth.total
-    assert result["unit"] == "instructions"
-    assert result["total"] == pytest.approx(total.instructions, rel=0.05)
-    assert sum(row.get("cycles", 0) for row in result["rows"]) == pytest.approx(total.cycles, 0.05)
+    unit = "instructions" if options.get("period") == 20_011 else "cycles"  # a chosen event leads
+    assert result["unit"] == unit
+    assert result["total"] == pytest.approx(getattr(total, unit), rel=0.05)
+    for key in "instructions", "cycles":
+        found = sum(row[key] for row in result["rows"])
+        assert found == pytest.approx(getattr(total, key), rel=0.05)
     assert " CPI " in run("report", "--symfs", loops.truth.root, data).stdout
 
 

@@ -81,7 +81,7 @@ def test_a_handlers_return_is_no_longjmp(data):
     int main(void) { signal(SIGUSR2, handler); outer(); return v < 0; }"""
     result = convert(data, "--symfs", record_source(data, source).root, "-f", "folded")
     assert stacks_of(result, "after") == {("main", "outer", "inner", "after")}
-    assert stacks_of(result, "handler") == {("handler",)}
+    assert stacks_of(result, "handler") == {(folded.CUT, "handler")}
     assert "a signal handler starts a stack of its own" in result.stderr
 
 
@@ -128,7 +128,8 @@ def test_a_coroutine_may_come_from_another_thread(data):
     head = "#include <pthread.h>\nAPART void late(void) { v++; }\n"
     source = source.replace("&home); v++; }", "&home); late(); v++; }", 1)
     root = record_source(data, head + source).root
-    assert stacks_of(convert(data, "--symfs", root, "-f", "folded"), "late") == {("yield", "late")}
+    result = convert(data, "--symfs", root, "-f", "folded")
+    assert stacks_of(result, "late") == {(folded.CUT, "first", "yield", "late")}
 
 
 def test_the_limit_on_open_calls_is_counted_and_said(data):

@@ -13,7 +13,7 @@ TIMED = {**SYSTEM, "timestamps": True}
 
 
 def stacks(data, truth, *arguments):
-    return convert(data, "--symfs", truth.root, "-f", "folded", *arguments)
+    return convert(data, "--symfs", truth.root, "-f", "folded", "--event=instructions", *arguments)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+CUT = "[callers not traced]"
+
 
 def parse(data: bytes) -> Counter[tuple[str, ...]]:
     stacks: Counter[tuple[str, ...]] = Counter()

@@ -186,8 +186,25 @@ double *code_map_sum(const struct code_map *map, const struct coverage *coverage
 	return sums;
 }
 
+uint32_t code_map_row(const struct code_map *map, place_t place)
+{
+	size_t at = array_search(part, &map->parts, part->end <= place);
+
+	return at < map->parts.count && map->parts.items[at].start <= place
+		       ? map->parts.items[at].row
+		       : UINT32_MAX;
+}
+
 void code_map_free(struct code_map *map)
 {
 	array_free(&map->parts);
 	array_free(&map->rows);
+}
+
+int place_compare(struct images *images, place_t a, place_t b)
+{
+	if (place_image(a) && place_image(b) && place_image(a) != place_image(b))
+		return image_compare(images_at(images, place_image(a)),
+				     images_at(images, place_image(b)));
+	return ORDER(a, b);
 }

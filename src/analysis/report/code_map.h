@@ -35,7 +35,11 @@ bool code_map_build(struct code_map *map, const struct coverage *coverage, struc
 		    struct code_division division);
 /* The instructions in each row, which the caller frees; NULL when memory runs out. */
 double *code_map_sum(const struct code_map *map, const struct coverage *coverage);
+/* The row that holds a place, or UINT32_MAX. */
+uint32_t code_map_row(const struct code_map *map, place_t place);
 void code_map_free(struct code_map *map);
 
+/* An order that does not depend on the order of inputs. */
+int place_compare(struct images *images, place_t a, place_t b);
 /* Whether --binary leaves the place in. */
 bool place_is_selected(struct images *images, place_t place);

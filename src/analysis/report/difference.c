@@ -1,308 +1,391 @@
-#include "analysis/report/difference.h"
-
-#include "base/text.h"
+#include "analysis/report/noise.h"
 #include "symbol/clones.h"
+#include "symbol/stored.h"
 
 #include <math.h>
 
-/* By Student's t with 15 to 30 degrees of freedom, chance exceeds this in under 1% of rows. */
-static const double deviations = 3;
-/* Weights are not perfect, and that error does not show among the groups. */
-static const double least_relative_deviation = 0.002;
+#define LEFT_OUT UINT32_MAX
 
 struct change_key {
-	const char *binary, *function;
+	const char *binary, *name;
 	int64_t line; /* from the function's first, which survives edits above it */
 };
 
-/* Of one row on one side. */
-struct spread {
-	double in_group; /* the one at hand */
-	double sum, squares,
-		products; /* over the groups: of x, x², and x times the group's total */
-	uint32_t groups;  /* that have it */
-};
-
-struct side_totals {
-	double grouped, squares; /* the sum of the groups' totals, and of their squares */
-	double sample;		 /* what one sample stands for, in the part that was not seen */
+struct compared_side {
+	const struct measurement *measurement;
+	struct code_map map;
+	uint32_t *changes; /* by row of the map, or by part of a thread; or LEFT_OUT */
+	size_t count;
+	struct names binaries, lacking; /* by file name; the second are those that have no code */
+	struct names lacking_keys;
 };
 
 struct comparison {
 	struct difference *difference;
-	const struct measurement *sides;
-	struct coverage coverages[SIDES];
-	struct code_map maps[SIDES];
-	uint32_t *changes[SIDES]; /* by row of the map */
-	struct spread *spreads[SIDES];
-	struct side_totals totals[SIDES];
-	struct names binaries[SIDES];
+	struct images *images;
+	enum view_by by;
+	struct compared_side sides[SIDES];
 	struct table keys;
+	bool failed; /* memory ran out */
 };
 
-static struct image *image_of(const struct comparison *comparison, const struct code_row *row)
+static const char *keep(struct comparison *comparison, struct names *names, const char *name)
 {
-	return images_at(comparison->sides->profile->images, place_image(row->place));
+	const char *kept = names_intern(names, name);
+
+	comparison->failed |= !kept;
+	return kept ? kept : "";
 }
 
-static bool list_binaries(struct comparison *comparison, enum side side)
+static bool has_name(const struct names *names, const char *name)
 {
-	array_each(row, &comparison->maps[side].rows) {
-		struct image *image = image_of(comparison, row);
+	for (size_t i = 0; i < names_count(names); i++)
+		if (strcmp(names_at(names, i), name) == 0)
+			return true;
+	return false;
+}
 
-		if (image && !names_intern(&comparison->binaries[side], image_short_name(image)))
-			return false;
-	}
-	return true;
+static void list_binary(struct comparison *comparison, struct compared_side *side,
+			struct image *image)
+{
+	struct image_status status = image_status(image);
+
+	keep(comparison, &side->binaries, image_short_name(image));
+	if (status.state != IMAGE_FOUND && image_selected(image) &&
+	    (side->measurement->executions.all || !(status.named || stored_symbols_exist(image))))
+		keep(comparison, &side->lacking, image_short_name(image));
+}
+
+static void list_binaries(struct comparison *comparison, struct compared_side *side)
+{
+	const struct profile *profile = side->measurement->profile;
+	uint32_t latest = 0;
+
+	array_each(row, &side->map.rows)
+		if (place_image(row->place) && place_image(row->place) != latest)
+			list_binary(
+				comparison, side,
+				images_at(comparison->images, latest = place_image(row->place)));
+	for (uint32_t id = 1; id < profile->binary_windows.count; id++)
+		if (profile->binary_windows.items[id].undecoded &&
+		    image_status(images_at(comparison->images, id)).state != IMAGE_FOUND)
+			list_binary(comparison, side, images_at(comparison->images, id));
 }
 
 /* Binaries whose names the other side lacks are taken as one, such as app-old and app-new. */
-static const char *binary_key(const struct comparison *comparison, enum side side,
-			      struct image *image)
+static const char *binary_key(struct comparison *comparison, enum side side, const char *name)
 {
-	const struct names *others = &comparison->binaries[!side];
-
-	for (size_t i = 0; image && i < names_count(others); i++)
-		if (strcmp(names_at(others, i), image_short_name(image)) == 0)
-			return names_at(others, i);
-	return "";
+	return keep(comparison, &comparison->difference->names,
+		    has_name(&comparison->sides[!side].binaries, name) ? name : "");
 }
 
-static const char *function_key(struct comparison *comparison, const struct code_row *row)
+static void find_lacking(struct comparison *comparison)
 {
-	struct image *image = image_of(comparison, row);
+	struct text *left_out = &comparison->difference->left_out;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		struct compared_side *own = &comparison->sides[side];
+
+		for (size_t i = 0; i < names_count(&own->lacking); i++) {
+			const char *name = names_at(&own->lacking, i);
+
+			if (has_name(&comparison->sides[!side].lacking, name))
+				continue;
+			keep(comparison, &own->lacking_keys, binary_key(comparison, side, name));
+			text_printf(left_out, "%sthe %s %s", left_out->count ? ", " : "",
+				    side == SIDE_OLD ? "old" : "new", name);
+		}
+	}
+	comparison->failed |= left_out->failed;
+}
+
+static const char *function_key(struct comparison *comparison, const struct code_row *row,
+				struct image *image)
+{
 	char buffer[256], *bare;
 	const char *name = row->frame	   ? row->frame->name
 			   : row->function ? function_name(image, row->function)
 					   : image_placeholder(image, buffer);
 
 	bare = strndup(name, clone_base_length(row->function, name, CLONE_ANY));
-	name = bare ? names_intern(&comparison->difference->names, bare) : NULL;
+	comparison->failed |= !bare;
+	name = keep(comparison, &comparison->difference->names, bare ? bare : "");
 	free(bare);
 	return name;
 }
 
-static bool match_rows(struct comparison *comparison, enum side side)
+static uint32_t change_of(struct comparison *comparison, const struct change_key *key)
 {
 	struct difference *difference = comparison->difference;
-	const struct code_map *map = &comparison->maps[side];
-	double *sums = code_map_sum(map, &comparison->coverages[side]);
-	uint32_t *changes = comparison->changes[side] =
-		calloc(map->rows.count + 1, sizeof(*changes));
-	struct image *image = NULL;
+	const void *entry = table_intern(&comparison->keys, key);
+	uint32_t index = entry ? table_index(&comparison->keys, entry) : LEFT_OUT;
+
+	comparison->failed |=
+		!entry || (index == difference->list.count &&
+			   !array_push(&difference->list,
+				       (struct changed_row){ key->name, .number = index }));
+	return comparison->failed ? LEFT_OUT : index;
+}
+
+static void match_code(struct comparison *comparison, enum side side)
+{
+	struct compared_side *own = &comparison->sides[side];
 	struct change_key key = { 0 };
-	size_t i = 0;
+	struct image *image = NULL;
+	bool lacking = false;
 
-	for (; sums && changes && i < map->rows.count; i++) {
-		const struct code_row *row = &map->rows.items[i];
-		struct changed_row *change;
-		const void *entry;
+	for (size_t i = 0; i < own->count; i++) {
+		const struct code_row *row = &own->map.rows.items[i];
 
-		if (!i || image != image_of(comparison, row)) {
-			image = image_of(comparison, row);
-			key.binary = names_intern(&difference->names,
-						  binary_key(comparison, side, image));
+		if (!i || place_image(row->place) != place_image(row[-1].place)) {
+			image = images_at(comparison->images, place_image(row->place));
+			key.binary =
+				binary_key(comparison, side, image ? image_short_name(image) : "");
+			lacking = image &&
+				  (has_name(&own->lacking_keys, key.binary) ||
+				   has_name(&comparison->sides[!side].lacking_keys, key.binary));
 		}
-		key.function = function_key(comparison, row);
+		key.name = function_key(comparison, row, image);
 		key.line = row->frame ? (int64_t)row->frame->line - row->frame->function_line
 				      : INT64_MIN;
-		if (!key.binary || !key.function ||
-		    !(entry = table_intern(&comparison->keys, &key)))
-			break;
-		changes[i] = table_index(&comparison->keys, entry);
-		if (changes[i] == difference->list.count &&
-		    !array_push(&difference->list,
-				(struct changed_row){ key.function, .number = changes[i] }))
-			break;
-		change = &difference->list.items[changes[i]];
-		change->image = image;
-		change->frame = row->frame;
-		change->counts[side] += sums[i];
-		difference->totals[side] += sums[i];
+		own->changes[i] = lacking ? LEFT_OUT : change_of(comparison, &key);
+		if (own->changes[i] == LEFT_OUT)
+			continue;
+		comparison->difference->list.items[own->changes[i]].image = image;
+		comparison->difference->list.items[own->changes[i]].frame = row->frame;
 	}
-	free(sums);
-	return changes && i == map->rows.count;
 }
 
-static bool add_group(struct comparison *comparison, enum side side, const struct counts *counts)
+static void match_threads(struct comparison *comparison, struct compared_side *side)
 {
-	const struct code_map *map = &comparison->maps[side];
-	struct spread *spreads = comparison->spreads[side];
+	for (size_t i = 0; i < side->count; i++) {
+		const struct thread_part *part =
+			table_at(&side->measurement->profile->breakdown.threads, i);
+
+		side->changes[i] = change_of(
+			comparison,
+			&(struct change_key){
+				.name = keep(comparison, &comparison->difference->names,
+					     part->thread.comm ? part->thread.comm : "") });
+	}
+}
+
+/* By row of the side: of one group, or with NO_GROUP of all. The caller frees them. */
+static double *sums_of(const struct comparison *comparison, const struct compared_side *side,
+		       const struct measured *measured, unsigned group)
+{
 	struct coverage coverage = { 0 };
-	double *sums = coverage_build(&coverage, counts, comparison->coverages[side].of_samples,
-				      comparison->sides->profile->images)
-			       ? code_map_sum(map, &coverage)
-			       : NULL;
-	double total = 0;
+	double *sums;
 
+	if (comparison->by == VIEW_THREAD) {
+		sums = calloc(side->count + 1, sizeof(*sums));
+		for (size_t i = 0; sums && i < side->count; i++) {
+			const struct thread_part *part =
+				table_at(&side->measurement->profile->breakdown.threads, i);
+
+			if (part->source == measured->source &&
+			    (group == NO_GROUP || part->group == group))
+				sums[i] = part->value;
+		}
+		return sums;
+	}
+	if (group == NO_GROUP)
+		return measured_by_row(measured, &side->map);
+	sums = coverage_build(&coverage, &measured->groups[group], measured->coverage.of_samples,
+			      comparison->images)
+		       ? code_map_sum(&side->map, &coverage)
+		       : NULL;
 	array_free(&coverage.spans);
-	if (!sums)
-		return false;
-	for (size_t i = 0; i < map->rows.count; i++) {
-		spreads[comparison->changes[side][i]].in_group += sums[i];
-		total += sums[i];
-	}
-	for (struct spread *row = spreads; row < spreads + comparison->difference->list.count;
-	     row++) {
-		row->sum += row->in_group;
-		row->squares += row->in_group * row->in_group;
-		row->products += row->in_group * total;
-		row->groups += row->in_group > 0;
-		row->in_group = 0;
-	}
-	comparison->totals[side].grouped += total;
-	comparison->totals[side].squares += total * total;
-	free(sums);
-	return true;
+	return sums;
 }
 
-static bool measure_spread(struct comparison *comparison, enum side side)
+static void add_counts(struct comparison *comparison, enum side side, enum compared compared)
 {
-	const struct measurement *measurement = &comparison->sides[side];
 	struct difference *difference = comparison->difference;
-	uint64_t samples = measurement->grouped;
-	uint32_t image = UINT32_MAX;
+	struct compared_totals *totals = &difference->totals[compared];
+	const struct compared_side *own = &comparison->sides[side];
+	double *sums = sums_of(comparison, own, totals->sides[side], NO_GROUP), left_out = 0;
 
-	comparison->spreads[side] = calloc(difference->list.count + 1, sizeof(struct spread));
-	if (!comparison->spreads[side])
-		return false;
-	for (size_t i = 0; i < measurement->group_count; i++)
-		if (!add_group(comparison, side, &measurement->counts[i]))
-			return false;
-	if (comparison->totals[side].grouped <= 0) {
-		difference->bounded |= measurement->measure != MEASURE_EXACT;
-		samples = 0;
-		array_each(row, &comparison->maps[side].rows)
-			if (place_image(row->place) != image)
-				samples = MAX(samples,
-					      measurement_windows(measurement,
-								  image = place_image(row->place)));
+	comparison->failed |= !sums;
+	for (size_t i = 0; sums && i < own->count; i++) {
+		if (own->changes[i] == LEFT_OUT) {
+			left_out += sums[i];
+			continue;
+		}
+		difference->list.items[own->changes[i]].changes[compared].counts[side] += sums[i];
+		totals->counts[side] += sums[i];
 	}
-	comparison->totals[side].sample =
-		(comparison->totals[side].grouped > 0 ? comparison->totals[side].grouped
-						      : difference->totals[side]) /
-		(double)MAX(samples, 1) * measurement_unseen(measurement);
-	return true;
+	difference->most_left_out |= difference->left_out.count && left_out >= totals->counts[side];
+	free(sums);
 }
 
-/*
- * A row's variance, as a multiple of what it would be if each sample held either nothing but that
- * row or none of it, which is the worst case. Negative if too few groups have the row to tell.
- */
-static double dispersion(const struct comparison *comparison, enum side side, size_t index)
+static void measure_noise(struct comparison *comparison, const struct compared_side *side,
+			  double total, struct side_noise *noise)
 {
-	const struct spread *spread = &comparison->spreads[side][index];
-	const struct side_totals *totals = &comparison->totals[side];
-	double groups = (double)comparison->sides[side].group_count, share, residuals;
+	const struct measured *measured = noise->measured;
+	uint64_t windows = measured->windows;
 
-	if (spread->groups < groups / 2 || totals->sample <= 0)
-		return -1;
-	/* The total is known from the periods, so only the row's share of each group varies. */
-	share = spread->sum / totals->grouped;
-	residuals =
-		spread->squares - 2 * share * spread->products + share * share * totals->squares;
-	return MAX(residuals, 0) * groups / (groups - 1) *
-	       measurement_unseen(&comparison->sides[side]) / (spread->sum * totals->sample);
+	for (unsigned group = 0; group < noise->group_count && measured->measure != MEASURE_EXACT;
+	     group++) {
+		double *sums = sums_of(comparison, side, measured, group);
+
+		comparison->failed |= !sums;
+		for (size_t i = 0; sums && i < side->count; i++)
+			if (side->changes[i] != LEFT_OUT)
+				noise->rows[side->changes[i]].in_group += sums[i];
+		noise_end_group(noise);
+		free(sums);
+	}
+	comparison->difference->bounded |=
+		noise->grouped <= 0 && measured->measure != MEASURE_EXACT;
+	/* Older counts files have only each binary's number of windows. */
+	for (size_t i = 0;
+	     !measured->windows && i < side->measurement->profile->binary_windows.count; i++)
+		windows = MAX(windows, measurement_windows(side->measurement, (uint32_t)i));
+	noise->window = total / (double)MAX(windows, 1) * measured->unseen;
 }
 
-static void judge(const struct comparison *comparison, struct changed_row *change, double scale)
+static void judge(struct comparison *comparison, enum compared compared)
 {
-	double counts[] = { change->counts[SIDE_OLD], change->counts[SIDE_NEW] * scale };
-	double dispersions[] = { dispersion(comparison, SIDE_OLD, change->number),
-				 dispersion(comparison, SIDE_NEW, change->number) };
-	double larger = MAX(counts[SIDE_OLD], counts[SIDE_NEW]), variance = 0;
+	struct difference *difference = comparison->difference;
+	const struct compared_totals *totals = &difference->totals[compared];
+	struct side_noise noises[SIDES];
 
 	for (enum side side = 0; side < SIDES; side++) {
-		double sample = comparison->totals[side].sample * (side == SIDE_NEW ? scale : 1);
-
-		if (comparison->sides[side].measure == MEASURE_EXACT)
+		noises[side] =
+			(struct side_noise){ totals->sides[side],
+					     calloc(difference->list.count + 1,
+						    sizeof(struct spread)),
+					     difference->list.count, .group_count = MAX_GROUPS };
+		comparison->failed |= !noises[side].rows;
+		if (comparison->failed)
 			continue;
-		/* A side that hardly saw the row may have missed as much as the other has. */
-		if (dispersions[side] >= 0)
-			variance += dispersions[side] * counts[side] * sample;
-		else
-			variance += (dispersions[!side] >= 0 ? dispersions[!side] : 1) * larger *
-				    sample;
-		variance += pow(least_relative_deviation * larger, 2);
+		add_counts(comparison, side, compared);
+		measure_noise(comparison, &comparison->sides[side], totals->counts[side],
+			      &noises[side]);
 	}
-	change->difference = counts[SIDE_NEW] - counts[SIDE_OLD];
-	change->noise = deviations * sqrt(variance);
+	for (size_t i = 0; !comparison->failed && i < difference->list.count; i++)
+		noise_judge(noises, totals, i, &difference->list.items[i].changes[compared]);
+	free(noises[SIDE_OLD].rows);
+	free(noises[SIDE_NEW].rows);
 }
 
-static bool counts_instructions(const struct measurement *side)
+static bool have_one_unit(const struct measured *old, const struct measured *new)
 {
-	return side->measure == MEASURE_EXACT ||
-	       (side->measure != MEASURE_RAW && side->event->unit == UNIT_INSTRUCTIONS);
+	return old->unit == new->unit &&
+	       (old->unit != UNIT_OTHER ||
+		(old->event->type == new->event->type && old->event->config == new->event->config));
 }
 
-static bool have_one_unit(const struct measurement *old, const struct measurement *new)
+/* What a whole run has been multiplied by, or 0 if that is not known. */
+static double scale_of(const struct measurement *side, const struct measured *measured)
 {
-	if (counts_instructions(old) || counts_instructions(new))
-		return counts_instructions(old) && counts_instructions(new);
-	/* Cycle counts turn a period of cycles into instructions. */
-	return old->measure == new->measure && old->measure != MEASURE_RAW &&
-	       old->event->type == new->event->type && old->event->config == new->event->config &&
-	       !old->counts[COUNTS_OF_CYCLES].ranges.count ==
-		       !new->counts[COUNTS_OF_CYCLES].ranges.count;
+	const struct evidence *evidence = &side->profile->evidence;
+
+	if (measured->measure != MEASURE_PARTIAL)
+		return measured->measure != MEASURE_RAW;
+	return evidence->flags & EVIDENCE_SHARE_ESTIMATED ? 0 : evidence_share(evidence);
+}
+
+static struct compared_totals pair(const struct measurement *sides, const struct measured *old,
+				   const struct measured *new)
+{
+	double old_scale = scale_of(&sides[SIDE_OLD], old),
+	       new_scale = scale_of(&sides[SIDE_NEW], new);
+
+	return (struct compared_totals){ { old, new },
+					 .by_share =
+						 !have_one_unit(old, new) || old_scale <= 0 ||
+						 fabs(new_scale - old_scale) > 0.001 * old_scale };
+}
+
+/* Time is compared only if both sides have it. */
+static void choose_compared(struct difference *difference, struct measurement *sides)
+{
+	struct measurement *old = &sides[SIDE_OLD], *new = &sides[SIDE_NEW];
+	bool both_ran = old->executions.all && new->executions.all;
+
+	if (both_ran && !have_one_unit(old->shown, new->shown)) {
+		measurement_show_executions(old);
+		measurement_show_executions(new);
+	}
+	difference->totals[COMPARED_SHOWN] = pair(sides, old->shown, new->shown);
+	if (both_ran && old->shown == &old->cost && new->shown == &new->cost)
+		difference->totals[COMPARED_BESIDE] =
+			pair(sides, &old->executions, &new->executions);
 }
 
 static int largest_first(const void *left, const void *right)
 {
 	const struct changed_row *a = left, *b = right;
-	int order = ORDER(change_is_real(b), change_is_real(a));
+	int order = 0;
 
-	order = order ? order : ORDER(fabs(b->difference), fabs(a->difference));
-	order = order ? order : ORDER(b->counts[SIDE_NEW], a->counts[SIDE_NEW]);
-	order = order ? order : strcmp(a->function, b->function);
+	for (size_t i = 0; i < COMPARED_COUNT; i++)
+		order = order ? order
+			      : ORDER(change_is_real(&b->changes[i]),
+				      change_is_real(&a->changes[i]));
+	order = order ? order : ORDER(fabs(b->changes->difference), fabs(a->changes->difference));
+	order = order ? order : ORDER(b->changes->counts[SIDE_NEW], a->changes->counts[SIDE_NEW]);
+	order = order ? order : strcmp(a->name, b->name);
 	return order ? order : ORDER(a->number, b->number);
 }
 
-static bool compare(struct comparison *comparison, enum view_by by)
+static void list_rows(struct comparison *comparison, struct compared_side *side)
 {
-	struct difference *difference = comparison->difference;
-	const struct measurement *sides = comparison->sides;
-	double scale = 1;
+	const struct measurement *measurement = side->measurement;
+	enum view_by by = comparison->by == VIEW_THREAD ? VIEW_BINARY : comparison->by;
 
-	for (enum side side = 0; side < SIDES; side++)
-		if (!coverage_build(&comparison->coverages[side], &sides[side].profile->counts,
-				    sides[side].measure == MEASURE_SAMPLES,
-				    sides->profile->images) ||
-		    !code_map_build(&comparison->maps[side], &comparison->coverages[side],
-				    sides->profile->images,
-				    (struct code_division){ by, true, sides->threads }) ||
-		    !list_binaries(comparison, side))
-			return false;
-	if (!match_rows(comparison, SIDE_OLD) || !match_rows(comparison, SIDE_NEW) ||
-	    !measure_spread(comparison, SIDE_OLD) || !measure_spread(comparison, SIDE_NEW))
-		return false;
-	difference->by_share = !have_one_unit(&sides[SIDE_OLD], &sides[SIDE_NEW]);
-	if (difference->by_share && difference->totals[SIDE_NEW] > 0)
-		scale = difference->totals[SIDE_OLD] / difference->totals[SIDE_NEW];
-	array_each(change, &difference->list)
-		judge(comparison, change, scale);
-	array_sort(&difference->list, largest_first);
-	return true;
+	comparison->failed |=
+		!code_map_build(&side->map, &measurement->code, comparison->images,
+				(struct code_division){ by, true, measurement->threads });
+	side->count = by == VIEW_BINARY ? measurement->profile->breakdown.threads.count
+					: side->map.rows.count;
+	side->changes = calloc(side->count + 1, sizeof(*side->changes));
+	comparison->failed |= !side->changes;
+	list_binaries(comparison, side);
 }
 
-bool difference_find(struct difference *difference, const struct measurement sides[static SIDES],
+bool difference_find(struct difference *difference, struct measurement sides[static SIDES],
 		     enum view_by by)
 {
-	struct comparison comparison = { difference, sides, .keys = SET_OF(struct change_key) };
-	bool found = compare(&comparison, by);
+	struct comparison comparison = { difference,
+					 sides->profile->images,
+					 by,
+					 { { .measurement = &sides[SIDE_OLD] },
+					   { .measurement = &sides[SIDE_NEW] } },
+					 .keys = SET_OF(struct change_key) };
 
-	for (enum side side = 0; side < SIDES; side++) {
-		array_free(&comparison.coverages[side].spans);
-		code_map_free(&comparison.maps[side]);
-		free(comparison.changes[side]);
-		free(comparison.spreads[side]);
-		names_free(&comparison.binaries[side]);
+	choose_compared(difference, sides);
+	list_rows(&comparison, &comparison.sides[SIDE_OLD]);
+	list_rows(&comparison, &comparison.sides[SIDE_NEW]);
+	find_lacking(&comparison);
+	/* A thread's count cannot be told apart by binary. */
+	difference->most_left_out = by == VIEW_THREAD && difference->left_out.count;
+	for (enum side side = 0; side < SIDES && !comparison.failed; side++) {
+		if (by == VIEW_THREAD)
+			match_threads(&comparison, &comparison.sides[side]);
+		else
+			match_code(&comparison, side);
+	}
+	for (enum compared i = 0; i < COMPARED_COUNT && !comparison.failed; i++)
+		if (difference->totals[i].sides[SIDE_OLD])
+			judge(&comparison, i);
+	array_sort(&difference->list, largest_first);
+	for (struct compared_side *side = comparison.sides; side < comparison.sides + SIDES;
+	     side++) {
+		code_map_free(&side->map);
+		free(side->changes);
+		names_free(&side->binaries);
+		names_free(&side->lacking);
+		names_free(&side->lacking_keys);
 	}
 	table_free(&comparison.keys);
-	return found;
+	return !comparison.failed;
 }
 
 void difference_free(struct difference *difference)
 {
 	array_free(&difference->list);
+	text_free(&difference->left_out);
 	names_free(&difference->names);
 }

@@ -1,7 +1,6 @@
-/* What changed between two profiles, by function or line, and whether chance could explain it. */
+/* What changed between two profiles, and whether chance could explain it. */
 #pragma once
 
-#include "analysis/report/code_map.h"
 #include "analysis/report/measurement.h"
 
 enum side {
@@ -10,31 +9,49 @@ enum side {
 	SIDES
 };
 
-struct changed_row {
-	const char *function; /* without the suffixes of clones */
-	struct image *image;  /* these two are the new profile's, if it has the row */
-	const struct source_frame *frame;
+enum compared {
+	COMPARED_SHOWN,
+	COMPARED_BESIDE, /* instructions, if time is shown */
+	COMPARED_COUNT
+};
+
+struct count_change {
 	double counts[SIDES];
 	double difference; /* in the old profile's unit */
 	double noise;	   /* the largest difference that chance explains */
-	size_t number;	   /* for a stable order */
+};
+
+struct changed_row {
+	const char *name;    /* of a thread, or of a function without the suffixes of clones */
+	struct image *image; /* these two are the new profile's, if it has the row */
+	const struct source_frame *frame;
+	struct count_change changes[COMPARED_COUNT];
+	size_t number; /* for a stable order */
+};
+
+struct compared_totals {
+	const struct measured *sides[SIDES]; /* NULL if nothing is compared */
+	double counts[SIDES];
+	bool by_share; /* they are not known to have one scale, so the new are scaled to the old
+			  total */
 };
 
 /* A zeroed one is empty. */
 struct difference {
 	ARRAY(struct changed_row) list; /* those beyond their noise first, and the largest first */
-	double totals[SIDES];
-	bool by_share; /* the counts have no common unit, so the new are scaled to the old total */
-	bool bounded;  /* a side has no groups of samples, so its noise is the most it could be */
+	struct compared_totals totals[COMPARED_COUNT];
+	bool bounded; /* a side has no groups of samples, so its noise is the most it could be */
+	struct text left_out; /* the binaries whose code only one side has */
+	bool most_left_out;
 	struct names names;
 };
 
 /* False when memory runs out. Free it even then. */
-bool difference_find(struct difference *difference, const struct measurement sides[static SIDES],
+bool difference_find(struct difference *difference, struct measurement sides[static SIDES],
 		     enum view_by by);
 void difference_free(struct difference *difference);
 
-static inline bool change_is_real(const struct changed_row *change)
+static inline bool change_is_real(const struct count_change *change)
 {
 	return MAX(change->difference, -change->difference) > change->noise;
 }

@@ -2,24 +2,9 @@
 
 #include "analysis/report/loops.h"
 
-bool hot_init(struct hot *hot, const struct measurement *measurement)
-{
-	struct images *images = measurement->profile->images;
-
-	*hot = (struct hot){ .measurement = measurement, .images = images };
-	return coverage_build(&hot->all, &measurement->profile->counts,
-			      measurement->measure == MEASURE_SAMPLES, images) &&
-	       coverage_build(&hot->cycles, &measurement->counts[COUNTS_OF_CYCLES], false,
-			      images) &&
-	       coverage_build(&hot->timed, &measurement->counts[COUNTS_OF_TIMED], false, images);
-}
-
-void hot_free(struct hot *hot)
-{
-	array_free(&hot->all.spans);
-	array_free(&hot->cycles.spans);
-	array_free(&hot->timed.spans);
-}
+enum {
+	LOCATED_BYTES = 256 /* of each of a loop's spans, in which a line is looked for */
+};
 
 /* Calls, and jumps from outside the function, which are tail calls. */
 static bool count_entries(const struct hot *hot, const struct code_map *map, struct hot_rows *rows)
@@ -50,46 +35,109 @@ static bool count_entries(const struct hot *hot, const struct code_map *map, str
 	return made;
 }
 
+static void show(const struct hot *hot, struct hot_row *row)
+{
+	row->count =
+		hot->measurement->shown == &hot->measurement->cost ? row->cost : row->executions;
+}
+
 static bool find_code(const struct hot *hot, enum view_by by, struct hot_rows *rows)
 {
+	const struct measurement *measurement = hot->measurement;
+	struct coverage with_calls = { 0 };
 	struct code_map map = { 0 };
-	bool found = code_map_build(&map, &hot->all, hot->images,
-				    (struct code_division){ by, false, hot->measurement->threads });
-	double *counts = found ? code_map_sum(&map, &hot->all) : NULL;
-	double *cycles = found ? code_map_sum(&map, &hot->cycles) : NULL;
-	double *timed = found ? code_map_sum(&map, &hot->timed) : NULL;
+	bool found =
+		(!hot->stacks || inclusive_code(hot, &with_calls)) &&
+		code_map_build(&map, hot->stacks ? &with_calls : &measurement->code, hot->images,
+			       (struct code_division){ by, false, measurement->threads });
+	double *executions = found ? measured_by_row(&measurement->executions, &map) : NULL;
+	double *costs = found ? measured_by_row(&measurement->cost, &map) : NULL;
 
-	found = counts && cycles && timed && array_reserve(&rows->list, map.rows.count);
-	for (size_t i = 0; found && i < map.rows.count; i++)
+	found = executions && costs && array_reserve(&rows->list, map.rows.count);
+	for (size_t i = 0; found && i < map.rows.count; i++) {
 		rows->list.items[rows->list.count++] =
-			(struct hot_row){ map.rows.items[i].place, counts[i], cycles[i],
-					  .timed = timed[i] };
-	found = found && (by != VIEW_FUNCTION || count_entries(hot, &map, rows));
-	free(counts);
-	free(cycles);
-	free(timed);
+			(struct hot_row){ map.rows.items[i].place, .executions = executions[i],
+					  .cost = costs[i] };
+		show(hot, array_last(&rows->list));
+	}
+	found = found && (by != VIEW_FUNCTION || count_entries(hot, &map, rows)) &&
+		(!hot->stacks || inclusive_add(hot, &map, rows));
+	free(executions);
+	free(costs);
+	array_free(&with_calls.spans);
 	code_map_free(&map);
 	return found;
+}
+
+static bool find_threads(const struct hot *hot, struct hot_rows *rows)
+{
+	const struct measurement *measurement = hot->measurement;
+	const struct table *parts = &measurement->profile->breakdown.threads;
+	struct table threads = SET_OF(int64_t);
+	bool found = true;
+
+	for (size_t i = 0; found && i < parts->count; i++) {
+		const struct thread_part *part = table_at(parts, i);
+		bool is_cost = measurement->cost.all && part->source == measurement->cost.source;
+		const void *known;
+		struct hot_row *row;
+
+		if (!is_cost && part->source != QUANTITY_EXECUTIONS)
+			continue;
+		known = table_intern(&threads, (int32_t[]){ part->thread.pid, part->thread.tid });
+		found = known && (threads.count == rows->list.count ||
+				  array_push(&rows->list, (struct hot_row){ 0 }));
+		if (!found)
+			break;
+		row = &rows->list.items[table_index(&threads, known)];
+		row->thread = part->thread;
+		*(is_cost ? &row->cost : &row->executions) += part->value;
+		show(hot, row);
+	}
+	table_free(&threads);
+	return found;
+}
+
+/* Its line in the function itself, and not in what is inlined there. */
+static bool has_own_line(struct images *images, place_t place)
+{
+	struct image *image = images_at(images, place_image(place));
+	const struct source_frame *frames;
+	size_t count = image ? image_frames(image, place_offset(place), &frames) : 0;
+
+	return count && frames[count - 1].line;
+}
+
+/* The header, or if that has no line, the nearest instruction of the loop that has one. */
+static void locate_loop(const struct hot *hot, const struct counted_span *span, struct hot_row *row)
+{
+	uint64_t step = coverage_step(hot->images, span->start);
+
+	for (place_t at = span->start; at < MIN(span->end, span->start + LOCATED_BYTES); at += step)
+		if ((!row->located || at - row->place < row->located - row->place) &&
+		    has_own_line(hot->images, at))
+			row->located = at;
 }
 
 static bool add_loop(const struct hot *hot, const struct loops *loops, const struct loop *loop,
 		     struct hot_rows *rows)
 {
+	const struct measurement *measurement = hot->measurement;
 	struct hot_row row = { loop->header, .entries = count_value(loop->entries),
 			       .iterations = count_value(loop->iterations), .depth = loop->depth };
-	const struct coverage *coverages[] = { &hot->all, &hot->cycles, &hot->timed };
-	double *sums[] = { &row.count, &row.cycles, &row.timed };
 
+	row.located = has_own_line(hot->images, row.place) ? row.place : 0;
 	for (size_t i = loop->first; i < loop->end; i++) {
-		const struct counted_span *span = &hot->all.spans.items[loops->members[i]];
+		const struct counted_span *span =
+			&measurement->executions.coverage.spans.items[loops->members[i]];
 
-		for (size_t j = 0; j < COUNT_OF(sums); j++) {
-			size_t at =
-				j ? coverage_search(coverages[j], span->start) : loops->members[i];
-
-			*sums[j] += coverage_sum(coverages[j], &at, span->start, span->end);
-		}
+		row.executions +=
+			measured_between(&measurement->executions, span->start, span->end);
+		row.cost += measured_between(&measurement->cost, span->start, span->end);
+		if (row.located != row.place)
+			locate_loop(hot, span, &row);
 	}
+	show(hot, &row);
 	return array_push(&rows->list, row);
 }
 
@@ -97,9 +145,9 @@ static bool find_loops(const struct hot *hot, struct hot_rows *rows)
 {
 	struct loops loops = { 0 };
 	struct hot_rows binaries = { 0 };
-	bool found =
-		loops_find(&loops, &hot->all, &hot->measurement->profile->counts, hot->images) &&
-		find_code(hot, VIEW_BINARY, &binaries);
+	bool found = loops_find(&loops, &hot->measurement->executions.coverage,
+				&hot->measurement->profile->counts, hot->images) &&
+		     find_code(hot, VIEW_BINARY, &binaries);
 
 	array_each(loop, &loops.list)
 		if (found && place_is_selected(hot->images, loop->header))
@@ -118,14 +166,15 @@ static bool find_loops(const struct hot *hot, struct hot_rows *rows)
  */
 static uint64_t times_passed(const struct hot *hot, place_t place, uint64_t taken)
 {
-	const struct counted_span *span = coverage_span(&hot->all, place);
+	const struct counted_span *span =
+		coverage_span(&hot->measurement->executions.coverage, place);
 
 	if (!span)
 		return 0;
 	if (place + coverage_step(hot->images, place) < span->end)
 		return span->count;
-	return span->count - (hot->measurement->measure == MEASURE_EXACT ? MIN(taken, span->count)
-									 : span->ending);
+	return span->count -
+	       (!hot->measurement->profile->counted_event ? MIN(taken, span->count) : span->ending);
 }
 
 /* The branches from one place are neighbours. Returns the index after them. */
@@ -157,11 +206,11 @@ static bool find_taken(const struct hot *hot, enum view_by by, struct hot_rows *
 			passed = times_passed(hot, branch->from, taken);
 		if ((is_call || branch->kind == BRANCH_CONDITIONAL ||
 		     (branch->kind == BRANCH_UNKNOWN && passed)) &&
-		    !array_push(&rows->list,
-				(struct hot_row){ branch->from, count_value(taken + passed),
-						  .taken = count_value(taken),
-						  .first_target = first,
-						  .target_count = end - first }))
+		    !array_push(&rows->list, (struct hot_row){ branch->from,
+							       .count = count_value(taken + passed),
+							       .taken = count_value(taken),
+							       .first_target = first,
+							       .target_count = end - first }))
 			return false;
 	}
 	return true;
@@ -172,7 +221,7 @@ static bool find_never_taken(const struct hot *hot, struct hot_rows *rows)
 {
 	size_t taken = 0, taken_count = rows->list.count;
 
-	array_each(span, &hot->all.spans) {
+	array_each(span, &hot->measurement->executions.coverage.spans) {
 		struct image *image = images_at(hot->images, place_image(span->start));
 		const struct isa *isa = image && image_selected(image) ? image_isa(image) : NULL;
 
@@ -200,10 +249,13 @@ static bool find_never_taken(const struct hot *hot, struct hot_rows *rows)
 static int hottest_first(const void *left, const void *right)
 {
 	const struct hot_row *a = left, *b = right;
+	int order = ORDER(b->inclusive, a->inclusive);
 
-	return a->count != b->count		? ORDER(b->count, a->count)
-	       : a->image_rank != b->image_rank ? ORDER(a->image_rank, b->image_rank)
-						: ORDER(a->place, b->place);
+	order = order ? order : ORDER(b->count, a->count);
+	order = order ? order : ORDER(b->executions, a->executions);
+	order = order ? order : ORDER(a->image_rank, b->image_rank);
+	order = order ? order : ORDER(a->thread.tid, b->thread.tid);
+	return order ? order : ORDER(a->place, b->place);
 }
 
 static int by_image(const void *left, const void *right)
@@ -239,6 +291,7 @@ bool hot_find(const struct hot *hot, enum view_by by, struct hot_rows *rows)
 	bool found = by == VIEW_LOOP	 ? find_loops(hot, rows)
 		     : by == VIEW_CALL	 ? find_taken(hot, by, rows)
 		     : by == VIEW_BRANCH ? find_taken(hot, by, rows) && find_never_taken(hot, rows)
+		     : by == VIEW_THREAD ? find_threads(hot, rows)
 					 : find_code(hot, by, rows);
 
 	if (!found || !sort_rows(hot, rows))

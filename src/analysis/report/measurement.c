@@ -1,263 +1,257 @@
 #include "analysis/report/measurement.h"
 
-#include "base/parallel.h"
-
-#define PERIOD_MAX (UINT64_C(1) << 40)
-
-struct sampled_place {
-	place_t place;
-	uint32_t event, group;
-	uint64_t samples, value;
-};
-
-bool measurement_init(struct measurement *measurement, struct profile *profile, struct graph *graph,
-		      size_t group_count, size_t threads)
-{
-	bool made = true;
-
-	*measurement =
-		(struct measurement){ profile, group_count, threads,
-				      .sampled_places = TABLE_OF(struct sampled_place, samples) };
-	for (size_t i = 0; i < COUNTS_LISTS; i++)
-		if (i < (group_count == 2 ? 1 : group_count) || i >= MAX_GROUPS)
-			made &= tallies_init(&measurement->tallies[i], graph, threads);
-	return made;
-}
-
 void measurement_free(struct measurement *measurement)
 {
-	for (size_t i = 0; i < COUNTS_LISTS; i++) {
-		tallies_free(&measurement->tallies[i]);
-		counts_free(&measurement->counts[i]);
-	}
-	table_free(&measurement->sampled_places);
+	counts_free(&measurement->sampled);
+	for (size_t i = 0; i < MAX_GROUPS; i++)
+		counts_free(&measurement->sampled_groups[i]);
+	array_free(&measurement->executions.coverage.spans);
+	array_free(&measurement->executions.emulated.spans);
+	array_free(&measurement->cost.coverage.spans);
+	array_free(&measurement->code.spans);
+	text_free(&measurement->others);
 }
 
-/*
- * Neighbours go to different groups, so that a program's phases fall on all alike, as they do on
- * the samples. The order changes from round to round, or threads that take turns would each get a
- * group of their own.
- */
-static uint32_t group_of(const struct measurement *measurement, uint64_t stretch, uint64_t number)
+static void set_unit(struct measured *measured, const struct event *event, enum event_unit unit)
 {
-	uint64_t round = hash_mix(hash_mix(stretch, number / measurement->group_count), 0);
-
-	return (uint32_t)(((round >> 40) + number) % measurement->group_count);
+	measured->event = event;
+	measured->unit = unit;
+	measured->unit_name = unit == UNIT_INSTRUCTIONS	 ? "instructions"
+			      : unit == UNIT_CYCLES	 ? "cycles"
+			      : unit == UNIT_NANOSECONDS ? "nanoseconds"
+							 : event->name;
 }
 
-static void add_to_group(struct measurement *measurement, const struct observation *observation,
-			 size_t worker)
+static double unseen_share(const struct profile *profile, enum measure measure)
 {
-	uint32_t group = group_of(measurement, observation->stretch, observation->number);
-	struct tally_user user = { &measurement->tallies[group], &worker };
-	const struct decoded *decoded = observation->decoded;
-	struct tally *tally;
+	const struct evidence *evidence = &profile->evidence;
 
-	measurement->grouped++;
-	if (decoded && observation->weighted) {
-		measurement->seen += decoded->instructions;
-		measurement->weighed += decoded->instructions * observation->weight / COUNT_ONE;
-	}
-	if (!user.tallies->all)
-		return;
-	if (!decoded) {
-		history_count(observation->branches, observation->branch_count, user,
-			      observation->weight);
-		return;
-	}
-	tally = tally_borrow(user);
-	for (size_t i = decoded->first_piece; i < decoded->end_piece; i++)
-		if (!observation->flow->pieces.items[i].hidden)
-			tally_add_piece(tally, observation->flow,
-					&observation->flow->pieces.items[i], observation->weight);
-	tally_return(tally);
+	if (measure == MEASURE_PARTIAL)
+		return 1 - evidence_share(evidence);
+	/* The weights of other events have nothing to do with the length of the run. */
+	if (measure != MEASURE_WEIGHTED || !evidence->whole || evidence->flags & EVIDENCE_RAW ||
+	    profile->counted_event->unit == UNIT_OTHER)
+		return measure != MEASURE_EXACT;
+	/* Even whole windows lack half a period at the end, which adds this much variance. */
+	return MAX(1 - (double)evidence->traced / (double)evidence->whole,
+		   0.25 / (double)MAX(evidence->windows, 1));
 }
 
-/* The instructions from the cursor to the next cycle count. */
-static uint64_t cycles_until_mark(const struct cycle_cursor *cursor)
+static void set_executions(struct measurement *measurement, const struct event *traced)
 {
-	const struct cycle_mark *mark = cursor->next;
+	struct profile *profile = measurement->profile;
+	const struct event *counted = profile->counted_event;
+	enum measure measure = profile_measure(profile);
+	struct measured *own = &measurement->executions;
 
-	if (mark == cursor->end)
-		return UINT64_MAX;
-	mark -= mark[-1].instructions > cursor->position;
-	return mark->instructions - MIN(mark->instructions, cursor->position);
+	*own = (struct measured){ &profile->counts,
+				  profile->breakdown.groups[QUANTITY_EXECUTIONS],
+				  measure,
+				  .source = QUANTITY_EXECUTIONS,
+				  .windows = profile->evidence.windows,
+				  .unseen = unseen_share(profile, measure) };
+	/* Cycle counts turn a period of cycles into instructions. */
+	if (measure == MEASURE_WEIGHTED &&
+	    (counted->unit != UNIT_CYCLES || profile->evidence.flags & EVIDENCE_NO_CYCLE_COUNTS))
+		set_unit(own, counted, counted->unit);
+	else
+		set_unit(own, counted && counted->unit == UNIT_INSTRUCTIONS ? counted : traced,
+			 UNIT_INSTRUCTIONS);
 }
 
-static inline uint32_t step_length(const struct graph *graph, const uint32_t *step)
+static void set_traced_time(struct measurement *measurement, const struct event *event)
 {
-	uint32_t instructions = 0;
+	struct breakdown *breakdown = &measurement->profile->breakdown;
+	struct measured *own = &measurement->cost;
 
-	for (struct sequence runs = graph_runs_of(graph, step); runs.begin < runs.end; runs.begin++)
-		instructions += graph->links[*runs.begin].form == FORM_WIDE
-					? graph_run(graph, *runs.begin).instructions
-					: graph->links[*runs.begin].instructions;
-	return instructions;
-}
-
-/* Takes the steps from one cycle count to the next at once. */
-static void add_piece_cycles(struct tally *cycles, struct tally *timed,
-			     const struct observation *observation, const struct piece *piece,
-			     struct cycle_cursor *cursor)
-{
-	const struct flow *flow = observation->flow;
-
-	for (struct piece part = { .end_step = piece->first_step };
-	     part.end_step < piece->end_step;) {
-		uint64_t length = 0, until = cycles_until_mark(cursor);
-		struct timed spent;
-		double each;
-
-		part.first_step = part.end_step;
-		do
-			length += step_length(flow->graph, &flow->steps.items[part.end_step++]);
-		while (length < until && part.end_step < piece->end_step);
-		spent = cycles_advance(cursor, length);
-		if (!spent.instructions)
-			continue;
-		each = (double)observation->weight / (double)length;
-		tally_add_piece(cycles, flow, &part,
-				(uint64_t)MIN(each * spent.cycles + 0.5, 0x1p62));
-		tally_add_piece(timed, flow, &part,
-				(uint64_t)(each * (double)spent.instructions + 0.5));
-	}
-}
-
-static void add_cycles(struct measurement *measurement, const struct observation *observation,
-		       struct cycle_cursor cursor, size_t worker)
-{
-	struct tally *cycles = tally_borrow(
-		(struct tally_user){ &measurement->tallies[COUNTS_OF_CYCLES], &worker });
-	struct tally *timed = tally_borrow(
-		(struct tally_user){ &measurement->tallies[COUNTS_OF_TIMED], &worker });
-
-	for (size_t i = observation->decoded->first_piece; i < observation->decoded->end_piece;
-	     i++) {
-		const struct piece *piece = &observation->flow->pieces.items[i];
-
-		if (piece->hidden)
-			cycles_advance(&cursor, piece->instructions);
-		else
-			add_piece_cycles(cycles, timed, observation, piece, &cursor);
-	}
-	tally_return(timed);
-	tally_return(cycles);
-}
-
-void measurement_observe(struct measurement *measurement, const struct observation *observation,
-			 size_t worker)
-{
-	struct cycle_cursor cursor = { 0 };
-
-	if (observation->sampled)
-		add_to_group(measurement, observation, worker);
-	if (observation->decoded)
-		cursor = flow_cycles(observation->flow, observation->decoded);
-	if (cursor.next != cursor.end)
-		add_cycles(measurement, observation, cursor, worker);
-}
-
-bool measurement_add_sample(struct measurement *measurement, const struct sample *sample)
-{
-	struct sampled_place *sampled = table_intern(
-		&measurement->sampled_places,
-		&(struct sampled_place){ sample->leaf.place, sample->event->index,
-					 group_of(measurement, 0, measurement->samples++), 0, 0 });
-
-	if (!sampled)
-		return false;
-	sampled->samples++;
-	sampled->value =
-		MIN(sampled->value + MIN(MAX(sample->period, 1), PERIOD_MAX), PERIOD_MAX << 8);
-	return true;
-}
-
-static const struct event *most_sampled(struct measurement *measurement)
-{
-	const struct profile *profile = measurement->profile;
-	uint64_t *samples = calloc(profile->events.count, sizeof(*samples));
-	size_t best = 0;
-
-	if (!samples)
-		return NULL;
-	for (size_t i = 0; i < measurement->sampled_places.count; i++) {
-		const struct sampled_place *sampled = table_at(&measurement->sampled_places, i);
-
-		samples[sampled->event] += sampled->samples;
-	}
-	for (size_t i = 0; i < profile->events.count; i++)
-		best = samples[i] > samples[best] ? i : best;
-	measurement->grouped = samples[best];
-	free(samples);
-	return profile->events.items[best];
+	*own = measurement->executions;
+	own->all = &breakdown->time;
+	own->groups = breakdown->groups[QUANTITY_TIME];
+	own->source = QUANTITY_TIME;
+	set_unit(own, event, event->unit);
 }
 
 /* Each IP becomes a range of one instruction. */
-static bool count_samples(struct measurement *measurement)
+static void set_samples(struct measurement *measurement, const struct event *event,
+			uint64_t samples)
 {
-	struct counts *all = &measurement->profile->counts;
+	const struct table *places = &measurement->profile->breakdown.places;
+	struct counts *all = &measurement->sampled, *groups = measurement->sampled_groups;
 
-	measurement->measure = MEASURE_SAMPLES;
-	measurement->event = most_sampled(measurement);
-	for (size_t i = 0; i < measurement->group_count; i++)
-		counts_free(&measurement->counts[i]);
-	for (size_t i = 0; measurement->event && i < measurement->sampled_places.count; i++) {
-		const struct sampled_place *sampled = table_at(&measurement->sampled_places, i);
+	measurement->cost = (struct measured){ all,
+					       groups,
+					       MEASURE_SAMPLES,
+					       .source = QUANTITIES + event->index,
+					       .windows = samples,
+					       .unseen = 1 };
+	set_unit(&measurement->cost, event, event->unit);
+	for (size_t i = 0; i < places->count; i++) {
+		const struct sampled_place *sampled = table_at(places, i);
 		struct range_count range = { sampled->place, sampled->place,
 					     .count = sampled->value * COUNT_ONE };
 
-		if (sampled->event == measurement->event->index &&
-		    (sampled->place || !measurement->one_binary) &&
-		    !(array_push(&all->ranges, range) &&
-		      array_push(&measurement->counts[sampled->group].ranges, range)))
-			return false;
+		if (sampled->event == event->index && (sampled->place || !measurement->one_binary))
+			all->failed |= !array_push(&all->ranges, range) ||
+				       (sampled->group != NO_GROUP &&
+					!array_push(&groups[sampled->group].ranges, range));
 	}
 	all->overflowed = !counts_sort_ranges(all);
-	for (size_t i = 0; i < measurement->group_count; i++)
-		counts_sort_ranges(&measurement->counts[i]);
-	return measurement->event != NULL;
+	for (size_t i = 0; i < MAX_GROUPS; i++)
+		counts_sort_ranges(&groups[i]);
 }
 
-static void collect(void *context, size_t index)
+/* The time that the trace itself measures, or NULL. */
+static const struct event *timer_of(const struct profile *profile)
 {
-	struct measurement *measurement = context;
+	const struct event *counted = profile->counted_event;
 
-	if (measurement->tallies[index].all)
-		tallies_collect(&measurement->tallies[index], &measurement->counts[index], 1);
+	if (!profile->breakdown.time.ranges.count)
+		return NULL;
+	if (counted && counted->unit == UNIT_CYCLES && profile->basis == BASIS_WEIGHTED)
+		return profile->evidence.flags & EVIDENCE_NO_CYCLE_COUNTS ? NULL : counted;
+	array_each(event, &profile->events)
+		if ((*event)->source == SOURCE_TIMER && event_covers_inputs(profile, *event))
+			return *event;
+	return NULL;
 }
 
-bool measurement_complete(struct measurement *measurement)
+/* The best of the events that are present and pass the test, or NULL. */
+static const struct event *best_of(const struct profile *profile,
+				   const struct event_amount *amounts, struct event_amount *scratch,
+				   bool (*passes)(const struct profile *profile,
+						  const struct event *event))
 {
-	struct error *error = measurement->error;
-	const struct profile *profile = measurement->profile;
-	bool overflowed = false;
-
-	parallel_for(measurement->threads, COUNTS_LISTS, collect, measurement);
-	for (size_t i = 0; i < COUNTS_LISTS; i++) {
-		if (measurement->counts[i].failed)
-			return fail_memory(error);
-		overflowed |= measurement->counts[i].overflowed;
+	array_each(event, &profile->events) {
+		scratch[(*event)->index] = amounts[(*event)->index];
+		scratch[(*event)->index].present &= passes(profile, *event);
 	}
-	measurement->event = profile->counted_event;
-	measurement->measure = profile->basis == BASIS_WEIGHTED ? MEASURE_WEIGHTED
-			       : profile->counted_event		? MEASURE_RAW
-								: MEASURE_EXACT;
-	if (!profile->counts.ranges.count && measurement->samples && !count_samples(measurement))
+	return event_shown(profile, scratch);
+}
+
+static bool is_time(const struct profile *profile, const struct event *event)
+{
+	(void)profile;
+	return event_is_time(event);
+}
+
+static void name_others(struct measurement *measurement, const struct event_amount *amounts)
+{
+	const struct measured *executions = &measurement->executions;
+
+	array_each(event, &measurement->profile->events)
+		if (amounts[(*event)->index].present &&
+		    !measured_is_of(&measurement->cost, (*event)->index) &&
+		    !measured_is_of(executions, (*event)->index) &&
+		    !(executions->all && (*event)->unit == UNIT_INSTRUCTIONS))
+			text_printf(&measurement->others, "%s%s",
+				    measurement->others.count ? ", " : "", (*event)->name);
+	text_string(&measurement->others);
+}
+
+/* `amounts` are those of the samples, and have room for as many again. */
+static void choose(struct measurement *measurement, struct event_amount *amounts,
+		   const struct event *traced)
+{
+	struct profile *profile = measurement->profile;
+	const struct event *timer = timer_of(profile), *counted = profile->counted_event, *cost,
+			   *shown;
+	struct event_amount *scratch = amounts + profile->events.count;
+	struct measured *executions = &measurement->executions;
+
+	if (profile->counts.ranges.count)
+		set_executions(measurement, traced);
+	amounts[traced->index].present |= executions->all && !counted;
+	if (timer)
+		amounts[timer->index].present = true;
+	cost = best_of(profile, amounts, scratch, is_time);
+	shown = best_of(profile, amounts, scratch, event_is_selected);
+	if (executions->all && counted) {
+		/* Windows and branch stacks say more than the IPs of their samples, except of time.
+		 */
+		cost = timer ? timer : executions->unit == UNIT_INSTRUCTIONS ? cost : NULL;
+		shown = cost && cost->source != SOURCE_TIMER && event_is_selected(profile, cost) &&
+					!measurement->raw_counts
+				? cost
+				: executions->event;
+	} else if (shown && !measured_is_of(executions, shown->index)) {
+		cost = shown;
+	}
+	if (cost && cost == timer)
+		set_traced_time(measurement, cost);
+	else if (cost)
+		set_samples(measurement, cost, amounts[cost->index].samples);
+	if (shown)
+		measurement->shown = shown == cost ? &measurement->cost : executions;
+	name_others(measurement, amounts);
+}
+
+static bool build_coverages(struct measurement *measurement)
+{
+	struct measured *executions = &measurement->executions, *cost = &measurement->cost;
+	struct profile *profile = measurement->profile;
+
+	return (!executions->all ||
+		(coverage_build(&executions->coverage, executions->all, false, profile->images) &&
+		 coverage_build(&executions->emulated, &profile->emulated, false,
+				profile->images))) &&
+	       (!cost->all || coverage_build(&cost->coverage, cost->all,
+					     cost->measure == MEASURE_SAMPLES, profile->images)) &&
+	       coverage_unite(&measurement->code, &executions->coverage, &cost->coverage);
+}
+
+bool measurement_complete(struct measurement *measurement, struct error *error)
+{
+	struct profile *profile = measurement->profile;
+	const struct event *traced = events_add(&profile->events, &traced_instructions);
+	struct event_amount *amounts =
+		traced ? calloc(2 * profile->events.count, sizeof(*amounts)) : NULL;
+
+	if (!amounts)
 		return fail_memory(error);
-	return !(overflowed || profile->counts.overflowed) ||
+	for (size_t i = 0; i < profile->breakdown.places.count; i++) {
+		const struct sampled_place *sampled = table_at(&profile->breakdown.places, i);
+
+		amounts[sampled->event].present = true;
+		amounts[sampled->event].samples += sampled->samples;
+	}
+	choose(measurement, amounts, traced);
+	free(amounts);
+	if (measurement->sampled.failed || measurement->others.failed ||
+	    !build_coverages(measurement))
+		return fail_memory(error);
+	return !measurement->sampled.overflowed ||
 	       fail(error, ERROR_INPUT,
 		    "a count is larger than the limit of 2^51; give fewer inputs");
 }
 
-double measurement_unseen(const struct measurement *measurement)
+void measurement_show_executions(struct measurement *measurement)
 {
-	/* The weights of other events have nothing to do with the length of the run. */
-	if (measurement->measure != MEASURE_WEIGHTED || !measurement->weighed ||
-	    measurement->event->unit == UNIT_OTHER)
-		return measurement->measure != MEASURE_EXACT;
-	/* Even whole windows lack half a period at the end, which adds this much variance. */
-	return MAX(1 - (double)measurement->seen / (double)measurement->weighed,
-		   0.25 / (double)measurement->grouped);
+	if (measurement->executions.all)
+		measurement->shown = &measurement->executions;
+}
+
+double *measured_by_row(const struct measured *measured, const struct code_map *map)
+{
+	double *sums = code_map_sum(map, &measured->coverage);
+	double *emulated = sums ? code_map_sum(map, &measured->emulated) : NULL;
+
+	for (size_t i = 0; emulated && i < map->rows.count; i++)
+		sums[i] -= MIN(emulated[i], sums[i]);
+	if (!emulated) {
+		free(sums);
+		return NULL;
+	}
+	free(emulated);
+	return sums;
+}
+
+double measured_between(const struct measured *measured, place_t start, place_t end)
+{
+	size_t at = coverage_search(&measured->coverage, start);
+	size_t emulated = coverage_search(&measured->emulated, start);
+	double sum = coverage_sum(&measured->coverage, &at, start, end);
+
+	return MAX(sum - coverage_sum(&measured->emulated, &emulated, start, end), 0);
 }
 
 uint64_t measurement_windows(const struct measurement *measurement, uint32_t image)
@@ -265,17 +259,30 @@ uint64_t measurement_windows(const struct measurement *measurement, uint32_t ima
 	const struct profile *profile = measurement->profile;
 	uint64_t samples = 0;
 
-	if (measurement->measure != MEASURE_SAMPLES)
+	if (measurement->executions.all)
 		return image < profile->binary_windows.count &&
 				       !profile->binary_windows.items[image].incomplete
 			       ? profile->binary_windows.items[image].count
 			       : 0;
-	for (size_t i = 0; i < measurement->sampled_places.count; i++) {
-		const struct sampled_place *sampled = table_at(&measurement->sampled_places, i);
+	for (size_t i = 0; i < profile->breakdown.places.count; i++) {
+		const struct sampled_place *sampled = table_at(&profile->breakdown.places, i);
 
-		if (sampled->event == measurement->event->index &&
+		if (sampled->event == measurement->cost.event->index &&
 		    place_image(sampled->place) == image)
 			samples += sampled->samples;
 	}
 	return samples;
+}
+
+double measurement_cost_factor(const struct measurement *measurement)
+{
+	const struct measured *executions = &measurement->executions, *cost = &measurement->cost;
+
+	if (!executions->all || !cost->all || executions->unit != UNIT_INSTRUCTIONS)
+		return 0;
+	if (cost->measure != MEASURE_SAMPLES || executions->measure <= MEASURE_WEIGHTED)
+		return 1;
+	return executions->measure == MEASURE_PARTIAL
+		       ? evidence_share(&measurement->profile->evidence)
+		       : 0;
 }

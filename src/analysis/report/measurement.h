@@ -1,73 +1,71 @@
-/*
- * What an analysis needs besides a profile's counts: the same counts for groups of samples, whose
- * disagreement shows the sampling noise; cycles; and the samples themselves, if there is no trace.
- */
+/* A profile as a report sees it: what ran, what it cost, and which of the two is shown. */
 #pragma once
 
-#include "profile/profile.h"
-#include "profile/sample/history.h"
+#include "analysis/report/code_map.h"
+#include "base/text.h"
+#include "profile/shown.h"
 
-enum {
-	MAX_GROUPS = 16
+/* Instructions, time, or another event. */
+struct measured {
+	const struct counts *all; /* NULL if the profile does not have it */
+	const struct counts *groups;
+	enum measure measure;
+	enum event_unit unit;
+	const char *unit_name;
+	const struct event *event; /* that it has in the profile's stacks */
+	uint32_t source;	   /* see struct thread_part */
+	uint64_t windows;	   /* or samples */
+	double unseen;		   /* the share of the run that is estimated */
+	struct coverage coverage;
+	struct coverage emulated; /* what the coverage has too much */
 };
 
-/* The lists of counts: the groups' come first. */
-enum {
-	COUNTS_OF_CYCLES = MAX_GROUPS, /* each instruction's share of them */
-	COUNTS_OF_TIMED,	       /* the executions that those cycles belong to */
-	COUNTS_LISTS
-};
-
-enum measure {
-	MEASURE_EXACT,	  /* full trace */
-	MEASURE_WEIGHTED, /* estimates of the whole run */
-	MEASURE_RAW,	  /* what samples hold, in proportion only */
-	MEASURE_SAMPLES,  /* the periods of samples, at their IPs */
-};
-
+/* Set the first four members. */
 struct measurement {
 	struct profile *profile;
-	size_t group_count; /* of two, only the first is counted: the other is the rest */
 	size_t threads;
-	struct error *error;
 	bool one_binary; /* --binary was given, which leaves out samples in no binary */
-	struct tallies tallies[COUNTS_LISTS]; /* until it is complete */
-	struct table sampled_places;
-	_Atomic uint64_t seen,
-		weighed;	  /* instructions in weighted windows, and what they stand for */
-	_Atomic uint64_t grouped; /* the samples in the groups */
-	uint64_t samples;
+	bool raw_counts; /* --counts raw */
 
-	/* Once it is complete. */
-	enum measure measure;
-	const struct event *event; /* NULL for full trace */
-	struct counts counts[COUNTS_LISTS];
+	struct measured executions;   /* from trace or branches */
+	struct measured cost;	      /* from samples, or the time in trace */
+	const struct measured *shown; /* NULL if there is nothing */
+	struct coverage code;	      /* that either of the two has */
+	struct text others;	      /* the names of the events that are not shown */
+	struct counts sampled, sampled_groups[MAX_GROUPS];
 };
 
-/* One sample's window or branches, or one window of full trace. */
-struct observation {
-	const struct flow *flow;
-	const struct decoded *decoded; /* NULL if only the branches count */
-	const struct branch *branches;
-	size_t branch_count;
-	uint64_t weight;
-	bool sampled, weighted;
-	/* Neighbouring samples have one stretch, and consecutive numbers. */
-	uint64_t stretch, number;
-};
-
-/* These are false when memory runs out. Free it even then. */
-bool measurement_init(struct measurement *measurement, struct profile *profile, struct graph *graph,
-		      size_t group_count, size_t threads);
-/* Any number of workers may call this at once. `worker` is a hint to keep to the same memory. */
-void measurement_observe(struct measurement *measurement, const struct observation *observation,
-			 size_t worker);
-bool measurement_add_sample(struct measurement *measurement, const struct sample *sample);
-/* After the profile's own counts are complete, and while the graph is still there. */
-bool measurement_complete(struct measurement *measurement);
+/* Once the profile is complete. Free it even if this fails. */
+bool measurement_complete(struct measurement *measurement, struct error *error);
+/* For two that are compared: it then shows its executions, if it has any. */
+void measurement_show_executions(struct measurement *measurement);
 void measurement_free(struct measurement *measurement);
 
-/* The share of the run that no window holds: only that part is estimated. */
-double measurement_unseen(const struct measurement *measurement);
+/* The amount in each row of the map, which the caller frees; NULL when memory runs out. */
+double *measured_by_row(const struct measured *measured, const struct code_map *map);
+double measured_between(const struct measured *measured, place_t start, place_t end);
 /* How many windows, or else samples, have code of the binary. 0 if that is not known. */
 uint64_t measurement_windows(const struct measurement *measurement, uint32_t image);
+/* What turns a cost into that of the part of the run that the executions are of, or 0. */
+double measurement_cost_factor(const struct measurement *measurement);
+
+/* The same, if the cost is in cycles. */
+static inline double measurement_cpi_factor(const struct measurement *measurement)
+{
+	return measurement->cost.unit == UNIT_CYCLES ? measurement_cost_factor(measurement) : 0;
+}
+
+static inline bool measured_is_of(const struct measured *measured, uint32_t event)
+{
+	return measured->all && measured->event->index == event;
+}
+
+/* The one of the two that is not shown, or NULL. */
+static inline const struct measured *measured_beside(const struct measurement *measurement)
+{
+	const struct measured *other = measurement->shown == &measurement->cost
+					       ? &measurement->executions
+					       : &measurement->cost;
+
+	return other->all ? other : NULL;
+}

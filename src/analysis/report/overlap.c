@@ -5,6 +5,11 @@
 /* Evenly spaced samples err less than their halves suggest. This is fitted to four programs. */
 static const double evenness = 0.9;
 
+enum {
+	/* Fewer are too likely to lie in one phase of the run, and to agree for that reason. */
+	FEWEST_WINDOWS = 8
+};
+
 /* The branches from one binary. */
 struct branches {
 	const struct branch_count *next, *end;
@@ -52,19 +57,24 @@ static double overlap_of(struct branches a, struct branches b)
  */
 struct overlap overlap_estimate(const struct measurement *measurement, uint32_t image)
 {
-	struct branches half = branches_of(&measurement->counts[0], image);
-	struct branches all = branches_of(&measurement->profile->counts, image);
-	double unseen = measurement_unseen(measurement), wanted = 1 - WANTED_OVERLAP;
+	const struct measured *executions = &measurement->executions;
+	double unseen = executions->unseen, wanted = 1 - WANTED_OVERLAP;
 	double distance, squared, error, samples, needed;
+	struct branches half, all;
 
-	if (measurement->measure == MEASURE_EXACT)
+	if (!executions->all ||
+	    (executions->measure == MEASURE_PARTIAL && executions->windows < FEWEST_WINDOWS))
+		return (struct overlap){ 0 };
+	if (executions->measure == MEASURE_EXACT)
 		return (struct overlap){ true, 1, 0 };
+	half = branches_of(executions->groups, image);
+	all = branches_of(executions->all, image);
 	if (half.total <= 0 || half.total >= all.total)
 		return (struct overlap){ 0 };
 	distance = (1 - overlap_of(half, all)) * evenness;
 	/* It is less than half if counts files add samples of their own. */
 	squared = distance * distance * half.total / (all.total - half.total);
-	samples = (double)MAX(measurement->grouped, measurement_windows(measurement, image));
+	samples = (double)MAX(executions->windows, measurement_windows(measurement, image));
 	error = sqrt(squared * unseen);
 	needed = samples * squared / (wanted * wanted + squared * (1 - unseen));
 	return (struct overlap){ true, 1 - error,

@@ -8,6 +8,7 @@ enum view_by {
 	VIEW_BRANCH,
 	VIEW_CALL,
 	VIEW_BINARY,
+	VIEW_THREAD,
 };
 
-#define VIEW_NAMES "function, line, loop, branch, call, binary"
+#define VIEW_NAMES "function, line, loop, branch, call, binary, thread"

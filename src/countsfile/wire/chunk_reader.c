@@ -73,7 +73,8 @@ static size_t count_rows(const Auxprof__File__Chunk *chunk)
 		count = stacks->n_event;
 		return stacks->n_kept == count && stacks->n_added == count &&
 				       stacks->n_leaf == count && stacks->n_instructions == count &&
-				       stacks->n_value == count && stacks->n_samples == count
+				       stacks->n_value == count && stacks->n_samples == count &&
+				       (!stacks->n_cut || stacks->n_cut == count)
 			       ? count
 			       : 0;
 	case AUXPROF__FILE__CHUNK__TABLE_RECORDINGS:
@@ -145,7 +146,8 @@ static struct stored_row row_at(const struct chunk_reader *reader)
 	if (chunk->table_case == AUXPROF__FILE__CHUNK__TABLE_STACKS)
 		return (struct stored_row){
 			TABLE_STACKS,
-			{ chunk->stacks->leaf[i], chunk->stacks->instructions[i] },
+			{ chunk->stacks->leaf[i], chunk->stacks->instructions[i],
+			  chunk->stacks->n_cut ? chunk->stacks->cut[i] : 0 },
 			{ chunk->stacks->value[i], chunk->stacks->samples[i] },
 			.event = (uint32_t)MIN(chunk->stacks->event[i], UINT32_MAX)
 		};

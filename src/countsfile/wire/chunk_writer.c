@@ -102,6 +102,7 @@ static bool write_rows(struct chunk_writer *writer)
 		SET_COLUMN(stacks, samples, 4);
 		SET_COLUMN(stacks, kept, 5);
 		SET_COLUMN(stacks, added, 6);
+		SET_COLUMN(stacks, cut, 7);
 		stacks.n_return_place = writer->added_callers.count;
 		stacks.return_place = writer->added_callers.items;
 		chunk.table_case = AUXPROF__FILE__CHUNK__TABLE_STACKS;
@@ -152,6 +153,7 @@ bool chunk_writer_add(void *context, const struct stored_row *row)
 	writer->columns[2][at] = is_stack ? row->event : row->key[2];
 	writer->columns[3][at] = row->values[0];
 	writer->columns[4][at] = row->values[1];
+	writer->columns[7][at] = row->key[2];
 	writer->last_place = row->key[0];
 	return true;
 }

@@ -6,7 +6,7 @@
 #include "countsfile/rows.h"
 
 enum {
-	CHUNK_COLUMNS = 7
+	CHUNK_COLUMNS = 8
 };
 
 /* Set the first three members, and zero the rest. */

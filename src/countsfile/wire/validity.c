@@ -8,7 +8,7 @@ static bool is_count(uint64_t count)
 static bool is_range(const struct stored_row *row, size_t binaries)
 {
 	return row->key[0] && is_stored_span(binaries, row->key[0], row->key[1]) &&
-	       row->key[2] <= (ENTRY_AFTER_RETURN | ENTRY_FROM_OUTSIDE) && is_count(row->values[0]);
+	       row->key[2] <= ENTRY_EMULATED && is_count(row->values[0]);
 }
 
 static bool is_branch(const struct stored_row *row, size_t binaries)
@@ -23,7 +23,7 @@ static bool is_stack(const struct stored_row *row, const Auxprof__File__Head *he
 {
 	return row->event < head->n_events && row->key[1] && row->key[1] <= STRAIGHT_LINE_MAX &&
 	       is_stored_span(head->n_binaries, row->key[0], 4 * (row->key[1] - 1)) &&
-	       row->values[0] <= INT64_MAX && row->values[1] <= INT64_MAX;
+	       row->key[2] <= 1 && row->values[0] <= INT64_MAX && row->values[1] <= INT64_MAX;
 }
 
 const char *row_fault(const struct stored_row *row, const Auxprof__File__Head *head)
@@ -51,7 +51,7 @@ static bool names_are_valid(const Auxprof__File__Head *head)
 	for (size_t i = 0; i < head->n_events; i++)
 		if (!is_name(head->events[i]->name) ||
 		    (unsigned)head->events[i]->unit > UNIT_OTHER ||
-		    (unsigned)head->events[i]->source > SOURCE_SPE)
+		    (unsigned)head->events[i]->source > SOURCE_TIMER)
 			return false;
 	return true;
 }
@@ -64,7 +64,9 @@ const char *head_fault(const Auxprof__File__Head *head)
 		return "it has too many recordings";
 	if (!names_are_valid(head))
 		return "a binary or an event is invalid";
-	if ((unsigned)head->basis > BASIS_WEIGHTED || head->counted_event > head->n_events)
+	if ((unsigned)head->basis > BASIS_WEIGHTED || head->counted_event > head->n_events ||
+	    (head->basis == AUXPROF__FILE__COUNTS__BASIS__WEIGHTED && !head->counted_event) ||
+	    (head->evidence && head->evidence->flags > EVIDENCE_ALL))
 		return "the basis of its counts is invalid";
 	return NULL;
 }

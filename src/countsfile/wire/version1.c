@@ -150,7 +150,7 @@ static bool load(const struct version1 *file, struct loader *loader, uint32_t *n
 		nodes[i + 1] = stacks_child(&loader->profile->stacks, nodes[frames->parent[i]],
 					    place_renumbered(frames->return_place[i], images));
 	for (enum row_table table = TABLE_RANGES;
-	     table < (loader->wants_stacks ? TABLE_END : TABLE_STACKS); table++) {
+	     table < (loader_takes_stack_rows(loader) ? TABLE_END : TABLE_STACKS); table++) {
 		for (size_t i = 0; i < count_rows(file->message, table); i++) {
 			struct stored_row row = row_at(file->message, table, i);
 

@@ -157,7 +157,7 @@ const struct format counts_format = {
 	.name = "counts",
 	.extension = ".counts",
 	.needs = NEEDS_COUNTS | NEEDS_TRACE_STACKS | NEEDS_CALLERS | NEEDS_DEEP_CALLERS |
-		 NEEDS_STORE,
+		 NEEDS_STORE | NEEDS_TIME,
 	.is_binary = true,
 	.read_in_gzip = true,
 	.open = count_lines_open,

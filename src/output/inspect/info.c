@@ -75,8 +75,7 @@ static const char *mode_of(const struct input *input)
 		[RECORDING_STROBING] = "strobing",
 		[RECORDING_FULL_TRACE] = "full trace",
 	};
-	enum recording_mode mode =
-		input->delivery.is_strobed ? RECORDING_STROBING : input->reading.plan.mode;
+	enum recording_mode mode = input->reading.plan.mode;
 
 	return mode == RECORDING_SAMPLES && input->delivery.stats.recorded_branches
 		       ? "branch stacks"

@@ -8,8 +8,6 @@ enum {
 	NARROWEST_NAME = 12,
 };
 
-static const char ellipsis[] = "..";
-
 void columns_add_line(struct columns *columns)
 {
 	if (!columns->texts.count)
@@ -65,6 +63,13 @@ void columns_set_count(struct columns *columns, size_t column, const char *sign,
 		    spell_decimal(count, count < 9.995 ? 2 : count < 99.95, digits), *unit);
 }
 
+void columns_set_percent(struct columns *columns, size_t column, double share)
+{
+	char buffer[NUMBER_SIZE];
+
+	columns_set(columns, column, "%s%%", spell_decimal(100 * share, 1, buffer));
+}
+
 void columns_set_bar(struct columns *columns, size_t column, double length, enum tone tone)
 {
 	static const char *const parts[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
@@ -78,66 +83,16 @@ void columns_set_bar(struct columns *columns, size_t column, double length, enum
 	columns_set_tone(columns, column, tone);
 }
 
-/* Empties the brackets of a C++ name, which leaves what tells it from others at a glance. */
-static void drop_arguments(struct text *brief, const char *name)
-{
-	size_t depth = 0;
-
-	for (const char *at = name; *at; at++) {
-		if (!depth && strncmp(at, "operator", strlen("operator")) == 0) {
-			size_t length = strlen("operator") + strspn(at + strlen("operator"), "<>-");
-
-			text_add_bytes(brief, at, length);
-			at += length - 1;
-			continue;
-		}
-		depth -= depth && (*at == '>' || *at == ')');
-		if (!depth)
-			text_add_bytes(brief, at, 1);
-		depth += *at == '<' || *at == '(';
-	}
-}
-
-static void fit(struct text *fitted, const char *text, enum column_kind kind, size_t width)
-{
-	size_t indent = MIN(strspn(text, " "), width * 3 / 4), kept;
-	struct text brief = { 0 };
-
-	if (display_width(text) > width) {
-		text_add_bytes(fitted, text, indent);
-		text += strspn(text, " ");
-		width -= indent;
-	}
-	kept = width - MIN(width, strlen(ellipsis));
-	if (display_width(text) > width && kind == COLUMN_NAME) {
-		drop_arguments(&brief, text);
-		fitted->failed |= brief.failed;
-		text = text_string(&brief);
-	}
-	if (display_width(text) <= width) {
-		text_add(fitted, text);
-	} else if (kind == COLUMN_PLACE || strstr(text, "::") || strstr(text, "+0x")) {
-		const char *tail = after_columns(text, display_width(text) - kept, NULL);
-
-		/* The cut may have fallen inside a wide character. */
-		text_add(fitted, ellipsis);
-		text_add(fitted, display_width(tail) > kept ? after_columns(tail, 2, NULL) : tail);
-	} else {
-		text_add_bytes(fitted, text, (size_t)(after_columns(text, kept, NULL) - text));
-		text_add(fitted, ellipsis);
-	}
-	text_free(&brief);
-}
-
-/* Takes from the widest names until the table fits. False if it does not. */
-static bool choose_widths(const struct columns *columns, bool bars,
+/* Takes from the widest names until the table fits. False if it does not. Each bit is a kind of
+ * column. */
+static bool choose_widths(const struct columns *columns, unsigned left_out,
 			  size_t widths[static MAX_COLUMNS])
 {
 	size_t total = 0;
 
 	for (size_t i = 0; i < columns->count; i++) {
 		widths[i] = 0;
-		if (columns->list[i].kind == COLUMN_BAR && !bars)
+		if (left_out & 1U << columns->list[i].kind)
 			continue;
 		array_each(line, &columns->lines)
 			widths[i] = MAX(widths[i],
@@ -176,42 +131,41 @@ static void write_line(const struct columns *columns, const size_t *widths,
 					     [TONE_RED] = "31",
 					     [TONE_YELLOW] = "33",
 					     [TONE_GREEN] = "32" };
-	struct text fitted = { 0 };
 	size_t blanks = 0;
 
 	for (size_t i = 0; i < columns->count; i++) {
+		const char *cell = line ? columns->texts.items + line->cells[i].start
+					: columns->list[i].heading;
 		enum tone tone = line ? line->cells[i].tone : TONE_HEADING;
-		bool right = columns->list[i].kind == COLUMN_NUMBER;
+		bool right = columns->list[i].kind <= COLUMN_SPARE_NUMBER;
 		size_t slack;
 
 		if (!widths[i])
 			continue;
-		fitted.count = 0;
-		fit(&fitted,
-		    line ? columns->texts.items + line->cells[i].start : columns->list[i].heading,
-		    columns->list[i].kind, widths[i]);
-		slack = widths[i] - MIN(display_width(text_string(&fitted)), widths[i]);
+		slack = widths[i] - MIN(display_width(cell), widths[i]);
 		blanks += right ? slack : 0;
-		if (fitted.count && tone && columns->screen->colour)
+		if (*cell && tone && columns->screen->colour)
 			text_printf(text, "%*s\033[%sm%s\033[0m", (int)blanks, "", codes[tone],
-				    fitted.items);
-		else if (fitted.count)
-			text_printf(text, "%*s%s", (int)blanks, "", fitted.items);
-		blanks = (fitted.count ? 0 : blanks) + (right ? 0 : slack) + GAP;
+				    cell);
+		else if (*cell)
+			text_printf(text, "%*s%s", (int)blanks, "", cell);
+		blanks = (*cell ? 0 : blanks) + (right ? 0 : slack) + GAP;
 	}
 	text_add(text, "\n");
-	text->failed |= fitted.failed;
-	text_free(&fitted);
 }
 
 void columns_write(struct columns *columns, struct text *text)
 {
 	size_t widths[MAX_COLUMNS] = { 0 };
 
+	if (!columns->texts.failed && !choose_widths(columns, 0, widths) &&
+	    !choose_widths(columns, 1U << COLUMN_BAR, widths))
+		choose_widths(columns, 1U << COLUMN_BAR | 1U << COLUMN_SPARE_NUMBER, widths);
+	for (size_t i = 0; i < columns->count && !columns->texts.failed; i++)
+		if (widths[i] && columns->list[i].kind >= COLUMN_NAME)
+			columns_shorten(columns, i, widths[i]);
 	text->failed |= columns->texts.failed;
 	if (!text->failed && columns->lines.count) {
-		if (!choose_widths(columns, true, widths))
-			choose_widths(columns, false, widths);
 		write_line(columns, widths, NULL, text);
 		array_each(line, &columns->lines)
 			write_line(columns, widths, line, text);

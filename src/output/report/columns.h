@@ -8,7 +8,7 @@ enum {
 	USUAL_WIDTH = 80,
 	NARROWEST_WIDTH = 40,
 	WIDEST_WIDTH = 10000,
-	MAX_COLUMNS = 10
+	MAX_COLUMNS = 14
 };
 
 /* Where the text goes. */
@@ -24,12 +24,14 @@ static inline size_t screen_width(uint64_t columns)
 }
 
 enum column_kind {
-	COLUMN_NUMBER, /* aligned to the right */
+	COLUMN_NUMBER,	     /* aligned to the right */
+	COLUMN_SPARE_NUMBER, /* the second to go if there is no room */
 	COLUMN_TEXT,
 	COLUMN_BAR,  /* the first to go if there is no room */
 	COLUMN_NAME, /* of a function; this and the rest are shortened if need be */
 	COLUMN_FILE,
-	COLUMN_PLACE, /* its end matters most */
+	COLUMN_PLACE,  /* its end matters most */
+	COLUMN_SOURCE, /* its start does */
 };
 
 struct column {
@@ -67,6 +69,7 @@ struct columns {
 void columns_add_line(struct columns *columns);
 /* These fill a cell of the last line. Names may be passed as they are: the text is made safe. */
 void columns_set(struct columns *columns, size_t column, const char *format, ...) PRINTF_LIKE(3);
+void columns_set_percent(struct columns *columns, size_t column, double share);
 /* In at most six characters, such as 12345 or 93.5M. */
 void columns_set_count(struct columns *columns, size_t column, const char *sign, double count);
 /* Only on a terminal. `length` is from 0 to 1. */
@@ -74,6 +77,9 @@ void columns_set_bar(struct columns *columns, size_t column, double length, enum
 void columns_set_tone(struct columns *columns, size_t column, enum tone tone);
 /* Writes and frees the table. Memory that has run out is noted in `text`. */
 void columns_write(struct columns *columns, struct text *text);
+
+/* In short_names.c, for columns_write(). */
+void columns_shorten(struct columns *columns, size_t column, size_t width);
 
 /* Adds a sentence that may hold names, broken into lines, and a newline. */
 void screen_say(const struct screen *screen, struct text *text, const char *format, ...)

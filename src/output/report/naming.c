@@ -15,7 +15,7 @@ void naming_find(struct naming *naming, struct images *images, place_t place,
 				    : image_placeholder(image, naming->placeholder);
 	naming->has_address = image && image_address(image, place_offset(place), &naming->address);
 	naming->file = NULL;
-	if (count && depth == NAME_DECLARATION)
+	if (count && depth <= NAME_OWN_LINE)
 		frame += count - 1;
 	if (!count || !*frame->file)
 		return;
@@ -28,36 +28,68 @@ void naming_find(struct naming *naming, struct images *images, place_t place,
 
 const char *view_name(enum view_by by)
 {
-	static const char *const names[] = {
-		"function", "line", "loop", "branch", "call", "binary"
-	};
+	static const char *const names[] = { "function", "line",   "loop",  "branch",
+					     "call",	 "binary", "thread" };
 
 	return names[by];
 }
 
-const char *unit_name(const struct measurement *measurement)
+void naming_of_row(struct naming *naming, const struct hot *hot, enum view_by by,
+		   const struct hot_row *row, enum naming_depth function_depth)
 {
-	const struct event *event = measurement->event;
+	struct naming located;
 
-	if (measurement->measure == MEASURE_EXACT || measurement->measure == MEASURE_RAW ||
-	    event->unit == UNIT_INSTRUCTIONS ||
-	    (event->unit == UNIT_CYCLES && measurement->counts[COUNTS_OF_CYCLES].ranges.count))
-		return "instructions";
-	return event->unit == UNIT_CYCLES	 ? "cycles"
-	       : event->unit == UNIT_NANOSECONDS ? "nanoseconds"
-						 : event->name;
+	naming_find(naming, hot->images, row->place,
+		    by == VIEW_FUNCTION ? function_depth
+		    : by == VIEW_LINE	? NAME_INLINED
+					: NAME_LINE);
+	if (row->kind == ROW_OF_CUT_STACKS)
+		*naming = (struct naming){ .function = CUT_FRAME_NAME };
+	if (by != VIEW_LOOP)
+		return;
+	naming_find(&located, hot->images, row->located, NAME_OWN_LINE);
+	naming->file = located.file;
+	naming->line = located.line;
+}
+
+const char *heading_of(const struct measurement *measurement, const struct measured *measured)
+{
+	static const char *const headings[] = { [UNIT_INSTRUCTIONS] = "Instr",
+						[UNIT_CYCLES] = "Cycles",
+						[UNIT_NANOSECONDS] = "Time,ns",
+						[UNIT_OTHER] = "Count" };
+
+	return headings[measured && measured_beside(measurement) ? measured->unit : UNIT_OTHER];
+}
+
+const char *source_of(const struct measurement *measurement, const struct measured *measured,
+		      char buffer[static 2 * NUMBER_SIZE])
+{
+	static const char *const sources[] = {
+		[MEASURE_EXACT] = "counted in full trace",
+		[MEASURE_WEIGHTED] = "estimated from sampled trace",
+		[MEASURE_PARTIAL] = "seen in a part of the run",
+		[MEASURE_RAW] = "seen in the samples",
+		[MEASURE_SAMPLES] = "from the addresses of samples",
+	};
+	double share = evidence_share(&measurement->profile->evidence);
+	char percent[EVIDENCE_PERCENT_SIZE];
+
+	if (measured->measure == MEASURE_RAW && !measurement->profile->counted_event)
+		return "seen in all or a part of the run";
+	if (measured->measure != MEASURE_PARTIAL || share <= 0)
+		return sources[measured->measure];
+	snprintf(buffer, (size_t)2 * NUMBER_SIZE, "seen in about %s of the run",
+		 spell_share(share, percent));
+	return buffer;
 }
 
 static int most_frequent_first(const void *left, const void *right, void *images)
 {
 	const struct branch_count *a = left, *b = right;
 
-	if (a->count != b->count)
-		return ORDER(b->count, a->count);
-	if (a->to && b->to && place_image(a->to) != place_image(b->to))
-		return image_compare(images_at(images, place_image(a->to)),
-				     images_at(images, place_image(b->to)));
-	return ORDER(a->to, b->to);
+	return a->count != b->count ? ORDER(b->count, a->count)
+				    : place_compare(images, a->to, b->to);
 }
 
 struct branch_count *targets_in_order(const struct hot *hot, const struct hot_row *row)

@@ -315,7 +315,7 @@ static bool finish(void *opaque)
 const struct format perfscript_format = {
 	.name = "perfscript",
 	.extension = ".perfscript",
-	.needs = NEEDS_CALLERS | NEEDS_BRANCHES | NEEDS_TRACE_SAMPLES,
+	.needs = NEEDS_CALLERS | NEEDS_BRANCHES | NEEDS_TRACE_SAMPLES | NEEDS_ONLY_BRANCHES,
 	.per_binary = true,
 	.open = open_writer,
 	.sample = write_sample,

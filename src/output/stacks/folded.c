@@ -1,8 +1,6 @@
 /* Folded stacks for flame graph tools: "comm;main;work;leaf 1200", sorted. */
-#include "base/io/outfile.h"
+#include "base/sort.h"
 #include "output/stacks/stacks_internal.h"
-#include "output/writer.h"
-#include "symbol/symbols.h"
 
 /* A stack of names. Node n is entry n - 1 of its table; 0 is the empty stack. */
 struct name_node {
@@ -16,22 +14,22 @@ struct named_place {
 	uint32_t first, count;
 };
 
-struct event_total {
-	uint64_t value, samples;
-	bool exact; /* it counts the instructions of full trace */
+/* A node's own line, or the lines that extend it. They sort apart, as ' ' and ';' do. */
+struct line_group {
+	uint32_t rank, parent;
+	uint32_t node, extends;
 };
 
 struct folded {
-	const struct output *output;
+	struct stack_view view;
 	struct outfile *file;
-	struct partial_stacks partial;
-	struct stacks samples;
 	struct names names;
 	struct table nodes, places;
 	ARRAY(uint32_t) frame_names;
 	ARRAY(place_t) path;
-	ARRAY(uint32_t) line;
-	bool failed; /* memory ran out */
+	ARRAY(struct line_group) groups;
+	uint32_t *first_groups; /* by node; plus 1, or 0 */
+	bool failed;		/* memory ran out */
 };
 
 static void close_writer(void *writer)
@@ -39,13 +37,14 @@ static void close_writer(void *writer)
 	struct folded *folded = writer;
 
 	outfile_close(folded->file);
-	stacks_free(&folded->samples);
+	stack_view_free(&folded->view);
 	names_free(&folded->names);
 	table_free(&folded->nodes);
 	table_free(&folded->places);
 	array_free(&folded->frame_names);
 	array_free(&folded->path);
-	array_free(&folded->line);
+	array_free(&folded->groups);
+	free(folded->first_groups);
 	free(folded);
 }
 
@@ -57,8 +56,7 @@ static void *open_writer(const struct output *output)
 		(void)fail_memory(output->error);
 		return NULL;
 	}
-	folded->output = output;
-	stacks_init(&folded->samples);
+	folded->view.output = output;
 	folded->nodes = TABLE_OF(struct name_node, value);
 	folded->places = TABLE_OF(struct named_place, first);
 	folded->file = outfile_open(output->path, 0, output->error);
@@ -70,22 +68,7 @@ static void *open_writer(const struct output *output)
 
 static bool add_sample(void *writer, const struct sample *sample)
 {
-	struct folded *folded = writer;
-	struct stacks *stacks = &folded->samples;
-	/* Only its name is written, so threads that share one share their entries. */
-	struct thread_name thread = { .comm = sample->thread.comm };
-	struct stack_entry entry = { .leaf = sample->leaf.place,
-				     .instructions = 1,
-				     .event = sample->event->index,
-				     .thread = stacks_thread(stacks, &thread),
-				     .value = MAX(sample->period, 1),
-				     .samples = 1 };
-
-	partial_stacks_count(&folded->partial, sample, true);
-	for (size_t i = sample->caller_count; i-- > 0;)
-		entry.node = stacks_child(stacks, entry.node, sample->callers[i].place);
-	stacks_add(stacks, &entry);
-	return !stacks->failed || fail_memory(folded->output->error);
+	return stack_view_add(&((struct folded *)writer)->view, sample, &(uint32_t){ 0 });
 }
 
 static uint32_t name_index(struct folded *folded, const char *name)
@@ -108,7 +91,7 @@ static void add_frame_name(struct folded *folded, const char *name)
 
 static struct named_place names_of(struct folded *folded, place_t place)
 {
-	struct image *image = images_at(folded->output->profile->images, place_image(place));
+	struct image *image = images_at(folded->view.output->profile->images, place_image(place));
 	struct named_place *named = table_intern(&folded->places, &place);
 	const struct source_frame *frames = NULL;
 	char buffer[256];
@@ -149,150 +132,178 @@ static struct name_node *node_at(const struct folded *folded, uint32_t number)
 	return table_at(&folded->nodes, number - 1);
 }
 
-static void fold_entry(struct folded *folded, const struct stacks *stacks,
-		       const struct stack_entry *entry)
+/* The node of the names above the leaf. */
+static uint32_t fold_callers(struct folded *folded, const struct stack_row *row)
 {
+	const struct profile *profile = folded->view.output->profile;
 	const struct thread_name *thread =
-		entry->thread ? table_at(&stacks->threads, entry->thread - 1) : NULL;
-	place_t place = entry->leaf;
-	uint32_t callers = 0;
+		row->thread ? table_at(&profile->stacks.threads, row->thread - 1U) : NULL;
+	struct caller_cursor cursor = callers_of(&folded->view.rows, row);
+	place_t callee = row->leaf;
+	uint32_t node = 0;
 
 	folded->path.count = 0;
-	for (uint32_t number = entry->node, left = stacks_depth(stacks, number); left; left--) {
-		const struct stack_node *node = stacks_node(stacks, number);
+	for (uint32_t number; (number = next_caller(&cursor));) {
+		place_t return_place = stacks_node(cursor.stacks, number)->return_place;
 
-		place = place_of_call(folded->output->profile->images, node->return_place, place);
-		folded->failed |= !array_push(&folded->path, place);
-		number = node->parent;
+		folded->failed |= !array_push(&folded->path,
+					      place_of_call(profile->images, return_place, callee));
+		callee = return_place;
 	}
 	if (thread && thread->comm && *thread->comm)
-		callers = child(folded, 0, name_index(folded, thread->comm));
+		node = child(folded, 0, name_index(folded, thread->comm));
+	if (row->cut)
+		node = child(folded, node, name_index(folded, CUT_FRAME_NAME));
 	for (size_t i = folded->path.count; i-- > 0;)
-		callers = extend(folded, callers, folded->path.items[i]);
-	for (uint64_t i = 0, step = stack_entry_step(entry, folded->output->profile->images);
-	     i < entry->instructions && !folded->failed; i++) {
-		uint32_t leaf = extend(folded, callers, entry->leaf + step * i);
+		node = extend(folded, node, folded->path.items[i]);
+	return node;
+}
 
-		if (leaf)
-			node_at(folded, leaf)->value += entry->value;
+static void fold_rows(struct folded *folded)
+{
+	const struct stack_rows *rows = &folded->view.rows;
+	uint32_t callers = 0, leaf;
+
+	array_each(row, &rows->list) {
+		if (row == rows->list.items || row->thread != row[-1].thread ||
+		    !rows_share_callers(rows, row, row - 1))
+			callers = fold_callers(folded, row);
+		if (!(leaf = extend(folded, callers, row->leaf)))
+			return;
+		/* Samples with no period weigh the same. */
+		node_at(folded, leaf)->value += MAX(row->value, row->samples);
 	}
 }
 
-static void fold_stacks(struct folded *folded, const struct stacks *stacks, uint32_t event)
+/* A line has one number, so one event is written. */
+static void leave_out_other_events(struct stack_view *view)
 {
-	for (size_t i = 0; i < stacks->entries.count && !folded->failed; i++) {
-		const struct stack_entry *entry = table_at(&stacks->entries, i);
+	array_each(event, &view->output->profile->events) {
+		struct event_amount *amount = &view->amounts[(*event)->index];
 
-		if (entry->event == event && entry->value)
-			fold_entry(folded, stacks, entry);
+		if (*event == view->shown || !amount->present)
+			continue;
+		amount->present = false;
+		notes_add(
+			view->output->notes, amount->samples ? NOTE_WARNING : NOTE_HINT,
+			"event-left-out",
+			"folded stacks hold one event, here %s; to see %s, select it with --event, "
+			"or use -f pprof",
+			view->shown->name, (*event)->name);
 	}
 }
 
-static void total_events(const struct stacks *stacks, struct event_total *totals)
+/* The numbers are twice a name's index, plus 1 if a ';' follows it and not a ' '. */
+static int by_spelling(const void *a, const void *b, void *names)
 {
-	for (size_t i = 0; i < stacks->entries.count; i++) {
-		const struct stack_entry *entry = table_at(&stacks->entries, i);
+	uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
+	const char *p = names_at(names, x / 2), *q = names_at(names, y / 2);
+	int order;
 
-		totals[entry->event].value += entry->value;
-		totals[entry->event].samples += entry->samples;
-		totals[entry->event].exact |= entry->value && !entry->samples;
+	for (; *p && *p == *q; p++)
+		q++;
+	order = (uint8_t)(*p ? *p : " ;"[x % 2]) - (uint8_t)(*q ? *q : " ;"[y % 2]);
+	return order ? order : (*p != 0) - (*q != 0);
+}
+
+/* Sorting the lines themselves would need them all in memory. */
+static void sort_groups(struct folded *folded)
+{
+	size_t count = 2 * names_count(&folded->names);
+	uint32_t *order = calloc(2 * count + 1, sizeof(*order)), *ranks = order + count;
+
+	folded->first_groups = calloc(folded->nodes.count + 1, sizeof(uint32_t));
+	folded->failed |= !order || !folded->first_groups;
+	for (uint32_t i = 0; !folded->failed && i < count; i++)
+		order[i] = i;
+	if (!folded->failed)
+		qsort_r(order, count, sizeof(*order), by_spelling, &folded->names);
+	for (uint32_t i = 0; !folded->failed && i < count; i++)
+		ranks[order[i]] = i;
+	for (uint32_t number = (uint32_t)folded->nodes.count; number && !folded->failed; number--) {
+		const struct name_node *node = node_at(folded, number);
+
+		folded->first_groups[node->parent] = 1;
+		for (uint32_t extends = 0; extends < 2; extends++)
+			if (extends ? folded->first_groups[number] : node->value)
+				folded->failed |= !array_push(
+					&folded->groups,
+					(struct line_group){ ranks[2 * node->name + extends],
+							     node->parent, number, extends });
 	}
+	free(order);
+	array_sort_by_key(&folded->groups, node);
+	for (size_t i = folded->groups.count; !folded->failed && i > 0; i--)
+		folded->first_groups[folded->groups.items[i - 1].parent] = (uint32_t)i;
 }
 
-/* A line has one number, so one event is written: full trace, or else the most sampled. */
-static bool choose_event(const struct folded *folded, uint32_t *chosen)
+static bool is_last_of_parent(const struct folded *folded, size_t index)
 {
-	const struct output *output = folded->output;
-	const struct profile *profile = output->profile;
-	struct event_total *totals = calloc(profile->events.count + 1, sizeof(*totals));
-	const struct event_total *best = totals;
-	bool found;
+	const struct line_group *group = &folded->groups.items[index];
 
-	if (!totals)
-		return fail_memory(output->error);
-	total_events(&profile->stacks, totals);
-	total_events(&folded->samples, totals);
-	for (const struct event_total *own = totals; own < totals + profile->events.count; own++)
-		if (own->exact != best->exact ? own->exact : own->samples > best->samples)
-			best = own;
-	*chosen = (uint32_t)(best - totals);
-	found = best->value > 0;
-	for (size_t i = 0; found && i < profile->events.count; i++)
-		if (i != *chosen && totals[i].value)
-			notes_add(
-				output->notes, NOTE_WARNING, "event-left-out",
-				"folded stacks hold one event, here %s; to see %s, select it with "
-				"--event, or use -f pprof",
-				profile->events.items[*chosen]->name,
-				profile->events.items[i]->name);
-	free(totals);
-	return found || fail(output->error, ERROR_EMPTY,
-			     "there are no samples and no decoded instructions to write");
-}
-
-static void add_line(struct folded *folded, uint32_t leaf, struct text *text)
-{
-	folded->line.count = 0;
-	for (uint32_t number = leaf; number; number = node_at(folded, number)->parent)
-		folded->failed |= !array_push(&folded->line, node_at(folded, number)->name);
-	for (size_t i = folded->line.count; i-- > 0;) {
-		text_add(text, names_at(&folded->names, folded->line.items[i]));
-		text_add(text, i ? ";" : " ");
-	}
-	text_add_decimal(text, node_at(folded, leaf)->value);
-	text_add_bytes(text, "\n", sizeof("\n"));
-}
-
-static int by_text(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
+	return group == array_last(&folded->groups) || group[1].parent != group->parent;
 }
 
 static bool write_lines(struct folded *folded)
 {
-	ARRAY(const char *) lines = { 0 };
-	struct text text = { 0 };
-	bool written;
+	struct open_group {
+		size_t index, prefix_size;
+	} at = { 0, 0 };
+	ARRAY(struct open_group) open = { 0 };
+	const struct line_group *groups = folded->groups.items;
+	struct text line = { 0 };
+	bool written = true;
 
-	for (uint32_t number = 1; number <= folded->nodes.count && !folded->failed; number++)
-		if (node_at(folded, number)->value)
-			add_line(folded, number, &text);
-	folded->failed |= text.failed;
-	for (size_t at = 0; at < text.count && !folded->failed; at += strlen(text.items + at) + 1)
-		folded->failed |= !array_push(&lines, text.items + at);
-	array_sort(&lines, by_text);
-	written = !folded->failed || fail_memory(folded->output->error);
-	for (size_t i = 0; written && i < lines.count; i++) {
-		text_add(outfile_text(folded->file), lines.items[i]);
+	while (written && !line.failed && at.index < folded->groups.count) {
+		const struct line_group *group = &groups[at.index];
+
+		line.count = at.prefix_size;
+		text_add(&line, names_at(&folded->names, node_at(folded, group->node)->name));
+		text_add(&line, group->extends ? ";" : " ");
+		if (group->extends) {
+			line.failed |= !array_push(&open, at);
+			at = (struct open_group){ folded->first_groups[group->node] - 1,
+						  line.count };
+			continue;
+		}
+		text_add_decimal(&line, node_at(folded, group->node)->value);
+		text_add(&line, "\n");
+		text_add_bytes(outfile_text(folded->file), text_string(&line), line.count);
 		written = outfile_drain(folded->file);
+		while (is_last_of_parent(folded, at.index) && open.count)
+			at = open.items[--open.count];
+		at.index = is_last_of_parent(folded, at.index) ? SIZE_MAX : at.index + 1;
 	}
-	array_free(&lines);
-	text_free(&text);
+	folded->failed |= line.failed;
+	array_free(&open);
+	text_free(&line);
 	return written;
 }
 
 static bool finish(void *writer)
 {
 	struct folded *folded = writer;
-	const struct output *output = folded->output;
-	uint32_t event;
+	const struct output *output = folded->view.output;
 
-	if (!choose_event(folded, &event))
+	if (!stack_view_choose(&folded->view))
 		return false;
-	fold_stacks(folded, &output->profile->stacks, event);
-	fold_stacks(folded, &folded->samples, event);
-	partial_stacks_tell(&folded->partial, output->notes);
-	return write_lines(folded) && images_check(output->profile->images, output->error) &&
-	       outfile_commit(folded->file);
+	leave_out_other_events(&folded->view);
+	folded->view.rows.by_line = true;
+	if (!stack_view_build_rows(&folded->view))
+		return false;
+	fold_rows(folded);
+	sort_groups(folded);
+	return (folded->failed || write_lines(folded)) &&
+	       (!folded->failed || fail_memory(output->error)) &&
+	       images_check(output->profile->images, output->error) && outfile_commit(folded->file);
 }
 
-const struct format folded_format = {
-	.name = "folded",
-	.extension = ".folded",
-	.variant = &folded_trace_format,
-	.needs = NEEDS_TRACE_STACKS | NEEDS_CALLERS | NEEDS_DEEP_CALLERS,
-	.open = open_writer,
-	.sample = add_sample,
-	.finish = finish,
-	.close = close_writer,
-};
+#define FOLDED_WRITER                                                                              \
+	.extension = ".folded", .open = open_writer, .sample = add_sample, .finish = finish,       \
+	.close = close_writer
+
+const struct format folded_format = { "folded", .needs = STACK_VIEW_NEEDS,
+				      .variant = &folded_trace_format, FOLDED_WRITER };
+const struct format folded_trace_format = { "folded --basis trace",
+					    .needs = STACK_VIEW_NEEDS | NEEDS_WINDOW_STACKS,
+					    FOLDED_WRITER };

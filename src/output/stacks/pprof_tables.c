@@ -1,6 +1,6 @@
 #include "output/stacks/pprof_tables.h"
 
-#include "symbol/symbols.h"
+#include "analysis/stacks/stack_rows.h"
 
 enum {
 	PAGE_SIZE = 4096,
@@ -85,11 +85,6 @@ uint32_t pprof_location(struct pprof_tables *tables, place_t place)
 	return id_of(tables, &tables->locations, &place);
 }
 
-place_t pprof_location_place(const struct pprof_tables *tables, uint32_t id)
-{
-	return *(const place_t *)table_at(&tables->locations, id - 1);
-}
-
 bool pprof_write_piece(struct outfile *file, const Pprof__Profile *piece)
 {
 	struct text *text = outfile_text(file);
@@ -148,12 +143,14 @@ static void set_lines(struct pprof_tables *tables, const struct source_frame *fr
 static bool write_location(struct pprof_tables *tables, uint32_t id, struct line_buffer *buffer,
 			   struct outfile *file)
 {
-	static const struct source_frame unknown = { .name = "[unknown]" };
-	place_t place = pprof_location_place(tables, id);
-	struct image *image = images_at(tables->images, place_image(place));
+	static const struct source_frame unknown = { .name = "[unknown]" },
+					 cut = { .name = CUT_FRAME_NAME };
+	place_t place = *(const place_t *)table_at(&tables->locations, id - 1);
+	struct image *image =
+		place == CUT_PLACE ? NULL : images_at(tables->images, place_image(place));
 	Pprof__Location location = PPROF__LOCATION__INIT, *pointer = &location;
 	Pprof__Profile piece = PPROF__PROFILE__INIT;
-	const struct source_frame *frames = &unknown;
+	const struct source_frame *frames = place == CUT_PLACE ? &cut : &unknown;
 	size_t count = 1;
 
 	location.id = id;

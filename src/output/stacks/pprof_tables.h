@@ -6,6 +6,9 @@
 #include "image/image.h"
 #include "profile.pb-c.h"
 
+/* The place of the frame that begins a cut stack. */
+#define CUT_PLACE UINT64_MAX
+
 /* Everything is numbered in the order of its first use, which no worker's timing affects. */
 struct pprof_tables {
 	struct images *images;
@@ -19,7 +22,7 @@ void pprof_tables_free(struct pprof_tables *tables);
 /* The index of a name, which must stay in place as long as the tables do. */
 uint32_t pprof_string(struct pprof_tables *tables, const char *name);
 uint32_t pprof_location(struct pprof_tables *tables, place_t place);
-place_t pprof_location_place(const struct pprof_tables *tables, uint32_t id);
+
 /* Symbolizes the locations and writes all four tables. False if the file failed. */
 bool pprof_tables_write(struct pprof_tables *tables, struct outfile *file);
 /* Adds some fields of the profile to the file. */

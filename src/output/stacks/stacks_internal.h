@@ -1,72 +1,48 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "analysis/stacks/stack_rows.h"
 #include "output/stacks/pprof_tables.h"
-#include "profile/sample/sample.h"
-#include "profile/stack/stacks.h"
+#include "output/writer.h"
 
-#include <inttypes.h>
+/* stack_view.c: what pprof and folded stacks do alike. */
 
-/* Counts the samples whose stacks do not reach the start of their threads, and says so. */
-
-/* A zeroed one has seen none. */
-struct partial_stacks {
-	uint64_t samples, without_callchain, unfitting;
+enum {
+	STACK_VIEW_NEEDS =
+		NEEDS_TRACE_STACKS | NEEDS_CALLERS | NEEDS_DEEP_CALLERS | NEEDS_TIME | NEEDS_VIEW
 };
 
-/* `fits` is false if a callchain contradicts the sample's window. */
-static inline void partial_stacks_count(struct partial_stacks *partial, const struct sample *sample,
-					bool fits)
-{
-	if (sample->event->source != SOURCE_SAMPLES)
-		return;
-	partial->samples++;
-	partial->without_callchain += !sample->recorded_callers;
-	partial->unfitting += sample->recorded_callers && !fits;
-}
-
-static inline void partial_stacks_tell(const struct partial_stacks *partial, struct notes *notes)
-{
-	if (2 * partial->without_callchain > partial->samples)
-		notes_add(notes, NOTE_HINT, "partial-stacks",
-			  "stacks are partial: %" PRIu64 " of %" PRIu64
-			  " samples have no callchain, "
-			  "so only callers seen in the trace are known; for whole ones, record "
-			  "with -g",
-			  partial->without_callchain, partial->samples);
-	if (partial->unfitting)
-		notes_add(notes, NOTE_HINT, "partial-stacks",
-			  "stacks are partial in %" PRIu64 " of %" PRIu64
-			  " windows, whose calls do not "
-			  "fit their callchains; for whole ones, compile with "
-			  "-fno-omit-frame-pointer",
-			  partial->unfitting, partial->samples);
-}
-
-/* pprof_stacks.c */
-
-struct address_total {
-	uint32_t location, node, event, thread;
-	uint64_t value, samples;
+/* Set `output`, and zero the rest. */
+struct stack_view {
+	const struct output *output;
+	uint64_t samples, without_callchain;
+	struct event_amount *amounts;
+	const struct event *shown;
+	struct stack_rows rows;
 };
 
-/* Memory that runs out is noted in the tables. */
-struct pprof_stacks {
-	const struct stacks *stacks;
-	struct pprof_tables *tables;
-	bool by_line; /* there are so many that the instructions of a source line share an address
-		       */
-	struct table totals;	/* in the order of the stacks' entries */
-	struct caller *callers; /* by node */
+/* Adds the sample to the profile's stacks. `entry` gets its index there, or UINT32_MAX. */
+bool stack_view_add(struct stack_view *view, const struct sample *sample, uint32_t *entry);
+/* Once all is read: finds the amounts and the event to show, and sets the rows' defaults. */
+bool stack_view_choose(struct stack_view *view);
+bool stack_view_build_rows(struct stack_view *view);
+void stack_view_free(struct stack_view *view);
+
+/* pprof_samples.c */
+
+/* A recorded sample that is written by itself. */
+struct listed_sample {
+	uint32_t entry; /* in the profile's stacks */
+	int32_t cpu;
+	uint64_t period;
 };
 
-void pprof_stacks_init(struct pprof_stacks *own, const struct stacks *stacks,
-		       struct pprof_tables *tables);
-void pprof_stacks_free(struct pprof_stacks *own);
-/* Gives the total's callers their locations. */
-void pprof_stacks_locate_callers(struct pprof_stacks *own, const struct address_total *total);
-/* After that, any thread may call these. The second lists the leaf and the callers, and counts
- * them. */
-size_t pprof_stacks_depth(const struct pprof_stacks *own, const struct address_total *total);
-size_t pprof_stacks_locations(const struct pprof_stacks *own, const struct address_total *total,
-			      uint64_t *locations);
+struct pprof_columns {
+	size_t count;
+	size_t *of_events; /* by index; column 0 counts samples, if there are any */
+};
+
+/* Writes the listed samples of the view's events, and then its rows. */
+bool pprof_write_samples(const struct stack_view *view, const struct listed_sample *listed,
+			 size_t listed_count, const struct pprof_columns *columns,
+			 struct pprof_tables *tables, struct outfile *file);

@@ -166,6 +166,20 @@ const struct perf_record *bursts_next(struct bursts *bursts, bool ended, struct 
 	return sample;
 }
 
+bool bursts_take_rest(struct bursts *bursts, struct window *window)
+{
+	for (size_t i = 0; i < bursts->streams.count; i++) {
+		struct burst_stream *stream = table_at(&bursts->streams, i);
+
+		if (stream->used_segments == stream->segments.count)
+			continue;
+		take_burst(bursts, stream, UINT64_MAX, window);
+		window->after_loss = true;
+		return true;
+	}
+	return false;
+}
+
 uint64_t bursts_oldest_stamp(const struct bursts *bursts)
 {
 	return bursts->first_sample < bursts->samples.count

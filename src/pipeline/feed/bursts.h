@@ -51,3 +51,6 @@ void bursts_pass_over(struct bursts *bursts, const struct window *window);
 const struct perf_record *bursts_next(struct bursts *bursts, bool ended, struct window *window);
 /* The earliest stamp that a waiting sample or burst can have. */
 uint64_t bursts_oldest_stamp(const struct bursts *bursts);
+
+/* After the last sample: trace that none has claimed. False if there is no more. */
+bool bursts_take_rest(struct bursts *bursts, struct window *window);

@@ -19,44 +19,54 @@ static bool has_times(const struct window *window)
 	return found;
 }
 
+static bool add_trace_job(struct feed *feed, struct job *job, bool has_stacks)
+{
+	const struct plan *plan = feed->plan;
+
+	job->sample.event = feed_find_event(feed, plan->trace.event);
+	return job->sample.event && (!has_stacks || feed_price(feed, job)) &&
+	       (plan->trace.windows.counting == COUNT_NOTHING ||
+		feed_claim_counts(feed, BASIS_RAW, NULL)) &&
+	       feed_add_job(feed, job, true);
+}
+
 static bool add_trace(struct feed *feed, struct window *window)
 {
 	struct input_reading *reading = &feed->input->reading;
 	const struct plan *plan = feed->plan;
-	struct job job = { .kind = JOB_TRACE };
-	bool is_timed;
+	bool at_pauses = plan->source >= WINDOWS_AT_PAUSES, is_matched;
 
 	window->moment.horizon = feed->horizon;
 	feed_set_clock(feed, window);
 	if (plan->mode == RECORDING_SPE)
 		return feed_add_spe(feed, window);
-	reading->has_seen_times |= (plan->bursts || plan->samples.beside_trace) &&
+	if (!feed_survey_trace(feed, window))
+		return false;
+	reading->has_seen_times |= (at_pauses || plan->samples.history == HISTORY_BESIDE) &&
 				   !reading->has_seen_times && has_times(window);
-	is_timed = reading->has_seen_times;
-	if (plan->bursts && is_timed && !bursts_add_trace(&reading->bursts, window))
+	is_matched = at_pauses && reading->has_seen_times;
+	if (is_matched && !bursts_add_trace(&reading->bursts, window))
 		return fail_memory(&reading->error);
-	if (plan->bursts && !is_timed)
+	if (at_pauses && !is_matched)
 		bursts_pass_over(&reading->bursts, window);
-	if (!plan->trace.used || (plan->bursts && is_timed && !plan->samples.repeat_trace))
+	if (plan->trace.windows.detail == DETAIL_NONE ||
+	    (is_matched && plan->source != WINDOWS_TWICE))
 		return true;
 	if (plan->filter->times.count > 1)
 		return fail(&reading->error, ERROR_INPUT,
 			    "%s: holds full trace, for which --time takes one range only",
 			    feed->input->name);
-	plan_for_window(&reading->plan, window, &reading->units);
-	job.window = *window;
-	job.sample.event = feed_find_event(feed, plan_trace_event(plan));
-	return job.sample.event &&
-	       (plan->trace.counting == COUNT_NOTHING ||
-		feed_claim_counts(feed, BASIS_RAW, NULL)) &&
-	       feed_add_job(feed, &job, true);
+	if (!is_matched)
+		plan_for_window(&reading->plan, window, &reading->units);
+	return add_trace_job(feed, &(struct job){ .kind = JOB_TRACE, .window = *window },
+			     plan->trace.windows.following == FOLLOW_STACKS && !is_matched);
 }
 
 static bool add_sample(struct feed *feed, const struct perf_record *record)
 {
 	struct input_reading *reading = &feed->input->reading;
 
-	if (feed->plan->bursts)
+	if (feed->plan->source >= WINDOWS_AT_PAUSES)
 		return bursts_add_sample(&reading->bursts, record) || fail_memory(&reading->error);
 	return feed_add_sample(feed, record, NULL);
 }
@@ -73,7 +83,8 @@ static bool add_record(struct feed *feed, const struct perf_record *record)
 	struct input_reading *reading = &feed->input->reading;
 	const struct plan *plan = feed->plan;
 
-	if (record->type == RECORD_SAMPLE && plan->samples.callchains && sample_is_deferred(record))
+	if (record->type == RECORD_SAMPLE && plan->samples.use != SAMPLES_COUNTED &&
+	    sample_is_deferred(record))
 		return deferred_hold(&reading->deferred, record) || fail_memory(&reading->error);
 	if (record->type == RECORD_SAMPLE)
 		return add_sample(feed, record);
@@ -88,7 +99,7 @@ static bool add_record(struct feed *feed, const struct perf_record *record)
 }
 
 /* Takes the next thing that is ready. False when the input has no more, or on an error. */
-static bool advance(struct feed *feed, const struct pipeline *pipeline)
+static bool advance(struct feed *feed)
 {
 	struct input_reading *reading = &feed->input->reading;
 	const struct perf_record *paused;
@@ -103,12 +114,22 @@ static bool advance(struct feed *feed, const struct pipeline *pipeline)
 		return add_sample(feed, &record);
 	if ((paused = bursts_next(&reading->bursts, reading->records_ended, &window)))
 		return feed_add_sample(feed, paused, &window);
+	/* A thread that ends in a burst has no sample to take that one's stacks. */
+	if (reading->records_ended && feed->plan->source == WINDOWS_TWICE &&
+	    feed->plan->trace.windows.following == FOLLOW_STACKS &&
+	    feed->plan->trace.windows.detail != DETAIL_NONE &&
+	    bursts_take_rest(&reading->bursts, &window))
+		return add_trace_job(
+			feed,
+			&(struct job){ .kind = JOB_TRACE, .window = window, .is_repeat = true },
+			true);
 	if (reading->records_ended)
 		return false;
 	cutter_sweep(&reading->cutter);
 	if (perf_file_next(reading->file, &record)) {
 		feed->horizon = record.sequence;
-		return input_apply(feed->input, &record, pipeline) && add_record(feed, &record);
+		return input_apply(feed->input, &record, feed->pipeline) &&
+		       add_record(feed, &record);
 	}
 	reading->records_ended = true;
 	return reading->error.kind == ERROR_NONE &&
@@ -116,11 +137,13 @@ static bool advance(struct feed *feed, const struct pipeline *pipeline)
 }
 
 /* Returns whether the input has more. */
-static bool fill(struct batch *batch, const struct pipeline *pipeline)
+static bool fill(struct batch *batch, struct pipeline *pipeline, struct worker *worker)
 {
 	struct input *input = batch->input;
 	const struct perf_totals *totals = perf_file_totals(input->reading.file);
-	struct feed feed = { batch, input, &input->reading.plan, totals->records };
+	struct feed feed = {
+		batch, input, &input->reading.plan, totals->records, pipeline, worker
+	};
 	/* Equal shares: a worker with a small remainder would only wait for its turn. */
 	uint64_t share = totals->streamed ? BATCH_BYTES
 					  : MAX(totals->size / MAX(totals->size / BATCH_BYTES, 1),
@@ -129,7 +152,7 @@ static bool fill(struct batch *batch, const struct pipeline *pipeline)
 	for (unsigned taken = 0; taken < BATCH_RECORDS && batch->bytes.count < share &&
 				 batch->jobs.count < BATCH_JOBS && !batch->forgets;
 	     taken++) {
-		if (!advance(&feed, pipeline))
+		if (!advance(&feed))
 			return false;
 		batch->forgets = tasks_want_to_forget(input->tasks);
 	}
@@ -144,7 +167,7 @@ static bool begin_target(struct pipeline *pipeline, struct batch *batch)
 
 	if (!target)
 		return false;
-	if (!tallies_init(&target->profile.tallies, &pipeline->graph, pipeline->worker_count))
+	if (!pipeline_begin(pipeline, target))
 		return fail_memory(&batch->error);
 	pipeline->reader.target = target;
 	pipeline->reader.next_path = 0;
@@ -225,7 +248,7 @@ static bool traces_kernel_files(const struct input *input)
 	return false;
 }
 
-bool feed_batch(struct pipeline *pipeline, struct batch *batch)
+bool feed_batch(struct pipeline *pipeline, struct worker *worker, struct batch *batch)
 {
 	const struct input_reading *reading;
 
@@ -235,8 +258,8 @@ bool feed_batch(struct pipeline *pipeline, struct batch *batch)
 		return false;
 	batch->input = pipeline->reader.input;
 	reading = &batch->input->reading;
-	batch->ends_input =
-		!reading->file || reading->error.kind != ERROR_NONE || !fill(batch, pipeline);
+	batch->ends_input = !reading->file || reading->error.kind != ERROR_NONE ||
+			    !fill(batch, pipeline, worker);
 	batch->plan = reading->plan;
 	batch->renames = images_have_held_names(pipeline->images);
 	batch->shares_facts = !batch->ends_input && traces_kernel_files(batch->input) &&

@@ -5,4 +5,4 @@
 
 /* False when all is read, or with the batch's error set. A batch that is filled may have one too.
  */
-bool feed_batch(struct pipeline *pipeline, struct batch *batch);
+bool feed_batch(struct pipeline *pipeline, struct worker *worker, struct batch *batch);

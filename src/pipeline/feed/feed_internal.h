@@ -11,6 +11,8 @@ struct feed {
 	struct input *input;
 	const struct plan *plan;
 	uint64_t horizon; /* the records read so far */
+	struct pipeline *pipeline;
+	struct worker *worker; /* who is reading */
 };
 
 /* Copies the bytes that the job points to: its record's body, and a window that is not in it. */
@@ -20,6 +22,8 @@ void feed_set_clock(const struct feed *feed, struct window *window);
 const struct event *feed_find_event(struct feed *feed, const struct event *model);
 /* Makes sure that counts of this kind merge with those of the profile. */
 bool feed_claim_counts(struct feed *feed, enum count_basis basis, const struct event *event);
+/* Sets what its window counts as in the stacks, but for the weight. The job has its event. */
+bool feed_price(struct feed *feed, struct job *job);
 /* Fills in the sample's thread and event. Also false, with no error, if it is filtered out. */
 bool feed_admit_sample(struct feed *feed, struct job *job, int32_t pid, int32_t tid,
 		       const struct event *model);
@@ -42,6 +46,11 @@ bool mapping_apply(struct input *input, const struct perf_record *record);
 /* Maps the generated code that simpleperf has names for, when a COMM record tells of its process.
  */
 bool mapping_add_jit_names(struct input *input, const struct perf_record *comm);
+
+/* first_windows.c */
+
+/* Completes the plan from the first of an input's trace in buffers. */
+bool feed_survey_trace(struct feed *feed, const struct window *window);
 
 /* repeats.c */
 

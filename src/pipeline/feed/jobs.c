@@ -30,6 +30,9 @@ bool feed_add_job(struct feed *feed, struct job *job, bool copy_window)
 	else if (window->unit &&
 		 !add_bytes(feed->batch, window->bytes, window->size, &job->window_offset))
 		return fail_memory(&reading->error);
+	if (window->unit && feed->plan->timer != TIMER_NONE && feed->pipeline->sink.groups &&
+	    !feed_find_event(feed, plan_timer_event(feed->plan)))
+		return false;
 	return array_push(&feed->batch->jobs, *job) || fail_memory(&reading->error);
 }
 
@@ -38,8 +41,8 @@ void feed_set_clock(const struct feed *feed, struct window *window)
 	struct input_reading *reading = &feed->input->reading;
 
 	window->clock = reading->clock;
-	window->clock.known &= !feed->plan->ignores_time;
-	if (!window->clock.known || !feed->plan->timed)
+	window->clock.known &= (feed->plan->times & TIME_IN_TRACE) != 0;
+	if (!window->clock.known || !(feed->plan->times & TIME_IN_RECORDS))
 		return;
 	/* An old header does not say which clock it is, but another would not match the records. */
 	if (!window->unit->virtual_time && !reading->clock_matches &&
@@ -70,6 +73,31 @@ bool feed_claim_counts(struct feed *feed, enum count_basis basis, const struct e
 				    &feed->batch->error);
 }
 
+bool feed_price(struct feed *feed, struct job *job)
+{
+	const struct plan *plan = feed->plan;
+	const struct event *sampled = job->sample.event, **events = job->pricing.events;
+	bool is_weighted = job->kind != JOB_TRACE && plan->samples.basis == BASIS_WEIGHTED;
+	/* Cycle counts turn a period of cycles into instructions, and those into cycles again. */
+	bool is_converted =
+		is_weighted && sampled->unit == UNIT_CYCLES && plan->timer != TIMER_NONE;
+	bool is_own = plan->mode != RECORDING_PAUSES &&
+		      (sampled->unit == UNIT_INSTRUCTIONS || (is_weighted && !is_converted));
+
+	job->pricing.is_weighted = is_weighted;
+	events[QUANTITY_EXECUTIONS] =
+		is_own ? sampled : feed_find_event(feed, &traced_instructions);
+	if (is_converted)
+		events[QUANTITY_TIME] = sampled;
+	else if (plan->timer != TIMER_NONE && (!is_own || sampled->unit == UNIT_INSTRUCTIONS))
+		events[QUANTITY_TIME] = feed_find_event(feed, plan_timer_event(plan));
+	if (!feed_is_sound(feed))
+		return false;
+	if (!(feed->pipeline->sink.needs & NEEDS_CONTEXTS))
+		trace_stacks_admit(&feed->input->target->profile.trace_stacks, &job->pricing);
+	return true;
+}
+
 bool feed_admit_sample(struct feed *feed, struct job *job, int32_t pid, int32_t tid,
 		       const struct event *model)
 {
@@ -80,8 +108,10 @@ bool feed_admit_sample(struct feed *feed, struct job *job, int32_t pid, int32_t 
 	job->process = task.process;
 	sample->thread = thread_name_of(&task);
 	sample->weight = COUNT_ONE;
+	job->is_filtered = feed->plan->samples.others != OTHERS_COUNTED &&
+			   !filter_passes_event(filter, model->name);
 	if (!filter_passes_thread(filter, &sample->thread, sample->cpu) ||
-	    !filter_passes_event(filter, model->name) ||
+	    (job->is_filtered && feed->plan->samples.others == OTHERS_DROPPED) ||
 	    (filter->times.count &&
 	     !(sample->has_time && filter_passes_times(filter, sample->time, sample->time)))) {
 		feed->input->reading.stats.samples_filtered++;

@@ -151,7 +151,7 @@ bool input_apply(struct input *input, const struct perf_record *record,
 		reading->last_time = MAX(reading->last_time, record->time);
 	}
 	/* With AUX samples, an AUX record says nothing about the windows. */
-	if (!reading->plan.windows_in_samples && reading->units.kind != TRACE_OTHER &&
+	if (reading->plan.source != WINDOWS_IN_SAMPLES && reading->units.kind != TRACE_OTHER &&
 	    !stretches_add(&reading->stretches, record))
 		return fail_memory(&reading->error);
 	if (record->type == RECORD_MMAP || record->type == RECORD_MMAP2)
@@ -236,7 +236,7 @@ void input_end(struct input *input, const struct pipeline *pipeline)
 	stats->bytes_not_in_file = aux->missing_bytes;
 	stats->bytes_no_unit += reading->cutter.orphan_bytes;
 	stats->bytes_unclaimed =
-		(reading->plan.samples.repeat_trace ? 0 : reading->bursts.unclaimed_bytes) +
+		(reading->plan.source == WINDOWS_TWICE ? 0 : reading->bursts.unclaimed_bytes) +
 		reading->cutter.deframer.unowned;
 	/* Snapshots repeat their bytes, and AUXTRACE records are padded. */
 	if (!reading->units.snapshot)

@@ -53,7 +53,8 @@ static void warn_of_event(struct feed *feed, const struct perf_record *record, b
 	struct input_reading *reading = &feed->input->reading;
 
 	if (event->copies_stack && record->sample.has_stack && feed->plan->caller_limit &&
-	    !has_window && !feed->plan->samples.beside_trace && !reading->warned_of_stacks) {
+	    !has_window && feed->plan->samples.history != HISTORY_BESIDE &&
+	    !reading->warned_of_stacks) {
 		reading->warned_of_stacks = true;
 		notes_add(&reading->notes, NOTE_LOSS, "stack-not-unwound",
 			  "the samples of %s hold copies of the stack, which auxprof does not "
@@ -61,8 +62,8 @@ static void warn_of_event(struct feed *feed, const struct perf_record *record, b
 			  "--call-graph fp",
 			  event->name);
 	}
-	if (event->branches == BRANCHES_FILTERED && feed->plan->samples.counting != COUNT_NOTHING &&
-	    !reading->warned_of_branches) {
+	if (event->branches == BRANCHES_FILTERED &&
+	    feed->plan->samples.windows.counting != COUNT_NOTHING && !reading->warned_of_branches) {
 		reading->warned_of_branches = true;
 		notes_add(&reading->notes, NOTE_WARNING, "filtered-branches",
 			  "the branch stacks of %s hold only some kinds of branch, so they give no "
@@ -115,13 +116,19 @@ static bool add_sample(struct feed *feed, const struct perf_record *record,
 		window->cpu = record->cpu;
 		window->position = record->position;
 	}
-	warn_of_event(feed, record, window->unit);
-	if (feed->plan->samples.counting != COUNT_NOTHING &&
+	job.is_repeat = feed->plan->source == WINDOWS_TWICE;
+	if (job.is_filtered)
+		job.record.sample.branches.left = 0;
+	else
+		warn_of_event(feed, record, window->unit);
+	if (feed->plan->samples.windows.following == FOLLOW_STACKS &&
+	    (window->unit || feed->plan->source == WINDOWS_IN_SAMPLES) && !feed_price(feed, &job))
+		return false;
+	if (feed->plan->samples.windows.counting != COUNT_NOTHING &&
 	    (window->unit ||
-	     (record->sample.branches.left && event->branches != BRANCHES_OPEN_CALLS)) &&
-	    !feed_claim_counts(
-		    feed, window->unit && feed->plan->samples.weighted ? BASIS_WEIGHTED : BASIS_RAW,
-		    window->unit && burst ? NULL : job.sample.event))
+	     (job.record.sample.branches.left && event->branches != BRANCHES_OPEN_CALLS)) &&
+	    !feed_claim_counts(feed, window->unit ? feed->plan->samples.basis : BASIS_RAW,
+			       window->unit && burst ? NULL : job.sample.event))
 		return false;
 	return feed_add_job(feed, &job, burst != NULL);
 }

@@ -59,7 +59,7 @@ static bool add_spe_record(struct feed *feed, const struct window *window,
 									      : UNIT_OTHER,
 						       .config = 1,
 						       .source = SOURCE_SPE }) &&
-		    (!job.spe.is_branch || feed->plan->samples.counting == COUNT_NOTHING ||
+		    (!job.spe.is_branch || feed->plan->samples.windows.counting == COUNT_NOTHING ||
 		     feed_claim_counts(feed, BASIS_RAW, job.sample.event)))
 			feed_add_job(feed, &job, false);
 	}

@@ -2,6 +2,12 @@
 
 #include "code/blocks.h"
 #include "decode/locator.h"
+#include "symbol/symbols.h"
+
+enum {
+	USUAL_MAX_STACK = 127,
+	SHALLOWEST_CALL_STACK = 16 /* that any processor with one can hold */
+};
 
 struct resolver {
 	struct worker *worker;
@@ -27,6 +33,30 @@ static struct address resolve(struct resolver *resolver, uint64_t address)
 	return (struct address){ address, 0 };
 }
 
+/* A thread has no caller only where it starts. */
+static bool starts_thread(const struct resolver *resolver, place_t place)
+{
+	struct image *image = images_at(resolver->images, place_image(place));
+	const struct function *function = image ? image_function(image, place_offset(place)) : NULL;
+
+	return function && image_starts_at(image, function->start);
+}
+
+/* A callchain that ends short of its limit is taken to have come to the end of the stack. */
+static bool is_whole(const struct resolver *resolver, const struct sample *sample)
+{
+	const struct perf_event *event = resolver->job->record.event;
+
+	if (!sample->recorded_callers ||
+	    (event->copies_stack && resolver->job->record.sample.has_stack) ||
+	    event->branches == BRANCHES_OPEN_CALLS)
+		return false;
+	return sample->caller_count
+		       ? sample->caller_count + 1 <
+				 (event->max_stack ? event->max_stack : USUAL_MAX_STACK)
+		       : starts_thread(resolver, sample->leaf.place);
+}
+
 static bool add_callchain(struct history *history, struct resolver *resolver, struct reader chain,
 			  struct sample *sample)
 {
@@ -37,7 +67,7 @@ static bool add_callchain(struct history *history, struct resolver *resolver, st
 
 		/* Its user part never came. */
 		if (address == CALLCHAIN_USER_DEFERRED)
-			break;
+			return true;
 		if (address >= CALLCHAIN_FIRST_MARKER) {
 			/* Under a kernel sample, even the first user address is a caller. */
 			at_ip &=
@@ -52,6 +82,7 @@ static bool add_callchain(struct history *history, struct resolver *resolver, st
 		sample->recorded_callers = true;
 		at_ip = false;
 	}
+	sample->whole_stack = is_whole(resolver, sample);
 	return true;
 }
 
@@ -78,6 +109,8 @@ static bool add_open_calls(struct resolver *resolver, struct reader stack, struc
 {
 	struct history *history = &resolver->batch->history;
 
+	sample->whole_stack =
+		stack.left && stack.left < (size_t)SHALLOWEST_CALL_STACK * 3 * sizeof(uint64_t);
 	while (stack.left) {
 		struct address call = resolve(resolver, read_u64(&stack));
 		unsigned size =
@@ -158,7 +191,7 @@ static bool count_whole_range(struct resolver *resolver, const struct job *job)
 
 static bool add_spe_branch(struct resolver *resolver, struct job *job)
 {
-	bool counts_block = resolver->batch->plan.samples.counting != COUNT_NOTHING &&
+	bool counts_block = resolver->batch->plan.samples.windows.counting != COUNT_NOTHING &&
 			    !count_whole_range(resolver, job);
 	struct sample *sample = &job->sample;
 	struct branch branch = { .from = sample->ip,
@@ -200,11 +233,11 @@ bool recorded_add(struct worker *worker, struct batch *batch, struct job *job)
 	sample->leaf = sample->ip = resolve(&resolver, sample->ip.runtime);
 	if (job->kind == JOB_SPE)
 		return !job->spe.is_branch || add_spe_branch(&resolver, job);
-	if (batch->plan.samples.callchains &&
+	if (batch->plan.samples.use != SAMPLES_COUNTED &&
 	    !add_callchain(&batch->history, &resolver, job->record.sample.callchain, sample))
 		return false;
 	if (job->record.event->branches == BRANCHES_OPEN_CALLS)
-		return !batch->plan.samples.callchains ||
+		return batch->plan.samples.use == SAMPLES_COUNTED ||
 		       add_open_calls(&resolver, job->record.sample.branches, sample);
 	return add_branch_stack(&resolver, job->record.sample.branches, sample);
 }

@@ -49,6 +49,12 @@ static inline bool count_add(uint64_t *total, uint64_t count)
 	return !overflows;
 }
 
+/* The product of two numbers in units of COUNT_ONE. */
+static inline uint64_t count_times(uint64_t a, uint64_t b)
+{
+	return (a >> COUNT_FRACTION_BITS) * b + (a % COUNT_ONE * b + COUNT_ONE / 2) / COUNT_ONE;
+}
+
 /* To the nearest whole number, but never to 0: a rare edge is still an edge. */
 static inline uint64_t count_rounded(uint64_t count)
 {

@@ -70,22 +70,40 @@ static void mend_branch(const struct flow *flow, const struct run *last, struct 
 	tally_return(tally);
 }
 
-size_t strobing_end_bursts(struct flow *flow, const struct decoded *decoded, bool is_counted,
-			   struct tally_user counts)
+/* A timestamp can be written while trace is off, and then seems to end the burst before. */
+static void drop_late_times(const struct flow *flow, struct piece *piece)
 {
-	size_t bursts = 0;
+	while (piece->end_time - piece->first_time > 1 &&
+	       flow->times.items[piece->end_time - 1].step + 1 >= piece->end_step)
+		piece->end_time--;
+}
 
+void strobing_end_bursts(struct flow *flow, const struct decoded *decoded, bool is_counted,
+			 struct tally_user counts)
+{
 	for (size_t i = decoded->first_piece; i < decoded->end_piece; i++) {
 		struct piece *piece = &flow->pieces.items[i];
 		struct run last;
 
-		if (!ends_burst(flow, decoded, i))
+		piece->ends_burst = ends_burst(flow, decoded, i);
+		if (piece->end != END_UNTRACED)
 			continue;
-		if (is_counted && !piece->hidden && piece->end == END_UNTRACED &&
-		    last_run(flow, piece, &last) && last.exit != BRANCH_NONE && !last.target)
+		drop_late_times(flow, piece);
+		if (is_counted && !piece->hidden && last_run(flow, piece, &last) &&
+		    last.exit != BRANCH_NONE && !last.target)
 			mend_branch(flow, &last, counts);
-		piece->end = END_LOST;
-		bursts++;
 	}
-	return bursts;
+}
+
+/* The next burst may well start where the last one ended, so every interrupt counts as a pause. */
+void pauses_end_bursts(struct flow *flow, const struct decoded *decoded)
+{
+	for (size_t i = decoded->first_piece; i < decoded->end_piece; i++) {
+		struct piece *piece = &flow->pieces.items[i];
+
+		piece->ends_burst =
+			piece->end == END_UNTRACED ||
+			(piece->end == END_EXCEPTION && !piece->resume_offset && !piece->kernel &&
+			 (i + 1 == decoded->end_piece || !piece[1].kernel));
+	}
 }

@@ -9,8 +9,10 @@
 /* Whether trace stops where no filter stops it: in straight code, with no exception. */
 bool flow_shows_strobing(const struct flow *flow, const struct decoded *decoded);
 /*
- * Marks the end of each burst as a gap, and returns how many end in the window. If it `is_counted`,
- * a direct branch that ends one gets its target, and an indirect one is taken back.
+ * Marks the pieces that end a burst. If the window `is_counted`, a direct branch that ends one gets
+ * its target, and an indirect one is taken back.
  */
-size_t strobing_end_bursts(struct flow *flow, const struct decoded *decoded, bool is_counted,
-			   struct tally_user counts);
+void strobing_end_bursts(struct flow *flow, const struct decoded *decoded, bool is_counted,
+			 struct tally_user counts);
+/* The same for pause and resume, where an interrupt ends a burst. */
+void pauses_end_bursts(struct flow *flow, const struct decoded *decoded);

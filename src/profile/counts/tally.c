@@ -142,6 +142,22 @@ void tally_add_piece(struct tally *tally, const struct flow *flow, const struct 
 	}
 }
 
+static void add_to_run(struct tally *tally, uint64_t run, uint64_t count)
+{
+	tally->by_run[run] += count;
+	tally->touched[run / RUNS_PER_MARK] = 1;
+}
+
+void tally_add_time(struct tally *tally, const struct flow *flow, const struct piece *piece,
+		    uint64_t weight)
+{
+	if (!fit(tally, flow->graph->capacity))
+		return;
+	for (size_t step = piece->first_step; step < piece->end_step; step++)
+		add_to_run(tally, flow->steps.items[step],
+			   count_times(flow->paces.items[step], weight));
+}
+
 void tally_add_range(struct tally *tally, const struct range_count *range)
 {
 	struct range_count *total = table_intern(&tally->ranges, range);
@@ -170,12 +186,6 @@ static void merge(struct tally *to, struct tally *from)
 	to->failed |= from->failed;
 	to->overflowed |= from->overflowed;
 	empty(from);
-}
-
-static void add_to_run(struct tally *tally, uint64_t run, uint64_t count)
-{
-	tally->by_run[run] += count;
-	tally->touched[run / RUNS_PER_MARK] = 1;
 }
 
 static void count_sequences_as_runs(struct tally *tally, const struct graph *graph)
@@ -262,17 +272,34 @@ static void collect_list(void *context, size_t index)
 	}
 }
 
+/* The sum of them all, run by run. It leaves the thread inside the graph. */
+static struct tally *enter_sum(struct tallies *tallies)
+{
+	for (size_t i = 1; i < tallies->in_use; i++)
+		merge(tallies->all, &tallies->all[i]);
+	graph_enter(tallies->graph);
+	count_sequences_as_runs(tallies->all, tallies->graph);
+	return tallies->all;
+}
+
+bool tallies_list(struct tallies *tallies,
+		  void (*take)(void *context, uint32_t run, uint64_t count), void *context)
+{
+	struct tally *sum = enter_sum(tallies);
+
+	for (struct counted at = { 0 }; next_counted(sum, &at);)
+		take(context, at.run, sum->by_run[at.run]);
+	graph_leave(tallies->graph);
+	empty(sum);
+	return !sum->failed;
+}
+
 void tallies_collect(struct tallies *tallies, struct counts *counts, size_t threads)
 {
-	struct tally *sum = tallies->all;
+	struct tally *sum = enter_sum(tallies);
 	struct collection collection = { tallies->graph, sum, counts, { true, true } };
-	size_t runs;
+	size_t runs = count_edges_in_rows(sum, tallies->graph);
 
-	for (size_t i = 1; i < tallies->in_use; i++)
-		merge(sum, &tallies->all[i]);
-	graph_enter(tallies->graph);
-	count_sequences_as_runs(sum, tallies->graph);
-	runs = count_edges_in_rows(sum, tallies->graph);
 	counts->failed |= sum->failed ||
 			  !array_reserve(&counts->ranges, runs + sum->ranges.count) ||
 			  !array_reserve(&counts->branches, runs + sum->branches.count);

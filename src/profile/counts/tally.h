@@ -39,12 +39,19 @@ void tally_return(struct tally *tally);
 
 void tally_add_piece(struct tally *tally, const struct flow *flow, const struct piece *piece,
 		     uint64_t weight);
+/* Each step counts for its pace. */
+void tally_add_time(struct tally *tally, const struct flow *flow, const struct piece *piece,
+		    uint64_t weight);
 /* These add the entry's count to that of its key. A count may be a negated one. */
 void tally_add_range(struct tally *tally, const struct range_count *range);
 void tally_add_branch(struct tally *tally, const struct branch_count *branch);
 
 /* Moves everything into `counts`, and sorts those. No tally may be borrowed. */
 void tallies_collect(struct tallies *tallies, struct counts *counts, size_t threads);
+
+/* Or gives `take` the count of each run of the graph. False if memory has run out. */
+bool tallies_list(struct tallies *tallies,
+		  void (*take)(void *context, uint32_t run, uint64_t count), void *context);
 
 static inline struct range_count range_count_of(const struct run *run, uint64_t count)
 {

@@ -7,7 +7,7 @@ enum {
 	MAX_BYTES_IN_MEMORY = 16 << 20
 };
 
-/* Its bytes are the piece, and then its steps, views and times. */
+/* Its bytes are the piece, and then its steps, views, times and any paces. */
 struct held_entry {
 	uint64_t time, number;
 	uint8_t *bytes; /* or NULL if they are in the file */
@@ -45,9 +45,11 @@ bool held_pieces_add(struct held_pieces *held, const struct held_piece *piece,
 
 	held->buffer.count = 0;
 	if (!array_reserve(&held->heap, 1) || !pack(held, piece, 0, 1, sizeof(*piece)) ||
-	    (flow && !(PACK(held, &flow->steps, own->first_step, own->end_step) &&
-		       PACK(held, &flow->views, own->first_view, own->end_view) &&
-		       PACK(held, &flow->times, own->first_time, own->end_time))))
+	    (flow &&
+	     !(PACK(held, &flow->steps, own->first_step, own->end_step) &&
+	       PACK(held, &flow->views, own->first_view, own->end_view) &&
+	       PACK(held, &flow->times, own->first_time, own->end_time) &&
+	       (!flow->paces.count || PACK(held, &flow->paces, own->first_step, own->end_step)))))
 		return fail_memory(error);
 	entry.size = held->buffer.count;
 	if (held->bytes_in_memory < MAX_BYTES_IN_MEMORY) {
@@ -92,7 +94,8 @@ static bool restore(struct reader reader, struct held_piece *held, struct flow *
 	piece->end_time -= piece->first_time;
 	if (!UNPACK(&reader, &flow->steps, piece->end_step) ||
 	    !UNPACK(&reader, &flow->views, piece->end_view) ||
-	    !UNPACK(&reader, &flow->times, piece->end_time))
+	    !UNPACK(&reader, &flow->times, piece->end_time) ||
+	    (reader.left && !UNPACK(&reader, &flow->paces, piece->end_step)))
 		return false;
 	array_each(mark, &flow->times)
 		mark->step -= MIN(mark->step, piece->first_step);

@@ -1,9 +1,8 @@
 #include "profile/join/join.h"
 
-void join_init(struct join *join, bool bridge_untraced)
+void join_init(struct join *join, enum gaps gaps)
 {
-	*join = (struct join){ .threads = TABLE_OF(struct joined_thread, started),
-			       .bridge_untraced = bridge_untraced };
+	*join = (struct join){ .threads = TABLE_OF(struct joined_thread, started), .gaps = gaps };
 }
 
 static void free_thread(struct joined_thread *thread)
@@ -115,17 +114,17 @@ static void ready_stack(const struct join *join, struct joined_thread *thread,
 {
 	struct call_stack *stack = &thread->stack;
 
-	if (link == LINK_UNTRACED && join->bridge_untraced && !thread->skipped) {
+	if (link == LINK_UNTRACED && join->gaps == GAPS_BRIDGED && !thread->skipped) {
 		bridge(thread, piece);
 	} else if (link != LINK_CONTINUE) {
-		call_stack_clear(stack, cause);
-		stack->restarted = thread->skipped && join->bridge_untraced;
+		call_stack_clear(stack, join->gaps == GAPS_BRIDGED ? cause : SHORT_WINDOW);
+		stack->restarted = thread->skipped && join->gaps == GAPS_BRIDGED;
 	}
 	/* A thread that was only waiting in a system call will return from its root. */
 	if (piece->start == START_AT_ENTRY && (link != LINK_CONTINUE || !stack->frames.count))
 		call_stack_start(stack, true);
 	else if (piece->start == START_AFTER_SYSTEM_CALL && link == LINK_START &&
-		 join->bridge_untraced)
+		 join->gaps != GAPS_IN_SAMPLES)
 		call_stack_start(stack, false);
 	if (!piece->task.alone)
 		call_stack_share(stack);
@@ -140,10 +139,12 @@ enum passage_link join_begin(struct join *join, struct joined_thread *thread,
 	if (!thread->started || thread->program != piece->task.program) {
 		link = LINK_START;
 		cause = SHORT_START;
-	} else if (thread->epoch != join->epoch) {
+	} else if (thread->epoch != join->epoch || thread->ended_burst) {
 		link = LINK_GAP;
 	} else {
-		link = continues(thread, piece) ? LINK_CONTINUE : LINK_UNTRACED;
+		link = continues(thread, piece)		   ? LINK_CONTINUE
+		       : join->gaps == GAPS_BETWEEN_BURSTS ? LINK_GAP
+							   : LINK_UNTRACED;
 	}
 	if (link == LINK_START || link == LINK_GAP) {
 		thread->cuts[0].address = thread->cuts[1].address = 0;
@@ -166,8 +167,8 @@ static void count_range(struct tally *tally, struct run run, uint64_t weight)
 		tally_add_range(tally, &range);
 }
 
-void join_mend(struct joined_thread *thread, const struct flow *flow, const struct piece *piece,
-	       struct tally *tally, uint64_t weight)
+place_t join_mend(struct joined_thread *thread, const struct flow *flow, const struct piece *piece,
+		  struct tally *tally, uint64_t weight)
 {
 	struct cut *cut = &thread->cuts[piece->kernel];
 	struct run_cursor forward = runs_of(flow, piece), backward = runs_of(flow, piece);
@@ -175,9 +176,12 @@ void join_mend(struct joined_thread *thread, const struct flow *flow, const stru
 	bool joins = cut->address && (piece->start_address == cut->address ||
 				      (cut->emulated && piece->start_address == cut->address + 4));
 	struct run open = joins ? cut->run : (struct run){ 0 };
+	place_t emulated = 0;
 
 	if (first && joins &&
 	    (!open.instructions || place_image(open.start) == place_image(first->start))) {
+		if (open.instructions && piece->start_address != cut->address)
+			emulated = run_next(&open);
 		count_range(tally, open, -weight);
 		count_range(tally, *first, -weight);
 		open.start = open.instructions ? open.start : first->start;
@@ -199,6 +203,7 @@ void join_mend(struct joined_thread *thread, const struct flow *flow, const stru
 				     ? piece->end_address
 				     : 0,
 			     piece->resume_offset > 0 };
+	return emulated;
 }
 
 void join_end(struct join *join, struct joined_thread *thread, const struct piece *piece)
@@ -210,11 +215,8 @@ void join_end(struct join *join, struct joined_thread *thread, const struct piec
 	thread->end_address = (struct address){ piece->end_address, piece->end_place };
 	thread->resume_offset = piece->resume_offset;
 	thread->skipped = piece->skips;
+	thread->ended_burst = piece->ends_burst;
 	join->failed |= thread->stack.failed;
-	for (size_t i = 0; join->bridge_untraced && i < SHORTFALL_COUNT; i++) {
-		join->instructions[i] += thread->stack.instructions[i];
-		thread->stack.instructions[i] = 0;
-	}
 	if (piece->end == END_LOST)
 		join_mark_gap(join);
 }

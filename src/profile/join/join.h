@@ -32,6 +32,7 @@ struct joined_thread {
 	enum piece_end end;
 	struct address end_address;
 	int8_t resume_offset;
+	bool ended_burst;
 	bool skipped;	    /* its last piece was followed by trace that could not be decoded */
 	size_t held;	    /* its pieces that wait for their turn by time */
 	uint64_t last_time; /* of those that have had it */
@@ -46,17 +47,22 @@ struct join_extension {
 	void (*free)(struct join_extension *extension);
 };
 
+/* What it means that a thread goes on somewhere else than where its last piece ended. */
+enum gaps {
+	GAPS_IN_SAMPLES,     /* callers are lost. No window is known to begin with its thread */
+	GAPS_BETWEEN_BURSTS, /* any amount of the run may lie in between */
+	GAPS_BRIDGED,	     /* code ran that is filtered out or missing, and callers are kept */
+};
+
 struct join {
 	struct table threads;
 	struct join_extension *extension; /* or NULL */
 	uint64_t epoch; /* counts the losses, any of which may have hidden any thread's flow */
-	bool bridge_untraced;			/* keep callers across code that was not traced */
-	uint64_t instructions[SHORTFALL_COUNT]; /* that were written with a stack, by what it lacks
-						 */
-	bool failed;				/* memory ran out */
+	enum gaps gaps;
+	bool failed; /* memory ran out */
 };
 
-void join_init(struct join *join, bool bridge_untraced);
+void join_init(struct join *join, enum gaps gaps);
 void join_free(struct join *join);
 /* Nothing that follows is joined to anything before. */
 void join_mark_gap(struct join *join);
@@ -69,7 +75,10 @@ struct joined_thread *join_thread(struct join *join, int32_t tid);
 /* Readies the thread's stack for the piece. `ordered` is false if CPUs can be out of order. */
 enum passage_link join_begin(struct join *join, struct joined_thread *thread,
 			     const struct piece *piece, int32_t cpu, bool ordered);
-/* If the piece's first run completes a cut one, counts the whole instead of the two parts. */
-void join_mend(struct joined_thread *thread, const struct flow *flow, const struct piece *piece,
-	       struct tally *tally, uint64_t weight);
+/*
+ * If the piece's first run completes a cut one, counts the whole instead of the two parts. Returns
+ * the place of an instruction in between that the kernel has emulated, or 0.
+ */
+place_t join_mend(struct joined_thread *thread, const struct flow *flow, const struct piece *piece,
+		  struct tally *tally, uint64_t weight);
 void join_end(struct join *join, struct joined_thread *thread, const struct piece *piece);

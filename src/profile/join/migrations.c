@@ -18,7 +18,6 @@ struct migrations {
 	uint64_t lost_until; /* the latest end of a loss that has begun */
 	struct flow flow;    /* of the one piece at hand */
 	struct subtrees subtrees;
-	struct subtree_builder builder;
 };
 
 static void free_migrations(struct join_extension *extension)
@@ -30,7 +29,6 @@ static void free_migrations(struct join_extension *extension)
 	table_free(&migrations->cpus);
 	flow_free(&migrations->flow);
 	subtrees_free(&migrations->subtrees);
-	subtree_builder_free(&migrations->builder);
 	free(migrations);
 }
 
@@ -41,7 +39,7 @@ static struct migrations *migrations_of(const struct window_pass *pass)
 	if (migrations || !(migrations = calloc(1, sizeof(*migrations))))
 		return migrations;
 	migrations->extension = (struct join_extension){ &migrations->arrivals, free_migrations };
-	join_init(&migrations->arrivals, false);
+	join_init(&migrations->arrivals, pass->join->gaps);
 	migrations->cpus = TABLE_OF(struct cpu_state, time);
 	migrations->event = pass->sample->event;
 	migrations->flow.graph = pass->flow->graph;
@@ -70,7 +68,7 @@ static bool mend(struct migrations *migrations, const struct window_pass *pass, 
 	struct window_pass mending = *pass;
 
 	mending.join = &migrations->arrivals;
-	mending.subtrees = NULL;
+	mending.stacks = NULL;
 	mending.walk_plan = NULL;
 	return !mending.mends || run_as_it_comes(&mending, error);
 }
@@ -150,14 +148,22 @@ static bool run_held(struct migrations *migrations, const struct window_pass *mo
 				 .perf_clock = held->perf_clock,
 				 .owner = held->ordered ? OWNER_TASK : OWNER_ANY,
 				 .cpu = held->cpu };
-	struct decoded decoded = { .end_piece = 1 };
+	struct decoded decoded = { .end_piece = 1, .instructions = held->piece.instructions };
 	struct sample sample = { .event = migrations->event };
 	struct window_pass pass = *model;
+	struct window_stacks stacks;
 
-	subtrees_clear(&migrations->subtrees);
+	if (model->stacks) {
+		stacks = *model->stacks;
+		stacks.subtrees = &migrations->subtrees;
+		stacks.flow = &migrations->flow;
+		stacks.end_piece = decoded.end_piece;
+		subtrees_clear(stacks.subtrees);
+		pass.stacks = &stacks;
+	}
 	if (!thread ||
-	    (model->subtrees &&
-	     !subtrees_build(&migrations->subtrees, &migrations->builder, &migrations->flow)))
+	    (model->stacks &&
+	     !window_stacks_build(&stacks, &decoded, hash_mix(held->time, (uint64_t)held->cpu))))
 		return fail_memory(error);
 	thread->held--;
 	judge_losses(migrations, model->join, thread, held);
@@ -166,7 +172,6 @@ static bool run_held(struct migrations *migrations, const struct window_pass *mo
 	pass.decoded = &decoded;
 	pass.sample = &sample;
 	pass.mends = false;
-	pass.subtrees = model->subtrees ? &migrations->subtrees : NULL;
 	pass.closing_time = held->closing_time;
 	return window_pass_run(&pass, error);
 }

@@ -1,7 +1,6 @@
 /* Unbroken control flow of one thread, run by run, for writers that draw time. */
 #pragma once
 
-#include "decode/cycles.h"
 #include "profile/sample/sample.h"
 
 /* How a passage follows the thread's previous one. */
@@ -39,7 +38,4 @@ struct passage {
 	uint64_t instructions_left; /* from this passage's start to the end of its window */
 	/* In full trace: the time of the record that closed this stretch of it, or 0. */
 	uint64_t closing_time;
-	const struct event *event;
-	uint64_t weight;	    /* of its window, in units of COUNT_ONE */
-	struct cycle_cursor cycles; /* at its first run */
 };

@@ -18,7 +18,6 @@ struct walker {
 	enum passage_link link;
 	size_t first_run, first_time;
 	uint64_t instructions_left;
-	struct cycle_cursor cycles;
 };
 
 static bool gather_times(struct walk *walk, const struct walk_origin *origin,
@@ -90,13 +89,15 @@ static bool emit_sample(struct walker *walker, const struct run *run, uint64_t i
 		.branch_count = (size_t)MIN(sampling->count, plan->branch_limit),
 		.weight = COUNT_ONE,
 	};
+	enum shortfall shortfall;
 
 	sample.leaf = sample.ip;
 	call_stack_resolve(stack, walker->flow, walker->piece);
 	sample.caller_count = call_stack_callers(stack, walk->callers.items, plan->caller_limit);
+	shortfall = call_stack_shortfall(stack, plan->caller_limit);
+	sample.whole_stack = shortfall == SHORT_NOT;
 	if (plan->caller_limit && !plan->interval_is_time)
-		stack->instructions[call_stack_shortfall(stack, sample.caller_count,
-							 plan->caller_limit)] += plan->interval;
+		plan->shortfalls[shortfall] += plan->interval;
 	for (size_t i = 0; i < sample.branch_count; i++)
 		walk->branches.items[i] =
 			sampling->ring[(sampling->count - 1 - i) % plan->branch_limit];
@@ -192,10 +193,7 @@ static bool emit_passage(struct walker *walker, bool is_last)
 				   .perf_clock = origin->perf_clock,
 				   .owner = origin->owner,
 				   .instructions_left = walker->instructions_left,
-				   .closing_time = origin->closing_time,
-				   .event = origin->event,
-				   .weight = origin->weight,
-				   .cycles = walker->cycles };
+				   .closing_time = origin->closing_time };
 
 	for (; walker->first_time < walk->times.count; walker->first_time++, passage.time_count++) {
 		struct passage_time *time = &walk->times.items[walker->first_time];
@@ -205,8 +203,6 @@ static bool emit_passage(struct walker *walker, bool is_last)
 		time->run -= walker->first_run;
 	}
 	walker->first_run += passage.run_count;
-	if (!is_last)
-		cycles_advance(&walker->cycles, walker->instructions_left - left);
 	walker->instructions_left = left;
 	walker->link = LINK_START;
 	walk->runs.count = walk->depths.count = 0;
@@ -238,8 +234,7 @@ bool walk_piece(struct walk *walk, const struct walk_plan *plan, const struct wa
 				 piece,
 				 thread,
 				 .link = origin->link,
-				 .instructions_left = origin->instructions_left,
-				 .cycles = origin->cycles };
+				 .instructions_left = origin->instructions_left };
 	struct run_cursor cursor = runs_of(flow, piece);
 	const struct run *run;
 

@@ -12,6 +12,7 @@ struct walk_plan {
 	uint64_t interval; /* between samples */
 	bool interval_is_time;
 	size_t caller_limit, branch_limit;
+	uint64_t *shortfalls; /* instructions, by what the stacks of their samples lack */
 };
 
 /* Where a piece comes from. */
@@ -24,8 +25,6 @@ struct walk_origin {
 	const struct sample *owner;
 	uint64_t instructions_left;
 	uint64_t closing_time;
-	uint64_t weight;
-	struct cycle_cursor cycles;
 };
 
 /* Scratch space. A zeroed one is empty. */

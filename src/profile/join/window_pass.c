@@ -6,8 +6,13 @@ static void mend_ranges(const struct window_pass *pass, struct joined_thread *th
 			const struct piece *piece)
 {
 	struct tally *tally = tally_borrow(pass->counts);
+	place_t emulated = join_mend(thread, pass->flow, piece, tally, pass->weight);
 
-	join_mend(thread, pass->flow, piece, tally, pass->weight);
+	tally_return(tally);
+	if (!emulated)
+		return;
+	tally = tally_borrow(pass->emulated);
+	tally_add_range(tally, &(struct range_count){ emulated, emulated, .count = pass->weight });
 	tally_return(tally);
 }
 
@@ -15,20 +20,15 @@ static void add_to_stacks(const struct window_pass *pass, struct joined_thread *
 			  size_t index)
 {
 	const struct piece *piece = &pass->flow->pieces.items[index];
-	struct stacks *stacks = &pass->profile->stacks;
-	struct thread_name name = thread_name_of(&piece->task);
 
-	subtrees_graft(pass->subtrees, index, &thread->stack, stacks,
-		       (struct stack_entry){ .event = pass->sample->event->index,
-					     .thread = stacks_thread(stacks, &name) },
-		       pass->caller_limit);
+	pass->stacks->source.thread = thread_name_of(&piece->task);
+	window_stacks_add_piece(pass->stacks, index, &thread->stack);
 	call_stack_resolve(&thread->stack, pass->flow, piece);
 }
 
 static size_t walk_end(const struct window_pass *pass)
 {
-	return pass->owned_by_sample && !pass->walks_whole ? pass->slice->end_piece
-							   : pass->decoded->end_piece;
+	return pass->owned_by_sample ? pass->slice->end_piece : pass->decoded->end_piece;
 }
 
 static bool join_piece(const struct window_pass *pass, size_t index, struct walk_origin *origin,
@@ -46,12 +46,12 @@ static bool join_piece(const struct window_pass *pass, size_t index, struct walk
 		pass->history->links.items[pass->history->links.count++] = origin->link;
 	if (!piece->hidden && pass->mends)
 		mend_ranges(pass, thread, piece);
-	if (!piece->hidden && pass->subtrees)
+	if (!piece->hidden && pass->stacks)
 		add_to_stacks(pass, thread, index);
 	if (!piece->hidden && pass->walk_plan && index < walk_end(pass)) {
 		if (!walk_piece(pass->walk, pass->walk_plan, origin, pass->flow, piece, thread))
 			return fail_memory(error);
-	} else if (takes_callers) {
+	} else if (takes_callers && (piece->hidden || !pass->stacks)) {
 		call_stack_follow(&thread->stack, pass->flow, piece);
 		call_stack_resolve(&thread->stack, pass->flow, piece);
 	}
@@ -62,7 +62,6 @@ static bool join_piece(const struct window_pass *pass, size_t index, struct walk
 	join_end(pass->join, thread, piece);
 	thread->started = !piece->hidden || (pass->history && !pass->walk_plan);
 	origin->instructions_left -= piece->instructions;
-	cycles_advance(&origin->cycles, piece->instructions);
 	return !pass->join->failed || fail_memory(error);
 }
 
@@ -91,11 +90,8 @@ bool window_pass_run(const struct window_pass *pass, struct error *error)
 				      .perf_clock = pass->window->perf_clock,
 				      .cpu = pass->window->cpu,
 				      .owner = pass->owned_by_sample ? pass->sample : NULL,
-				      .closing_time = pass->closing_time,
-				      .weight = pass->weight };
+				      .closing_time = pass->closing_time };
 
-	if (pass->walk_plan)
-		origin.cycles = flow_cycles(pass->flow, decoded);
 	if (pass->history && !history_begin(pass->history, decoded))
 		return fail_memory(error);
 	for (size_t i = decoded->first_piece; pass->walk_plan && i < walk_end(pass); i++)
@@ -103,5 +99,9 @@ bool window_pass_run(const struct window_pass *pass, struct error *error)
 	for (size_t i = decoded->first_piece; i < decoded->end_piece; i++)
 		if (!join_piece(pass, i, &origin, error))
 			return false;
-	return !pass->history || add_branches(pass) || fail_memory(error);
+	if (pass->stacks)
+		pass->stacks->tree->end_window(pass->stacks->tree);
+	return (!(pass->stacks && pass->stacks->tree->failed) &&
+		(!pass->history || add_branches(pass))) ||
+	       fail_memory(error);
 }

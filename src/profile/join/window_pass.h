@@ -4,7 +4,7 @@
 #include "profile/join/walk.h"
 #include "profile/profile.h"
 #include "profile/sample/history.h"
-#include "profile/stack/subtrees.h"
+#include "profile/stack/window_stacks.h"
 #include "window/window.h"
 
 struct window_pass {
@@ -14,7 +14,7 @@ struct window_pass {
 	const struct decoded *decoded;
 	struct sample *sample; /* for full trace, only its event is set */
 	size_t caller_limit, branch_limit;
-	struct tally_user counts;
+	struct tally_user counts, emulated;
 
 	/* Each of the rest is optional. */
 	bool mends; /* the ranges that were counted in two parts, with the weight below */
@@ -24,13 +24,11 @@ struct window_pass {
 	struct history_slice *slice;
 	bool weighs_history, counts_history;
 
-	struct subtrees *subtrees; /* are grafted onto the profile's stacks */
-	struct profile *profile;
+	struct window_stacks *stacks; /* with its subtrees built */
 
 	const struct walk_plan *walk_plan;
 	struct walk *walk;
 	bool owned_by_sample; /* the walk ends where the sample was taken */
-	bool walks_whole;     /* or goes on all the same */
 	uint64_t closing_time;
 };
 

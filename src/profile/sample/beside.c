@@ -40,7 +40,7 @@ struct matcher {
 void beside_init(struct beside *beside)
 {
 	*beside = (struct beside){ .queues = TABLE_OF(struct queue, samples) };
-	join_init(&beside->join, true);
+	join_init(&beside->join, GAPS_BRIDGED);
 }
 
 static void free_sample(struct waiting *waiting)
@@ -240,6 +240,8 @@ static bool write_at(struct matcher *matcher, struct waiting *waiting, size_t st
 		sample.callers = beside->callers.items;
 		sample.caller_count = call_stack_callers(
 			&matcher->thread->stack, beside->callers.items, output->caller_limit);
+		sample.whole_stack = call_stack_shortfall(&matcher->thread->stack,
+							  output->caller_limit) == SHORT_NOT;
 	}
 	if (!sample.recorded_branches) {
 		sample.branches = beside->branches.items;

@@ -101,13 +101,14 @@ bool history_begin(struct history *history, const struct decoded *decoded)
 }
 
 bool history_add_callers(struct history *history, struct history_slice *slice,
-			 struct sample *sample, const struct call_stack *stack, size_t limit)
+			 struct sample *sample, struct call_stack *stack, size_t limit)
 {
 	if (!array_reserve(&history->callers, limit))
 		return false;
 	slice->first_caller = history->callers.count;
 	sample->caller_count =
 		call_stack_callers(stack, history->callers.items + slice->first_caller, limit);
+	sample->whole_stack = call_stack_shortfall(stack, limit) == SHORT_NOT;
 	history->callers.count += sample->caller_count;
 	return true;
 }

@@ -25,7 +25,7 @@ size_t history_end(const struct flow *flow, const struct decoded *decoded,
 /* These three are false when memory runs out. The first makes room for the window's links. */
 bool history_begin(struct history *history, const struct decoded *decoded);
 bool history_add_callers(struct history *history, struct history_slice *slice,
-			 struct sample *sample, const struct call_stack *stack, size_t limit);
+			 struct sample *sample, struct call_stack *stack, size_t limit);
 /* Needs the links. It also gives a leaf to a sample that has no IP. */
 bool history_add_branches(struct history *history, struct history_slice *slice,
 			  struct sample *sample, const struct flow *flow,

@@ -8,6 +8,8 @@
 enum {
 	EVENT_HARDWARE,
 	EVENT_SOFTWARE,
+	EVENT_CACHE = 3,
+	EVENT_RAW,
 	EVENT_FIRST_DYNAMIC = 6, /* from here on, each boot numbers the types anew */
 	SOFTWARE_DUMMY = 9
 };
@@ -23,6 +25,7 @@ enum event_source {
 	SOURCE_SAMPLES, /* perf's own */
 	SOURCE_TRACE,	/* full trace, or samples made from it */
 	SOURCE_SPE,
+	SOURCE_TIMER, /* the cycle counts or timestamps in trace */
 };
 
 /* A profile has one of these for each way in which its inputs spell an event. */
@@ -36,6 +39,11 @@ struct event {
 	bool has_twin;	   /* its recording has another of that type and config: the name decides */
 	bool unidentified; /* the type and config are not known */
 };
+
+static inline bool event_is_time(const struct event *event)
+{
+	return event->unit == UNIT_CYCLES || event->unit == UNIT_NANOSECONDS;
+}
 
 /* Its strings last for the whole conversion. */
 struct thread_name {
@@ -78,5 +86,7 @@ struct sample {
 	size_t branch_count;
 	struct operation operation;
 	bool recorded_callers, recorded_branches; /* they come from the file, not from trace */
+	bool in_window_stacks; /* its window is in the profile's stacks, and stands for it */
+	bool whole_stack;      /* its callers reach the start of its thread */
 	uint64_t weight; /* what each of its branches adds to a count, in units of COUNT_ONE */
 };

@@ -31,8 +31,7 @@ struct window_measure {
 
 static bool knows_speed(const struct window_measure *window)
 {
-	return window->unit == UNIT_CYCLES && window->cycles &&
-	       window->timed_instructions >= TIMED_INSTRUCTIONS_MIN;
+	return window->unit == UNIT_CYCLES && window->cycles;
 }
 
 /* Without cycle counts, a cycle or a nanosecond is taken for one instruction. */
@@ -94,6 +93,11 @@ static uint64_t weight_of(const struct window_measure *window)
 	return MAX((expected * COUNT_ONE + seen / 2) / seen, least);
 }
 
+bool window_knows_speed(const struct decoded *decoded)
+{
+	return decoded->cycles && decoded->timed_instructions >= TIMED_INSTRUCTIONS_MIN;
+}
+
 uint64_t window_weight(const struct sample *sample, const struct window *window,
 		       const struct flow *flow, const struct decoded *decoded,
 		       uint64_t instructions, size_t branch_limit)
@@ -106,7 +110,7 @@ uint64_t window_weight(const struct sample *sample, const struct window *window,
 		.unit = sample->event->unit,
 		.period = sample->period,
 		.instructions = instructions,
-		.cycles = decoded->cycles,
+		.cycles = window_knows_speed(decoded) ? decoded->cycles : 0,
 		.timed_instructions = decoded->timed_instructions,
 		.capacity = window->size,
 		.trace_bytes = window->size - decoded->padding - decoded->unsynced,

@@ -13,3 +13,6 @@
 uint64_t window_weight(const struct sample *sample, const struct window *window,
 		       const struct flow *flow, const struct decoded *decoded,
 		       uint64_t instructions, size_t branch_limit);
+
+/* Whether its cycle counts are enough to turn a period of cycles into instructions. */
+bool window_knows_speed(const struct decoded *decoded);

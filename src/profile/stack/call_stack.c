@@ -373,17 +373,21 @@ size_t call_stack_callers(const struct call_stack *stack, struct address *caller
 	return count;
 }
 
-uint32_t call_stack_node(struct call_stack *stack, struct stacks *stacks, size_t limit)
+uint32_t call_stack_node(struct call_stack *stack, struct stack_tree *tree)
 {
 	struct frame *frames = stack->frames.items;
 	size_t first = stack->frames.count;
 	uint32_t node = 0;
 
-	while (first && !frame_is_barrier(&frames[first - 1]) && !(node = frames[first - 1].node))
+	while (first && !frame_is_barrier(&frames[first - 1]) &&
+	       frames[first - 1].node <= tree->retired_nodes)
 		first--;
-	for (; first < stack->frames.count; first++)
-		frames[first].node = node =
-			stacks_call(stacks, node, frames[first].back.place, limit);
+	if (first && !frame_is_barrier(&frames[first - 1]))
+		node = frames[first - 1].node - tree->retired_nodes - 1;
+	for (; first < stack->frames.count; first++) {
+		node = tree->call(tree, node, frames[first].back.place);
+		frames[first].node = tree->retired_nodes + 1 + node;
+	}
 	return node;
 }
 
@@ -408,13 +412,21 @@ static enum shortfall shortfall_below(struct call_stack *stack)
 	return cause;
 }
 
-enum shortfall call_stack_shortfall(struct call_stack *stack, size_t shown, size_t limit)
+size_t call_stack_room(const struct call_stack *stack, size_t limit)
+{
+	size_t room = limit + 1;
+
+	for (size_t i = stack->frames.count;
+	     room && i-- > 0 && !frame_is_barrier(&stack->frames.items[i]);)
+		room--;
+	return room;
+}
+
+enum shortfall call_stack_shortfall(struct call_stack *stack, size_t limit)
 {
 	enum shortfall cause = shortfall_below(stack);
 
-	return cause == SHORT_NOT && shown == limit &&
-			       !frame_is_barrier(
-				       &stack->frames.items[stack->frames.count - 1 - shown])
+	return cause == SHORT_NOT && stack->frames.count > limit && !call_stack_room(stack, limit)
 		       ? SHORT_LIMIT
 		       : cause;
 }

@@ -4,7 +4,7 @@
 #include "decode/flow.h"
 #include "profile/stack/calls.h"
 #include "profile/stack/other_stacks.h"
-#include "profile/stack/stacks.h"
+#include "profile/stack/stack_tree.h"
 
 enum {
 	MAX_STACK_DEPTH = 1 << 14
@@ -17,9 +17,7 @@ struct call_stack {
 	int64_t base;		  /* the depth below the oldest frame */
 	enum shortfall shortfall; /* why callers are missing, if no barrier frame says so */
 	bool restarted;		  /* depths have started afresh; for whoever draws them to clear */
-	uint64_t instructions[SHORTFALL_COUNT]; /* that were written with it, until the join takes
-						   them */
-	bool failed;				/* memory ran out */
+	bool failed;		  /* memory ran out */
 };
 
 void call_stack_push(struct call_stack *stack, struct address back, enum frame_kind kind);
@@ -47,10 +45,12 @@ void call_stack_share(struct call_stack *stack);
 void call_stack_free(struct call_stack *stack);
 /* Writes up to `limit` callers, innermost first, and returns how many. */
 size_t call_stack_callers(const struct call_stack *stack, struct address *callers, size_t limit);
-/* The node of its innermost `limit` callers. The limit must be the same in every call. */
-uint32_t call_stack_node(struct call_stack *stack, struct stacks *stacks, size_t limit);
-/* Why its innermost `limit` callers are not all. `shown` is how many those are. */
-enum shortfall call_stack_shortfall(struct call_stack *stack, size_t shown, size_t limit);
+/* The node of its callers. The tree must be the same in every call. */
+uint32_t call_stack_node(struct call_stack *stack, struct stack_tree *tree);
+/* How many more calls would pass a limit on callers. */
+size_t call_stack_room(const struct call_stack *stack, size_t limit);
+/* Why its innermost `limit` callers are not all. */
+enum shortfall call_stack_shortfall(struct call_stack *stack, size_t limit);
 
 static inline int32_t call_stack_depth(const struct call_stack *stack)
 {

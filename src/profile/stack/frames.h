@@ -7,6 +7,7 @@
 enum shortfall {
 	SHORT_NOT,
 	SHORT_START,	 /* the trace began later */
+	SHORT_WINDOW,	 /* trace is recorded only in windows */
 	SHORT_GAP,	 /* trace was lost */
 	SHORT_MIGRATION, /* there are no times to join the thread's CPUs by */
 	SHORT_SWITCH,	 /* it cannot be told where a longjmp or a switch of stacks went */
@@ -33,7 +34,7 @@ enum {
 
 struct frame {
 	struct address back; /* the run-time address is 0 until the end of its piece */
-	uint32_t node;	     /* of the stack that has it on top, or 0 if not looked up yet */
+	uint32_t node;	     /* of the stack that has it on top: see call_stack_node() */
 	uint16_t mark;	     /* of the place where the function above it has called setjmp, or 0 */
 	uint8_t kind : 3;
 	uint8_t may_switch : 1; /* the call is to swapcontext */

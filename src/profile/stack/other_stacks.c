@@ -13,7 +13,7 @@ enum {
 #define UNCOUNTED UINT32_MAX
 
 /* What can tell the frame that a jump lands in, from the surest on. */
-enum evidence {
+enum stack_evidence {
 	BY_LANDING_PAD,
 	BY_SAVED_ADDRESS, /* the return address of an open call, or of a setjmp */
 	BY_FUNCTION,
@@ -28,7 +28,7 @@ struct match {
 
 struct frame_search {
 	const struct nonlocal_jump *jump;
-	enum evidence evidence;
+	enum stack_evidence evidence;
 	const struct call_site *sites;
 	size_t site_count;
 	const struct function *function;
@@ -264,7 +264,7 @@ static void search_stack(struct frame_search *search, const frame_list *frames,
 	}
 }
 
-static bool search_by(struct frame_search *search, enum evidence evidence,
+static bool search_by(struct frame_search *search, enum stack_evidence evidence,
 		      const struct other_stacks *others, const frame_list *frames)
 {
 	search->evidence = evidence;

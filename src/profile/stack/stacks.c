@@ -94,40 +94,21 @@ uint32_t stacks_call(struct stacks *stacks, uint32_t parent, place_t return_plac
 	return node ? node->same_as : 0;
 }
 
-void stacks_uncut(struct stacks *stacks)
-{
-	ARRAY(place_t) callers = { 0 };
-
-	for (size_t i = 0; i < stacks->entries.count && !stacks->failed; i++) {
-		struct stack_entry *entry = table_at(&stacks->entries, i);
-		uint32_t depth = stacks_depth(stacks, entry->node);
-
-		if (!depth || !stacks_node(stacks, entry->node)->cut)
-			continue;
-		for (uint32_t at = entry->node; depth--; at = stacks_node(stacks, at)->parent)
-			stacks->failed |=
-				!array_push(&callers, stacks_node(stacks, at)->return_place);
-		for (entry->node = 0; callers.count; callers.count--)
-			entry->node = stacks_child(stacks, entry->node, *array_last(&callers));
-	}
-	array_free(&callers);
-}
-
 uint32_t stacks_thread(struct stacks *stacks, const struct thread_name *thread)
 {
 	return number_of(stacks, &stacks->threads, thread);
 }
 
-void stacks_add(struct stacks *stacks, const struct stack_entry *entry)
+uint32_t stacks_add(struct stacks *stacks, const struct stack_entry *entry)
 {
 	struct stack_entry *total = table_intern(&stacks->entries, entry);
 
-	if (!total) {
-		stacks->failed = true;
-		return;
-	}
+	stacks->failed |= !total;
+	if (!total)
+		return 0;
 	total->value += entry->value;
 	total->samples += entry->samples;
+	return table_index(&stacks->entries, total);
 }
 
 void stacks_add_many(struct stacks *stacks, const struct stack_entry *entries, size_t count)
@@ -139,15 +120,60 @@ void stacks_add_many(struct stacks *stacks, const struct stack_entry *entries, s
 	}
 }
 
-void stacks_add_sample(struct stacks *stacks, const struct sample *sample)
+static struct stack_entry entry_without_thread(struct stacks *stacks, const struct sample *sample)
 {
 	struct stack_entry entry = { .leaf = sample->leaf.place,
 				     .instructions = 1,
-				     .event = sample->event->index,
+				     .event = sample->event->index & STACK_EVENT_MASK,
+				     .cut = !sample->whole_stack,
 				     .value = sample->period,
 				     .samples = 1 };
 
 	for (size_t i = sample->caller_count; i-- > 0;)
 		entry.node = stacks_child(stacks, entry.node, sample->callers[i].place);
+	return entry;
+}
+
+void stacks_add_sample(struct stacks *stacks, const struct sample *sample)
+{
+	struct stack_entry entry = entry_without_thread(stacks, sample);
+
 	stacks_add(stacks, &entry);
+}
+
+struct stack_entry stacks_entry_of(struct stacks *stacks, const struct sample *sample)
+{
+	struct stack_entry entry = entry_without_thread(stacks, sample);
+
+	entry.thread = stacks_thread(stacks, &sample->thread);
+	return entry;
+}
+
+void stacks_keep_nodes(struct stacks *stacks, uint32_t *numbers)
+{
+	size_t node_count = stacks->nodes.count, entry_count = stacks->entries.count;
+	struct stack_entry *entries = stacks->entries.entries;
+	struct stack_node *nodes = stacks->nodes.entries;
+	uint32_t kept = 0;
+
+	for (size_t i = 0; i < entry_count; i++)
+		numbers[entries[i].node] = 1;
+	for (size_t number = node_count; number; number--)
+		numbers[nodes[number - 1].parent] |= numbers[number];
+	numbers[0] = 0;
+	for (size_t number = 1; number <= node_count; number++) {
+		struct stack_node node = nodes[number - 1];
+
+		if (!numbers[number])
+			continue;
+		node.parent = numbers[node.parent];
+		node.same_as = 0;
+		nodes[kept++] = node;
+		numbers[number] = kept;
+	}
+	for (size_t i = 0; i < entry_count; i++)
+		entries[i].node = numbers[entries[i].node];
+	table_rehash(&stacks->nodes, kept);
+	table_rehash(&stacks->entries, entry_count);
+	table_clear(&stacks->deepest);
 }

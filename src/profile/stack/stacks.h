@@ -4,6 +4,10 @@
 #include "base/table.h"
 #include "profile/sample/sample.h"
 
+enum {
+	STACK_EVENT_MASK = (1 << 30) - 1
+};
+
 /* Node n is entry n - 1 of the table; 0 is the stack with no callers. */
 struct stack_node {
 	uint32_t parent; /* a smaller number than its own */
@@ -22,9 +26,11 @@ struct stack_entry {
 	place_t leaf;
 	uint32_t instructions;
 	uint32_t node;
-	uint32_t event;	 /* its index */
-	uint32_t thread; /* an index in `threads` plus 1, or 0 when unknown */
-	uint64_t value;	 /* the sum of the periods, or executions in full trace */
+	uint32_t event : 30;	 /* its index */
+	uint32_t cut : 1;	 /* the stack does not reach the start of its thread */
+	uint32_t fractional : 1; /* `value` is in units of COUNT_ONE */
+	uint32_t thread;	 /* an index in `threads` plus 1, or 0 when unknown */
+	uint64_t value;		 /* the sum of the periods, or executions in full trace */
 	uint64_t samples;
 };
 
@@ -42,14 +48,20 @@ void stacks_free(struct stacks *stacks);
 uint32_t stacks_child(struct stacks *stacks, uint32_t parent, place_t return_place);
 /* The same, keeping only the innermost `limit` callers. That must be the same in every call. */
 uint32_t stacks_call(struct stacks *stacks, uint32_t parent, place_t return_place, size_t limit);
-/* Moves the entries to nodes that are not cut. They cannot be added to afterwards. */
-void stacks_uncut(struct stacks *stacks);
+
 uint32_t stacks_thread(struct stacks *stacks, const struct thread_name *thread);
-/* Adds the entry's value and samples to those of its key. */
-void stacks_add(struct stacks *stacks, const struct stack_entry *entry);
+/* Adds the entry's value and samples to those of its key, and returns its index. */
+uint32_t stacks_add(struct stacks *stacks, const struct stack_entry *entry);
 void stacks_add_many(struct stacks *stacks, const struct stack_entry *entries, size_t count);
 /* Without its thread, so that memory follows the code that ran. */
 void stacks_add_sample(struct stacks *stacks, const struct sample *sample);
+/* The sample's, with its thread. */
+struct stack_entry stacks_entry_of(struct stacks *stacks, const struct sample *sample);
+/*
+ * Frees the nodes that no entry has, unless they are marked in `numbers`. That is by node, and gets
+ * their new numbers. The entries keep their order.
+ */
+void stacks_keep_nodes(struct stacks *stacks, uint32_t *numbers);
 
 static inline const struct stack_node *stacks_node(const struct stacks *stacks, uint32_t node)
 {

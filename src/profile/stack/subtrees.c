@@ -3,10 +3,11 @@
 enum {
 	SLOT_BITS = 15,
 	MAX_USED = 1 << (SLOT_BITS - 1), /* a subtree that would need more ends early */
-	GRAFTED_AT_ONCE = 8 * TABLE_PREFETCH_COUNT
 };
 
 #define ENDS_SUBTREE UINT32_MAX
+/* The golden ratio spreads the low priorities evenly, and keeps step with no loop. */
+#define PRIORITY_STEP UINT32_C(0x9e3779b9)
 
 /* A run under a node. Meeting it again takes no look at the graph. */
 struct subtree_step {
@@ -21,224 +22,307 @@ struct child {
 	uint32_t node;
 };
 
-static uint32_t child_of(struct subtrees *subtrees, struct subtree_builder *builder,
-			 uint32_t parent, place_t return_place)
+struct subtree_work {
+	struct subtrees *subtrees;
+	struct subtree_builder *builder;
+	struct graph *graph;
+	struct run_sampling *sampling;
+	const uint32_t *paces; /* of the runs at hand, or NULL */
+	struct subtree subtree;
+};
+
+/* A run that moves the stack, or may be sampled. */
+struct notable_run {
+	uint32_t index;
+	uint32_t instructions; /* of the runs at hand, up to its end */
+};
+
+static uint32_t child_of(struct subtree_work *work, uint32_t parent, place_t return_place)
 {
+	struct subtrees *subtrees = work->subtrees;
 	struct child *child =
-		table_intern(&builder->children, &(struct child){ parent, return_place, 0 });
+		table_intern(&work->builder->children, &(struct child){ parent, return_place, 0 });
 
 	if (child && !child->node &&
 	    array_push(&subtrees->nodes,
-		       (struct subtree_node){ .return_place = return_place, .parent = parent }))
+		       (struct subtree_node){ return_place, parent,
+					      subtrees->nodes.items[parent].depth + 1, 0 }))
 		child->node = (uint32_t)subtrees->nodes.count - 1;
-	builder->failed |= !child || !child->node;
-	return builder->failed ? ENDS_SUBTREE : child->node;
+	work->builder->failed |= !child || !child->node;
+	return work->builder->failed ? work->subtree.root : child->node;
 }
 
-static uint32_t node_after(struct subtrees *subtrees, struct subtree_builder *builder,
-			   uint32_t node, struct call_effect effect)
+static void add_at_depth(struct subtree_work *work, size_t depth, uint64_t instructions)
 {
-	const struct subtree_node *top = &subtrees->nodes.items[node];
+	struct subtrees *subtrees = work->subtrees;
+	size_t index = work->subtree.first_depth + depth;
 
-	if (effect.action == CALL_NONE)
-		return node;
-	if (effect.action == CALL_ENTER)
-		return child_of(subtrees, builder, node, effect.place);
-	return effect.action == CALL_RETURN && top->parent != node &&
-			       top->return_place == effect.place
-		       ? top->parent
-		       : ENDS_SUBTREE;
+	while (index >= subtrees->by_depth.count && !work->builder->failed)
+		work->builder->failed = !array_push(&subtrees->by_depth, 0);
+	if (!work->builder->failed)
+		subtrees->by_depth.items[index] += instructions;
 }
 
-/* Counts runs until they or the subtree end. */
-static void count_steps(struct subtrees *subtrees, struct subtree_builder *builder,
-			struct graph *graph, struct sequence *runs, struct subtree *subtree)
+/* The node of the calls that are open. Until it has one, a call's `grafted` is 0. */
+static uint32_t open_node(struct subtree_work *work)
 {
-	struct subtree_step *slots = builder->slots;
-	const uint32_t *at = runs->begin, *end = runs->end;
-	uint32_t node = subtree->innermost;
+	struct subtree_node *calls = work->builder->open.items;
+	size_t count = work->builder->open.count, known = count;
+	uint32_t node;
 
-	while (at < end && builder->used.count < MAX_USED) {
-		uint32_t run = *at++,
-			 slot = (run * 0x9e3779b1U + node * 0x85ebca6bU) >> (32 - SLOT_BITS);
-
-		while (((slots[slot].run ^ run) | (slots[slot].node ^ node)) && slots[slot].run)
-			slot = (slot + 1) % (1U << SLOT_BITS);
-		if (!slots[slot].run) {
-			struct call_effect effect = call_effect_of(graph, run);
-
-			slots[slot] = (struct subtree_step){
-				node, run, node_after(subtrees, builder, node, effect), 0
-			};
-			builder->used.items[builder->used.count++] = slot;
-			if (slots[slot].next == ENDS_SUBTREE) {
-				slots[slot].count++;
-				subtree->ending = effect;
-				break;
-			}
-		}
-		slots[slot].count++;
-		node = slots[slot].next;
-	}
-	runs->begin = at;
-	subtree->innermost = node;
+	while (known && !calls[known - 1].grafted)
+		known--;
+	for (node = known ? calls[known - 1].grafted : work->subtree.root; known < count; known++)
+		node = calls[known].grafted = child_of(work, node, calls[known].return_place);
+	return node;
 }
 
-/* Empties the slots. In T32 code, instructions cannot be told by address, so the first gets all. */
-static void add_visits(struct subtrees *subtrees, struct subtree_builder *builder,
-		       const struct graph *graph)
+static void empty_slots(struct subtree_work *work)
 {
+	struct subtree_builder *builder = work->builder;
+	struct subtrees *subtrees = work->subtrees;
+
 	builder->failed |= !array_reserve(&subtrees->visits, builder->used.count);
 	array_each(slot, &builder->used) {
 		struct subtree_step *step = &builder->slots[*slot];
-		struct run run = graph_run(graph, step->run);
-		bool uniform = run_is_uniform(&run);
 
+		add_at_depth(work, subtrees->nodes.items[step->node].depth,
+			     (uint64_t)step->count *
+				     graph_run(work->graph, step->run).instructions);
 		if (!builder->failed)
-			subtrees->visits.items[subtrees->visits.count++] = (struct subtree_visit){
-				run.start, uniform ? run.instructions : 1, step->node,
-				(uint64_t)step->count * (uniform ? 1 : run.instructions)
+			subtrees->visits.items[subtrees->visits.count++] = (struct visit){
+				step->run, step->node, .count = step->count,
+				.time = work->paces ? builder->times[*slot] & INT64_MAX : 0
 			};
+		if (work->paces)
+			builder->times[*slot] = 0;
 		step->run = 0;
 	}
 	builder->used.count = 0;
+}
+
+static void begin_subtree(struct subtree_work *work)
+{
+	struct subtrees *subtrees = work->subtrees;
+	uint32_t root = (uint32_t)subtrees->nodes.count;
+
+	work->subtree = (struct subtree){ root, .first_visit = (uint32_t)subtrees->visits.count,
+					  .first_depth = (uint32_t)subtrees->by_depth.count,
+					  .innermost = root };
+	work->builder->open.count = 0;
+	work->builder->failed |=
+		!array_push(&subtrees->nodes, (struct subtree_node){ .parent = root });
+}
+
+static void end_subtree(struct subtree_work *work, struct call_effect ending)
+{
+	struct subtree_builder *builder = work->builder;
+	struct subtrees *subtrees = work->subtrees;
+
+	if (work->sampling)
+		work->subtree.innermost = open_node(work);
+	else
+		empty_slots(work);
+	work->subtree.ending = ending;
+	work->subtree.end_visit = (uint32_t)subtrees->visits.count;
+	work->subtree.end_depth = (uint32_t)subtrees->by_depth.count;
+	builder->failed |= !array_push(&subtrees->list, work->subtree);
 	/* Its keys never recur, but clearing it for each small subtree would take longer. */
 	if (builder->children.count > MAX_USED / 4)
 		table_clear(&builder->children);
 }
 
-static void build_piece(struct subtrees *subtrees, struct subtree_builder *builder,
-			const struct flow *flow, const struct piece *piece)
+static uint32_t node_after(struct subtree_work *work, uint32_t node, struct call_effect effect)
 {
-	struct sequence steps = runs_of(flow, piece).steps, runs = { 0 };
-	uint32_t unpacked[UNPACKED_RUNS];
+	const struct subtree_node *top = &work->subtrees->nodes.items[node];
 
-	while ((runs.begin != runs.end || steps.begin < steps.end) && !builder->failed) {
-		struct subtree subtree = { .root = (uint32_t)subtrees->nodes.count,
-					   .first_visit = (uint32_t)subtrees->visits.count };
+	if (effect.action == CALL_NONE)
+		return node;
+	if (effect.action == CALL_ENTER)
+		return child_of(work, node, effect.place);
+	return effect.action == CALL_RETURN && top->depth && top->return_place == effect.place
+		       ? top->parent
+		       : ENDS_SUBTREE;
+}
 
-		if (!array_push(&subtrees->nodes,
-				(struct subtree_node){ .parent = subtree.root })) {
-			builder->failed = true;
-			return;
+static void count_runs(struct subtree_work *work, const uint32_t *runs, size_t count)
+{
+	struct subtree_builder *builder = work->builder;
+	struct subtree_step *slots = builder->slots;
+	uint32_t node = work->subtree.innermost;
+	const uint32_t *paces = work->paces;
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t run = runs[i],
+			 slot = (run * 0x9e3779b1U + node * 0x85ebca6bU) >> (32 - SLOT_BITS);
+		struct call_effect effect;
+
+		while (((slots[slot].run ^ run) | (slots[slot].node ^ node)) && slots[slot].run)
+			slot = (slot + 1) % (1U << SLOT_BITS);
+		if (paces)
+			builder->times[slot] += paces[i];
+		if (slots[slot].run) {
+			slots[slot].count++;
+			node = slots[slot].next;
+			continue;
 		}
-		subtree.innermost = subtree.root;
-		do {
-			if (runs.begin == runs.end)
-				runs = (struct sequence){
-					unpacked,
-					unpacked + flow_unpack(flow->graph, &steps, unpacked)
-				};
-			count_steps(subtrees, builder, flow->graph, &runs, &subtree);
-		} while (runs.begin == runs.end && steps.begin < steps.end &&
-			 subtree.ending.action == CALL_NONE);
-		add_visits(subtrees, builder, flow->graph);
-		subtree.end_node = (uint32_t)subtrees->nodes.count;
-		subtree.end_visit = (uint32_t)subtrees->visits.count;
-		builder->failed |= !array_push(&subtrees->list, subtree);
+		effect = call_effect_of(work->graph, run);
+		slots[slot] = (struct subtree_step){ node, run, node_after(work, node, effect), 1 };
+		builder->used.items[builder->used.count++] = slot;
+		if (slots[slot].next != ENDS_SUBTREE) {
+			node = slots[slot].next;
+			effect.action = CALL_NONE;
+		}
+		if (effect.action != CALL_NONE || builder->used.count == MAX_USED) {
+			work->subtree.innermost = node;
+			end_subtree(work, effect);
+			begin_subtree(work);
+			node = work->subtree.root;
+		}
+		if (builder->failed)
+			return;
 	}
+	work->subtree.innermost = node;
+}
+
+/* Higher for a lower priority, so that a run which has had none has 0. */
+static uint16_t priority_record(uint32_t priority)
+{
+	return (uint16_t)(~priority >> 16);
+}
+
+static bool is_sampled(const struct run_sampling *sampling, uint32_t run, uint32_t priority)
+{
+	return (priority < sampling->threshold) |
+	       (priority_record(priority) >= sampling->records[run]);
+}
+
+/* Most runs are neither. Picking out the rest first saves a guess at each. */
+static size_t pick_notable(const struct subtree_work *work, const uint32_t *runs, size_t count,
+			   struct notable_run *picked)
+{
+	const struct run_link *links = work->graph->links;
+	const struct run_sampling sampling = *work->sampling;
+	uint32_t priority = sampling.priority, instructions = 0;
+	uint8_t notable[UNPACKED_RUNS];
+	uint32_t ends[UNPACKED_RUNS];
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct run_link *link = &links[runs[i]];
+		uint8_t note = atomic_load_explicit(&link->note, memory_order_relaxed);
+
+		if (__builtin_expect(!note, 0))
+			note = learn_step_quickly(work->graph, runs[i]);
+		priority += PRIORITY_STEP;
+		ends[i] = instructions += __builtin_expect(link->form == FORM_WIDE, 0)
+						  ? graph_run(work->graph, runs[i]).instructions
+						  : link->instructions;
+		notable[i] = (note != CALL_NONE + 1) | is_sampled(&sampling, runs[i], priority);
+	}
+	notable[count - 1] = true;
+	for (size_t i = 0; i < count; i++) {
+		picked[found] = (struct notable_run){ (uint32_t)i, ends[i] };
+		found += notable[i];
+	}
+	for (size_t i = 0; i < found; i++)
+		__builtin_prefetch(&work->graph->places[runs[picked[i].index]]);
+	return found;
+}
+
+static void follow_effect(struct subtree_work *work, struct call_effect effect)
+{
+	struct subtree_builder *builder = work->builder;
+
+	if (effect.action == CALL_ENTER) {
+		builder->failed |= !array_push(
+			&builder->open, (struct subtree_node){ .return_place = effect.place });
+	} else if (effect.action == CALL_RETURN && builder->open.count &&
+		   array_last(&builder->open)->return_place == effect.place) {
+		builder->open.count--;
+	} else if (effect.action != CALL_NONE) {
+		end_subtree(work, effect);
+		begin_subtree(work);
+	}
+}
+
+static void sample_runs(struct subtree_work *work, const uint32_t *runs, size_t count)
+{
+	struct notable_run picked[UNPACKED_RUNS];
+	struct run_sampling *sampling = work->sampling;
+	struct subtrees *subtrees = work->subtrees;
+	size_t found = count ? pick_notable(work, runs, count, picked) : 0;
+	uint32_t counted = 0;
+
+	work->builder->failed |= !array_reserve(&subtrees->visits, found);
+	for (size_t i = 0; i < found && !work->builder->failed; i++) {
+		uint32_t index = picked[i].index, run = runs[index];
+		uint32_t priority = sampling->priority + (index + 1) * PRIORITY_STEP;
+
+		add_at_depth(work, work->builder->open.count, picked[i].instructions - counted);
+		counted = picked[i].instructions;
+		if (is_sampled(sampling, run, priority)) {
+			uint32_t node = open_node(work);
+
+			sampling->records[run] =
+				MAX(sampling->records[run], priority_record(priority));
+			subtrees->visits.items[subtrees->visits.count++] =
+				(struct visit){ run, node, priority, 1,
+						.time = work->paces ? work->paces[index] : 0 };
+		}
+		follow_effect(work, call_effect_of(work->graph, run));
+	}
+	sampling->priority += (uint32_t)count * PRIORITY_STEP;
+}
+
+static void build_piece(struct subtree_work *work, const struct flow *flow,
+			const struct piece *piece)
+{
+	struct sequence steps = runs_of(flow, piece).steps;
+	uint32_t runs[UNPACKED_RUNS];
+
+	if (piece->hidden || steps.begin == steps.end)
+		return;
+	begin_subtree(work);
+	while (steps.begin < steps.end && !work->builder->failed) {
+		/* Where there are paces, every step is one run. */
+		work->paces = flow->paces.count
+				      ? flow->paces.items + (steps.begin - flow->steps.items)
+				      : NULL;
+		(work->sampling ? sample_runs : count_runs)(work, runs,
+							    flow_unpack(flow->graph, &steps, runs));
+	}
+	end_subtree(work, (struct call_effect){ 0, CALL_NONE });
 }
 
 bool subtrees_build(struct subtrees *subtrees, struct subtree_builder *builder,
-		    const struct flow *flow)
+		    const struct flow *flow, const struct decoded *decoded,
+		    struct run_sampling *sampling)
 {
+	struct subtree_work work = { subtrees, builder, flow->graph, .sampling = sampling };
+
 	if (!builder->slots) {
 		builder->children = TABLE_OF(struct child, node);
 		builder->slots = calloc(1U << SLOT_BITS, sizeof(*builder->slots));
-		builder->failed |= !builder->slots || !array_reserve(&builder->used, MAX_USED);
+		builder->times = calloc(1U << SLOT_BITS, sizeof(*builder->times));
+		builder->failed |= !builder->slots || !builder->times ||
+				   !array_reserve(&builder->used, MAX_USED);
 	}
 	table_clear(&builder->children);
-	subtrees->flow = flow;
-	while (subtrees->piece_ends.count < flow->pieces.count && !builder->failed) {
-		const struct piece *piece = &flow->pieces.items[subtrees->piece_ends.count];
-
-		if (!piece->hidden)
-			build_piece(subtrees, builder, flow, piece);
-		builder->failed |=
-			!array_push(&subtrees->piece_ends, (uint32_t)subtrees->list.count);
+	while (subtrees->by_piece.count < decoded->end_piece && !builder->failed)
+		builder->failed = !array_push(&subtrees->by_piece, (struct subtree_range){ 0 });
+	for (size_t i = decoded->first_piece; i < decoded->end_piece && !builder->failed; i++) {
+		subtrees->by_piece.items[i].first = (uint32_t)subtrees->list.count;
+		build_piece(&work, flow, &flow->pieces.items[i]);
+		subtrees->by_piece.items[i].end = (uint32_t)subtrees->list.count;
 	}
 	return !builder->failed;
-}
-
-static void graft_nodes(struct subtree_node *nodes, const struct subtree *subtree,
-			struct call_stack *stack, struct stacks *stacks, size_t limit)
-{
-	struct subtree_node *root = &nodes[subtree->root];
-
-	root->grafted = call_stack_node(stack, stacks, limit);
-	root->shortfall = call_stack_shortfall(stack, stacks_depth(stacks, root->grafted), limit);
-	for (struct subtree_node *node = root + 1; node < nodes + subtree->end_node; node++) {
-		const struct subtree_node *parent = &nodes[node->parent];
-
-		node->shortfall = parent->shortfall == SHORT_NOT &&
-						  stacks_depth(stacks, parent->grafted) == limit
-					  ? SHORT_LIMIT
-					  : parent->shortfall;
-		node->grafted = stacks_call(stacks, parent->grafted, node->return_place, limit);
-	}
-}
-
-static void graft_visits(const struct subtrees *subtrees, const struct subtree *subtree,
-			 struct call_stack *stack, struct stacks *stacks, struct stack_entry model)
-{
-	struct stack_entry entries[GRAFTED_AT_ONCE];
-
-	for (uint32_t next = subtree->first_visit; next < subtree->end_visit;) {
-		size_t count = 0;
-
-		for (; count < GRAFTED_AT_ONCE && next < subtree->end_visit; count++) {
-			const struct subtree_visit *visit = &subtrees->visits.items[next++];
-			const struct subtree_node *node = &subtrees->nodes.items[visit->node];
-
-			model.leaf = visit->leaf;
-			model.instructions = visit->instructions;
-			stack->instructions[node->shortfall] += visit->value * visit->instructions;
-			model.node = node->grafted;
-			model.value = visit->value;
-			entries[count] = model;
-		}
-		stacks_add_many(stacks, entries, count);
-	}
-}
-
-/* The chain from the innermost node is turned round in place, so the subtree is spent. */
-static void push_open_calls(struct subtree_node *nodes, const struct subtree *subtree,
-			    struct call_stack *stack)
-{
-	uint32_t outermost = subtree->root;
-
-	for (uint32_t node = subtree->innermost; node != subtree->root;) {
-		uint32_t parent = nodes[node].parent;
-
-		nodes[node].parent = outermost;
-		outermost = node;
-		node = parent;
-	}
-	for (uint32_t node = outermost; node != subtree->root; node = nodes[node].parent)
-		call_stack_push(stack, (struct address){ 0, nodes[node].return_place }, FRAME_CALL);
-}
-
-void subtrees_graft(struct subtrees *subtrees, size_t piece, struct call_stack *stack,
-		    struct stacks *stacks, struct stack_entry model, size_t caller_limit)
-{
-	struct subtree_node *nodes = subtrees->nodes.items;
-
-	for (uint32_t i = piece ? subtrees->piece_ends.items[piece - 1] : 0;
-	     i < subtrees->piece_ends.items[piece]; i++) {
-		const struct subtree *subtree = &subtrees->list.items[i];
-
-		graft_nodes(nodes, subtree, stack, stacks, caller_limit);
-		graft_visits(subtrees, subtree, stack, stacks, model);
-		push_open_calls(nodes, subtree, stack);
-		call_stack_apply(stack, subtree->ending, subtrees->flow,
-				 &subtrees->flow->pieces.items[piece]);
-	}
 }
 
 void subtrees_clear(struct subtrees *subtrees)
 {
 	subtrees->list.count = subtrees->nodes.count = subtrees->visits.count =
-		subtrees->piece_ends.count = 0;
+		subtrees->by_depth.count = subtrees->by_piece.count = 0;
 }
 
 void subtrees_free(struct subtrees *subtrees)
@@ -246,12 +330,15 @@ void subtrees_free(struct subtrees *subtrees)
 	array_free(&subtrees->list);
 	array_free(&subtrees->nodes);
 	array_free(&subtrees->visits);
-	array_free(&subtrees->piece_ends);
+	array_free(&subtrees->by_depth);
+	array_free(&subtrees->by_piece);
 }
 
 void subtree_builder_free(struct subtree_builder *builder)
 {
 	free(builder->slots);
+	free(builder->times);
 	array_free(&builder->used);
+	array_free(&builder->open);
 	table_free(&builder->children);
 }

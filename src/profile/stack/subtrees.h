@@ -1,8 +1,7 @@
 /*
- * The instructions of full trace by call stack, in two stages. A worker does not know what was on
- * the stack when its window began, so it builds subtrees: each counts runs by the calls made since
- * it started, and ends at a branch that only the whole stack can explain. The ordered stage then
- * grafts each one onto the thread's stack.
+ * A window's runs by call stack, in two stages. A worker does not know what was on the stack when
+ * the window began, so it builds subtrees: each counts runs by the calls made since it started, and
+ * ends at a branch that only the whole stack can explain. window_stacks.h is the second stage.
  */
 #pragma once
 
@@ -11,51 +10,56 @@
 struct subtree_node {
 	place_t return_place;
 	uint32_t parent;  /* its own number in a root */
-	uint32_t grafted; /* its node in the profile */
-	enum shortfall shortfall;
-};
-
-/* How often a run ran under a node. */
-struct subtree_visit {
-	place_t leaf;
-	uint32_t instructions;
-	uint32_t node;
-	uint64_t value;
+	uint32_t depth;	  /* below the root */
+	uint32_t grafted; /* its node in the tree plus 1, or 0 */
 };
 
 struct subtree {
-	uint32_t root, end_node;
+	uint32_t root;
 	uint32_t first_visit, end_visit;
-	uint32_t innermost; /* the node at its end */
+	uint32_t first_depth, end_depth; /* in `by_depth` */
+	uint32_t innermost;		 /* the node at its end */
+	bool searched;			 /* for the callers that it reveals */
 	struct call_effect ending;
 };
 
-/* Those of a batch's pieces, in order. A zeroed one is empty. */
+struct subtree_range {
+	uint32_t first, end;
+};
+
+/* Those of a flow's pieces. A zeroed one is empty. */
 struct subtrees {
 	ARRAY(struct subtree) list;
 	ARRAY(struct subtree_node) nodes;
-	ARRAY(struct subtree_visit) visits;
-	const struct flow *flow;
-	ARRAY(uint32_t) piece_ends; /* in `list` */
+	ARRAY(struct visit) visits;
+	ARRAY(uint64_t) by_depth; /* instructions */
+	ARRAY(struct subtree_range) by_piece;
+};
+
+/*
+ * Gives every execution a priority that is as good as random. It becomes a visit if that is below
+ * the threshold, or below all that its run has had. So each run has a fair sample, however rare.
+ */
+struct run_sampling {
+	uint32_t threshold;
+	uint32_t priority; /* of the latest execution */
+	uint16_t *records; /* by run: see priority_record() */
 };
 
 /* A worker's scratch space. A zeroed one is empty. */
 struct subtree_builder {
 	struct subtree_step *slots;
+	uint64_t *times;      /* of the slots */
 	ARRAY(uint32_t) used; /* slots, in the order of their first use */
 	struct table children;
+	ARRAY(struct subtree_node) open; /* while sampling: a call gets a node only for a visit */
 	bool failed;
 };
 
-/* Adds those of all the flow's pieces that have none yet. False when memory runs out. */
+/* Builds them anew for the window's pieces. Without `sampling`, every execution is counted. */
 bool subtrees_build(struct subtrees *subtrees, struct subtree_builder *builder,
-		    const struct flow *flow);
-/*
- * Adds a piece's to `stacks`, with the event and thread of `model`, and takes the stack to its end.
- * Its instructions are also counted in the stack's `instructions`.
- */
-void subtrees_graft(struct subtrees *subtrees, size_t piece, struct call_stack *stack,
-		    struct stacks *stacks, struct stack_entry model, size_t caller_limit);
+		    const struct flow *flow, const struct decoded *decoded,
+		    struct run_sampling *sampling);
 void subtrees_clear(struct subtrees *subtrees);
 void subtrees_free(struct subtrees *subtrees);
 void subtree_builder_free(struct subtree_builder *builder);

@@ -5,13 +5,14 @@
 #pragma once
 
 #include "base/table.h"
-#include "profile/join/passage.h"
+#include "profile/stack/stack_tree.h"
 
 /* Chain 0 is no caller, and every other has a greater number than its parent. */
 struct call_chain {
 	place_t return_place;
 	uint32_t parent;
-	uint32_t folded; /* the chain that stands for it, once a repetition is left out; else 0 */
+	uint32_t folded; /* the chain that stands for it without a repetition or its outer calls;
+			    else 0 */
 	uint32_t depth;
 	/* A chain's children are a binary tree, which a hash of their places steers through. They
 	 * lie close together, where a table of millions would miss the cache at every call. */
@@ -27,44 +28,23 @@ struct known_run {
 };
 
 /* Most are seen once or twice, so they are listed as they come and added up by sorting. */
-struct visit {
+struct chain_visit {
 	uint64_t key; /* a chain above the index of a run */
 	uint64_t count;
 };
 
-struct open_call {
-	place_t return_place; /* 0 if unknown */
-	uint32_t chain;
-};
-
-struct thread_calls {
-	int64_t tid;
-	ARRAY(struct open_call) calls;
-	int64_t base; /* the depth with no call open */
-};
-
 struct call_tree {
-	struct images *images;
+	struct stack_tree tree; /* whose nodes are the chains */
 	ARRAY(struct call_chain) chains;
 	struct table runs;
-	ARRAY(struct visit) visits;
-	uint32_t *recent;	     /* a cache of positions in `visits` */
-	struct table threads;	     /* of full trace */
-	struct thread_calls window;  /* of the sample at hand */
-	ARRAY(struct run) held_runs; /* of that window: its callers are known only at its end */
-	ARRAY(int32_t) held_depths;
-	ARRAY(place_t) outer; /* return places, innermost first */
-	uint64_t held_weight;
-	uint64_t samples, stale_callchains;
+	ARRAY(struct chain_visit) visits;
+	uint32_t *recent; /* a cache of positions in `visits` */
 	size_t visit_limit;
-	bool pruned;
-	bool failed, overflowed;
+	bool pruned, overflowed;
 };
 
 /* False when memory runs out. It is to be freed all the same. */
-bool call_tree_init(struct call_tree *tree, struct images *images);
+bool call_tree_init(struct call_tree *tree);
 void call_tree_free(struct call_tree *tree);
-void call_tree_add_passage(struct call_tree *tree, const struct passage *passage);
-void call_tree_add_sample(struct call_tree *tree, const struct sample *sample);
 /* Sorts the visits, and leaves no key twice. */
 void call_tree_sum_visits(struct call_tree *tree);

@@ -331,30 +331,15 @@ static void *open_contexts(const struct output *output)
 {
 	struct contexts_writer *writer = calloc(1, sizeof(*writer));
 
-	if (writer && call_tree_init(&writer->tree, output->profile->images)) {
+	if (writer && call_tree_init(&writer->tree)) {
 		writer->output = output;
+		output->profile->other_tree = &writer->tree.tree;
 		return writer;
 	}
 	if (writer)
 		close_contexts(writer);
 	(void)fail_memory(output->error);
 	return NULL;
-}
-
-static bool take_passage(void *opaque, const struct passage *passage)
-{
-	struct contexts_writer *writer = opaque;
-
-	call_tree_add_passage(&writer->tree, passage);
-	return !writer->tree.failed || fail_memory(writer->output->error);
-}
-
-static bool take_sample(void *opaque, const struct sample *sample)
-{
-	struct contexts_writer *writer = opaque;
-
-	call_tree_add_sample(&writer->tree, sample);
-	return !writer->tree.failed || fail_memory(writer->output->error);
 }
 
 static bool make_with_contexts(void *opaque, struct image *image,
@@ -377,11 +362,11 @@ static bool finish_contexts(void *opaque)
 		return fail(output->error, ERROR_EMPTY,
 			    "--contexts needs trace or branch stacks, and the recording has only "
 			    "single branches; leave it out");
-	if (tree->stale_callchains)
+	if (tree->tree.unfitting_callchains)
 		notes_add(output->notes, NOTE_WARNING, "stale-callchain",
 			  "%" PRIu64 " of %" PRIu64 " samples were counted without their recorded "
 			  "callers, which contradict their branches",
-			  tree->stale_callchains, tree->samples);
+			  tree->tree.unfitting_callchains, tree->tree.callchains);
 	if (tree->pruned)
 		notes_add(
 			output->notes, NOTE_HINT, "pruned-contexts",
@@ -396,12 +381,12 @@ static bool finish_contexts(void *opaque)
 const struct format clang_contexts_format = {
 	.name = "clang",
 	.extension = ".prof",
-	.needs = NEEDS_COUNTS | NEEDS_COUNTED_RUNS | NEEDS_CALLERS | NEEDS_DEEP_CALLERS,
+	.needs = NEEDS_COUNTS | NEEDS_CONTEXTS | NEEDS_WINDOW_STACKS | NEEDS_CALLERS |
+		 NEEDS_DEEP_CALLERS,
 	.per_binary = true,
 	.is_binary = true,
 	.open = open_contexts,
-	.sample = take_sample,
-	.passage = take_passage,
+
 	.finish = finish_contexts,
 	.close = close_contexts,
 };

@@ -1,0 +1,80 @@
+#include "analysis/report/noise.h"
+
+#include <math.h>
+
+/* By Student's t with 15 to 30 degrees of freedom, chance exceeds this in under 1% of rows. */
+static const double deviations = 3;
+/* Weights are not perfect, and that error does not show among the groups. */
+static const double least_relative_deviation = 0.002;
+/* The cycles between two counts in trace, which may go to the code on either side of a call. */
+static const double timer_step = 256;
+
+void noise_end_group(struct side_noise *side)
+{
+	double total = 0;
+
+	for (size_t i = 0; i < side->row_count; i++)
+		total += side->rows[i].in_group;
+	for (struct spread *row = side->rows; row < side->rows + side->row_count; row++) {
+		row->sum += row->in_group;
+		row->squares += row->in_group * row->in_group;
+		row->products += row->in_group * total;
+		row->groups += row->in_group > 0;
+		row->in_group = 0;
+	}
+	side->grouped += total;
+	side->squares += total * total;
+}
+
+/*
+ * A row's variance, as a multiple of what it would be if each window held either nothing but that
+ * row or none of it, which is the worst case. Negative if too few groups have the row to tell.
+ */
+static double dispersion(const struct side_noise *side, size_t row, bool by_share)
+{
+	const struct spread *spread = &side->rows[row];
+	double groups = (double)side->group_count, share, residuals;
+
+	if (spread->groups < groups / 2 || side->window <= 0)
+		return -1;
+	/* Where the periods give the total, only the row's share of each group varies. */
+	share = spread->sum / side->grouped;
+	if (by_share || side->measured->measure != MEASURE_PARTIAL)
+		residuals = spread->squares - 2 * share * spread->products +
+			    share * share * side->squares;
+	else
+		residuals = spread->squares - spread->sum * spread->sum / groups;
+	return MAX(residuals, 0) * groups / (groups - 1) * side->measured->unseen /
+	       (spread->sum * side->window);
+}
+
+void noise_judge(const struct side_noise sides[static SIDES], const struct compared_totals *totals,
+		 size_t row, struct count_change *change)
+{
+	double scale = totals->by_share && totals->counts[SIDE_NEW] > 0
+			       ? totals->counts[SIDE_OLD] / totals->counts[SIDE_NEW]
+			       : 1;
+	double counts[] = { change->counts[SIDE_OLD], change->counts[SIDE_NEW] * scale };
+	double dispersions[] = { dispersion(&sides[SIDE_OLD], row, totals->by_share),
+				 dispersion(&sides[SIDE_NEW], row, totals->by_share) };
+	double larger = MAX(counts[SIDE_OLD], counts[SIDE_NEW]), variance = 0;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		const struct measured *measured = sides[side].measured;
+		double window = sides[side].window * (side == SIDE_NEW ? scale : 1);
+
+		if (measured->source == QUANTITY_TIME)
+			variance += timer_step * larger;
+		if (measured->measure == MEASURE_EXACT)
+			continue;
+		/* A side that hardly saw the row may have missed as much as the other has. */
+		if (dispersions[side] >= 0)
+			variance += dispersions[side] * counts[side] * window;
+		else
+			variance += (dispersions[!side] >= 0 ? dispersions[!side] : 1) * larger *
+				    window;
+		variance += pow(least_relative_deviation * larger, 2);
+	}
+	change->difference = counts[SIDE_NEW] - counts[SIDE_OLD];
+	change->noise = deviations * sqrt(variance);
+}
