@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "perf/header.h"
 
+#include <elf.h>
+
 enum {
 	MISC_BUILD_ID_SIZE = 1 << 15
 };
@@ -189,4 +191,22 @@ bool perf_feature_parse(struct perf_header *header, uint64_t feature, struct rea
 	string = (const char **)((char *)header + known->string_member);
 	*string = names_intern(&header->names, read_counted_string(reader));
 	return *string != NULL;
+}
+
+unsigned perf_header_machine(const struct perf_header *header)
+{
+	static const struct {
+		const char *prefix;
+		unsigned machine;
+	} machines[] = { { "aarch64", EM_AARCH64 },
+			 { "arm64", EM_AARCH64 },
+			 { "armv8", EM_AARCH64 },
+			 { "arm", EM_ARM },
+			 { "x86_64", EM_X86_64 } };
+	const char *architecture = header->architecture;
+
+	for (size_t i = 0; architecture && i < COUNT_OF(machines); i++)
+		if (strncmp(architecture, machines[i].prefix, strlen(machines[i].prefix)) == 0)
+			return machines[i].machine;
+	return EM_NONE;
 }

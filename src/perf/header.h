@@ -84,7 +84,9 @@ bool perf_header_finish(struct perf_header *header, const char *name, struct err
 /* NULL if no event has that ID. */
 struct perf_event *perf_header_event(const struct perf_header *header, uint64_t id);
 
-/* In features.c. These return false only when memory runs out; damage shows in the reader. */
+/* In features.c. Such as EM_AARCH64, or 0 if the recording does not say. */
+unsigned perf_header_machine(const struct perf_header *header);
+/* These return false only when memory runs out; damage shows in the reader. */
 bool perf_feature_is_used(uint64_t feature);
 bool perf_feature_parse(struct perf_header *header, uint64_t feature, struct reader *reader);
 bool perf_feature_parse_build_id(struct perf_header *header, uint16_t misc, struct reader *body);

@@ -9,6 +9,7 @@ enum {
 	PROTECTION_EXECUTE = 4,
 	PROTECTION_JIT_SYMBOLS = 0x4000, /* simpleperf's, for the code of Android's JIT */
 	FLAG_HUGETLB = 0x40000,
+	REGISTERS_64_BIT = 2,
 };
 
 enum {
@@ -124,10 +125,12 @@ static struct reader read_counters(struct reader *reader, uint64_t format)
 	return format & READ_GROUP ? counters : reader_of(NULL, 0);
 }
 
-static void skip_registers(struct reader *reader, uint64_t mask)
+static struct reader read_registers(struct reader *reader, uint64_t mask)
 {
-	if (read_u64(reader))
-		read_bytes(reader, size_of_fields(mask));
+	uint64_t abi = read_u64(reader);
+	struct reader values = read_list(reader, abi ? size_of_fields(mask) : 0, 1);
+
+	return abi == REGISTERS_64_BIT ? values : reader_of(NULL, 0);
 }
 
 static void parse_sample(struct reader *reader, const struct perf_event *event,
@@ -143,7 +146,7 @@ static void parse_sample(struct reader *reader, const struct perf_event *event,
 	sample->callchain = read_list(reader, type & SAMPLE_CALLCHAIN ? read_u64(reader) : 0, 8);
 	if (type & SAMPLE_RAW)
 		read_bytes(reader, read_u32(reader));
-	sample->branches = sample->aux = reader_of(NULL, 0);
+	sample->branches = sample->aux = sample->registers = sample->stack = reader_of(NULL, 0);
 	sample->has_stack = false;
 	if (type & SAMPLE_BRANCH_STACK) {
 		uint64_t count = read_u64(reader);
@@ -154,18 +157,19 @@ static void parse_sample(struct reader *reader, const struct perf_event *event,
 			   size_of_fields(event->branch_sample_type & BRANCH_COUNTERS));
 	}
 	if (type & SAMPLE_REGS_USER)
-		skip_registers(reader, event->regs_user);
+		sample->registers = read_registers(reader, event->regs_user);
 	if (type & SAMPLE_STACK_USER) {
-		uint64_t size = read_u64(reader);
+		uint64_t size = read_u64(reader), filled;
 
-		read_bytes(reader, size);
-		read_bytes(reader, size ? 8 : 0);
+		sample->stack = read_list(reader, size, 1);
+		filled = size ? read_u64(reader) : 0;
+		sample->stack.left = (size_t)MIN(filled, sample->stack.left);
 		sample->has_stack = size > 0;
 	}
 	read_bytes(reader, type & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT) ? 8 : 0);
 	read_bytes(reader, size_of_fields(type & (SAMPLE_DATA_SRC | SAMPLE_TRANSACTION)));
 	if (type & SAMPLE_REGS_INTR)
-		skip_registers(reader, event->regs_intr);
+		read_registers(reader, event->regs_intr);
 	read_bytes(reader, size_of_fields(type & (SAMPLE_PHYS_ADDR | SAMPLE_CGROUP |
 						  SAMPLE_DATA_PAGE_SIZE | SAMPLE_CODE_PAGE_SIZE)));
 	if (type & SAMPLE_AUX)

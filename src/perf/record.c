@@ -17,6 +17,8 @@ void perf_record_move(struct perf_record *record, const uint8_t *body)
 		record->sample.callchain.at = moved(record->sample.callchain.at, old, body);
 		record->sample.branches.at = moved(record->sample.branches.at, old, body);
 		record->sample.aux.at = moved(record->sample.aux.at, old, body);
+		record->sample.registers.at = moved(record->sample.registers.at, old, body);
+		record->sample.stack.at = moved(record->sample.stack.at, old, body);
 	} else if (record->type == RECORD_MMAP || record->type == RECORD_MMAP2) {
 		record->mmap.path = moved(record->mmap.path, old, body);
 	} else if (record->type == RECORD_COMM) {

@@ -123,7 +123,9 @@ struct perf_sample {
 	struct reader callchain; /* 8 bytes each */
 	struct reader branches;	 /* 24 bytes each: from, to, flags */
 	struct reader aux;
-	bool has_stack; /* simpleperf removes the copy once it has unwound it */
+	struct reader registers; /* of 64-bit user code, 8 bytes each */
+	struct reader stack;	 /* a copy of its top */
+	bool has_stack;		 /* simpleperf removes the copy once it has unwound it */
 };
 
 /* As simpleperf stores them. */

@@ -130,6 +130,11 @@ bool account_sample(const struct batch *batch, const struct job *job)
 		own->amounts.periods[sample->event->unit][sample->kernel] +=
 			MIN(sample->period, UINT64_C(1) << 40);
 	own->stats.samples_with_callchain += sample->recorded_callers;
+	own->stats.unwound_whole += job->unwound == UNWIND_WHOLE;
+	own->stats.unwound_to_copy_end += job->unwound == UNWIND_COPY_ENDED;
+	own->stats.unwound_to_no_tables += job->unwound == UNWIND_NO_TABLES;
+	own->stats.unwound_in_epilogue += job->unwound == UNWIND_IN_EPILOGUE;
+	own->stats.unwound_to_damage += job->unwound == UNWIND_DAMAGED;
 	own->stats.samples_filtered += job->is_filtered;
 	if (job->is_filtered)
 		return true;

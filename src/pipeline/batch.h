@@ -4,6 +4,7 @@
 #include "pipeline/input.h"
 #include "profile/sample/history.h"
 #include "profile/stack/window_stacks.h"
+#include "unwind/unwinder.h"
 
 enum job_kind {
 	JOB_SAMPLE, /* a recorded sample, with or without a window */
@@ -23,6 +24,7 @@ struct job {
 	struct decoded decoded;
 	size_t body_offset, window_offset; /* in the batch's bytes */
 	struct history_slice history;
+	enum unwind_end unwound;
 	uint64_t weight; /* of its window in the counts */
 	struct pricing
 		pricing; /* of its window in the stacks; it has no events if it is not in them */

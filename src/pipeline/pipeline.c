@@ -69,6 +69,7 @@ static void free_worker(struct worker *worker)
 	stack_scratch_free(&worker->stacks);
 	join_free(&worker->join);
 	walk_free(&worker->walk);
+	unwinder_free(worker->unwinder);
 }
 
 void pipeline_free_workers(struct pipeline *pipeline)

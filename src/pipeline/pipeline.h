@@ -23,6 +23,7 @@ struct worker {
 	struct stack_scratch stacks;
 	struct join join; /* for one sample's window at a time */
 	struct walk walk;
+	struct unwinder *unwinder; /* or NULL */
 	struct batch batches[WORKER_BATCHES];
 };
 

@@ -1,6 +1,7 @@
 #include "pipeline/plan.h"
 
 #include "decode/survey.h"
+#include "unwind/unwinder.h"
 
 enum {
 	DEFAULT_BRANCHES = 64,
@@ -18,6 +19,7 @@ struct event_facts {
 	bool has_samples, has_selected_samples, has_pauses;
 	bool has_windows, has_branch_stacks, defers_callchains;
 	bool lacks_callchains;
+	unsigned unwound_machine;
 	const struct perf_event *strobing;
 };
 
@@ -31,6 +33,9 @@ static struct event_facts facts_of(const struct perf_header *header,
 				   const struct trace_units *units, const struct filter *filter)
 {
 	struct event_facts facts = { 0 };
+
+	if (unwinder_supports(perf_header_machine(header)))
+		facts.unwound_machine = perf_header_machine(header);
 
 	array_each(event, &header->events) {
 		facts.has_windows |= (event->sample_type & SAMPLE_AUX) != 0;
@@ -46,8 +51,8 @@ static struct event_facts facts_of(const struct perf_header *header,
 		facts.has_selected_samples |= filter_passes_event(filter, event->name);
 		facts.has_branch_stacks |= (event->sample_type & SAMPLE_BRANCH_STACK) != 0;
 		facts.lacks_callchains |=
-			!event->aux_resume &&
-			(!(event->sample_type & SAMPLE_CALLCHAIN) || event->copies_stack);
+			!event->aux_resume && (!(event->sample_type & SAMPLE_CALLCHAIN) ||
+					       (event->copies_stack && !facts.unwound_machine));
 	}
 	return facts;
 }
@@ -143,6 +148,8 @@ static void plan_samples(struct plan *plan, const struct settings *settings,
 		samples->history = settings->stitch ? HISTORY_STITCHED : HISTORY_OF_WINDOW;
 	else if (samples->use != SAMPLES_COUNTED && plan->mode != RECORDING_PAUSES)
 		samples->history = HISTORY_OF_WINDOW; /* for the leaf of a sample that has no IP */
+	if (plan->caller_limit || samples->use == SAMPLES_LEND_CALLERS)
+		samples->unwound_machine = facts->unwound_machine;
 	samples->needs_history =
 		windows->counting == COUNT_HISTORY ||
 		(samples->use == SAMPLES_WRITTEN &&

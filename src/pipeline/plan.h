@@ -96,6 +96,7 @@ struct sample_plan {
 	enum history_source history;
 	enum sample_use use;
 	enum other_events others;
+	unsigned unwound_machine; /* whose copies of the stack are unwound for callers, or 0 */
 	bool needs_history; /* they lack something that was asked for, unless trace supplies it */
 };
 

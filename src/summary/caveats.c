@@ -96,9 +96,41 @@ static void explain_stacks(struct summary *summary)
 	}
 }
 
+static void explain_unwinding(struct summary *summary)
+{
+	const struct stats *stats = &summary->totals;
+	const struct {
+		uint64_t count;
+		enum note_level level;
+		const char *cause;
+	} ends[] = {
+		{ stats->unwound_to_copy_end, NOTE_HINT,
+		  "the stack is deeper than its copy; record with --call-graph dwarf,32768" },
+		{ stats->unwound_to_no_tables, NOTE_WARNING,
+		  "they reach code whose binary is missing, is 32-bit or has no unwind tables; "
+		  "supply "
+		  "it with --symfs or --search, or compile with -fasynchronous-unwind-tables" },
+		{ stats->unwound_in_epilogue, NOTE_HINT,
+		  "they were taken as a function returned, where its unwind tables lose a "
+		  "register" },
+		{ stats->unwound_to_damage, NOTE_WARNING,
+		  "the copy of the stack is damaged, or the unwind tables do not fit it" },
+	};
+	uint64_t all = stats->unwound_whole;
+
+	for (size_t i = 0; i < COUNT_OF(ends); i++)
+		all += ends[i].count;
+	for (size_t i = 0; i < COUNT_OF(ends); i++)
+		if (ends[i].count)
+			notes_add(&summary->notes, ends[i].level, "stack-not-unwound",
+				  "%" PRIu64 " of %" PRIu64 " samples lack their outer callers: %s",
+				  ends[i].count, all, ends[i].cause);
+}
+
 void summary_explain_caveats(struct summary *summary, struct images *images)
 {
 	explain_stacks(summary);
+	explain_unwinding(summary);
 	for (uint32_t id = 1; id < summary->images.count; id++) {
 		struct image *image = images_at(images, id);
 		struct image_status status = summary->images.items[id].samples

@@ -9,6 +9,8 @@
 	X(records) X(records_unknown) X(records_damaged) X(records_lost) \
 	X(samples) X(samples_filtered) X(samples_late) X(samples_lost) X(samples_made) \
 	X(samples_with_history) X(samples_with_callchain) \
+	X(unwound_whole) X(unwound_to_copy_end) X(unwound_to_no_tables) \
+	X(unwound_in_epilogue) X(unwound_to_damage) \
 	X(windows) X(windows_decoded) X(windows_blank) X(windows_unsynced) X(windows_damaged) \
 	X(windows_native) X(windows_opencsd) X(windows_verified) X(windows_doubtful) \
 	X(instructions) X(instructions_filtered) X(branches) X(recorded_branches) \

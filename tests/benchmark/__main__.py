@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import support
+from support import stack_copies
 from support.snapshots import Snapshot
 
 from . import inputs
@@ -138,6 +139,17 @@ class Benchmark(LargePrograms):
             f"{reference / native:.0f}",
         )
 
+    def unwinding(self) -> None:
+        """A real recording, made now, of a C++ program without frame pointers."""
+        data = self.scratch / "dwarf.data"
+        stack_copies.record_here(data, 2_000_000).check_returncode()
+        ours = [self.auxprof, "convert", "-ffolded", "-j1", data]
+        perf = stack_copies.perf_script(data, "comm,ip,sym")
+        times = medians([ours, perf], self.runs)
+        table("Samples", "MB", "`-f folded`", "`perf script --no-inline`", "Speed-up")
+        sizes = f"{self.stats(ours)['samples']:,}", f"{megabytes(data):.0f}"
+        row(*sizes, *(f"{seconds:.2f} s" for seconds in times), f"{times[1] / times[0]:.1f}")
+
     def verify(self) -> None:
         """Slow: OpenCSD decodes every input. A window on which the two differ ends the run."""
         table("Input", "Windows", "Verified")
@@ -168,7 +180,7 @@ class Benchmark(LargePrograms):
 
 def main() -> None:
     sections = ["peers", "large", "features", "workers", "stacks", "growth", "batches", "each"]
-    sections += ["totals", "hardware", "verify"]
+    sections += ["totals", "hardware", "unwinding", "verify"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("auxprof", type=Path)
     parser.add_argument("sections", nargs="*", help=f"quick, or of {', '.join(sections)}")

@@ -194,4 +194,6 @@ def test_this_machines_perf(options, data):
     dump = "\n".join(perf_script(data, type(data)("/"), "-D"))
     chains = [re.findall(r"\.\.\.\.\. +\d+: (\w+)", part) for part in dump.split("FP chain")[1:]]
     chains = [[a for entry in chain if (a := int(entry, 16)) < 2**64 - 4095] for chain in chains]
-    assert [sample["callers"] for sample in samples] == [chain[1:] for chain in chains]
+    # recordings/test_unwinding.py checks the callers that come from copies of the stack.
+    recorded = [[a for a in s["callers"] if a >> 63 or "dwarf" not in options] for s in samples]
+    assert recorded == [chain[1:] for chain in chains]

@@ -132,11 +132,12 @@ def test_a_deferred_callchain_is_joined_to_its_samples(data):
     assert "deferred-callchain" in result.codes and result.stats["records_unknown"] == 0
 
 
-def test_a_copy_of_the_stack_is_said_not_to_be_unwound(data):
+def test_a_copy_of_another_machines_stack_is_said_not_to_be_unwound(data):
     fields = BASIC | Field.CALLCHAIN | Field.REGS_USER | Field.STACK_USER
     dwarf = {"sample_regs_user": 7, "sample_stack_user": 64, "flags": Flag.SAMPLE_ID_ALL | 1 << 22}
     event = recorder.Event("cycles", sample_type=fields, **dwarf)
-    with recorder.PerfWriter(data, [event]) as out:
+    features = {recorder.Feature.ARCH: recorder.records.feature_string("riscv64")}
+    with recorder.PerfWriter(data, [event], features=features) as out:
         out.write(event.sample(WHO, 0x1000))
     assert "stack-not-unwound" in convert(data, "--strict", status=3).codes
 

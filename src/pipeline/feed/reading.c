@@ -26,23 +26,6 @@ void path_open(struct pipeline *pipeline, const char *path)
 		     (struct wait_check){ keep_waiting, pipeline });
 }
 
-static unsigned machine_of(const char *architecture)
-{
-	static const struct {
-		const char *prefix;
-		unsigned machine;
-	} machines[] = { { "aarch64", EM_AARCH64 },
-			 { "arm64", EM_AARCH64 },
-			 { "armv8", EM_AARCH64 },
-			 { "arm", EM_ARM },
-			 { "x86_64", EM_X86_64 } };
-
-	for (size_t i = 0; architecture && i < COUNT_OF(machines); i++)
-		if (strncmp(architecture, machines[i].prefix, strlen(machines[i].prefix)) == 0)
-			return machines[i].machine;
-	return EM_NONE;
-}
-
 bool input_open(struct input *input, struct pipeline *pipeline)
 {
 	struct input_reading *reading = &input->reading;
@@ -83,7 +66,7 @@ bool input_open(struct input *input, struct pipeline *pipeline)
 		return fail_memory(&reading->error);
 	header = perf_file_header(reading->file);
 	tasks_set_recording(input->tasks, reading->file, members->written);
-	tasks_set_machine(input->tasks, machine_of(header->architecture));
+	tasks_set_machine(input->tasks, perf_header_machine(header));
 	reading->stretches.timed = header->timed;
 	reading->cutter.file = reading->file;
 	reading->cutter.stretches = &reading->stretches;
@@ -114,7 +97,7 @@ static bool add_units(struct input *input, const struct perf_record *record,
 			  "%s: holds %s trace, which auxprof does not decode; only its samples are "
 			  "converted",
 			  input->name, reading->units.kind_name);
-	else if (!machine_of(header->architecture))
+	else if (!perf_header_machine(header))
 		tasks_set_machine(input->tasks, EM_AARCH64);
 	reading->plan = plan_make(pipeline->settings, &pipeline->sink, header, &reading->units);
 	return true;
@@ -185,7 +168,7 @@ static void check_late_build_ids(struct input *input, struct images *images)
 				? images_get(images,
 					     &(struct image_request){
 						     .path = binary->path,
-						     .machine = machine_of(header->architecture) })
+						     .machine = perf_header_machine(header) })
 				: NULL;
 		struct build_id used = image ? image_build_id(image) : binary->build_id;
 

@@ -53,12 +53,13 @@ static void warn_of_event(struct feed *feed, const struct perf_record *record, b
 	struct input_reading *reading = &feed->input->reading;
 
 	if (event->copies_stack && record->sample.has_stack && feed->plan->caller_limit &&
-	    !has_window && feed->plan->samples.history != HISTORY_BESIDE &&
-	    !reading->warned_of_stacks) {
+	    !feed->plan->samples.unwound_machine && !has_window &&
+	    feed->plan->samples.history != HISTORY_BESIDE && !reading->warned_of_stacks) {
 		reading->warned_of_stacks = true;
 		notes_add(&reading->notes, NOTE_LOSS, "stack-not-unwound",
-			  "the samples of %s hold copies of the stack, which auxprof does not "
-			  "unwind, so they lack their callers in user code; record with "
+			  "the samples of %s hold copies of the stack, which auxprof unwinds "
+			  "only for AArch64 and x86-64, so they lack their callers in user code; "
+			  "record with "
 			  "--call-graph fp",
 			  event->name);
 	}

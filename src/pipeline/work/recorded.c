@@ -12,7 +12,7 @@ enum {
 struct resolver {
 	struct worker *worker;
 	struct batch *batch;
-	const struct job *job;
+	struct job *job;
 	struct images *images;
 	struct image_view view; /* the latest */
 };
@@ -83,6 +83,42 @@ static bool add_callchain(struct history *history, struct resolver *resolver, st
 		at_ip = false;
 	}
 	sample->whole_stack = is_whole(resolver, sample);
+	return true;
+}
+
+static place_t locate_frame(void *resolver, uint64_t address)
+{
+	return resolve(resolver, address).place;
+}
+
+/* They follow the kernel's part of the callchain. */
+static bool add_unwound_callers(struct resolver *resolver, struct sample *sample)
+{
+	const struct perf_record *record = &resolver->job->record;
+	struct stack_copy copy = { resolver->batch->plan.samples.unwound_machine,
+				   record->event->regs_user,
+				   record->sample.registers,
+				   record->sample.stack,
+				   resolver->images,
+				   locate_frame,
+				   resolver };
+	struct unwound unwound;
+
+	if (!unwind(&resolver->worker->unwinder, &copy, &unwound))
+		return false;
+	/* In exec, the registers are those of a program that is gone. */
+	if (sample->kernel && unwound.count && !locate_frame(resolver, unwound.frames[0]))
+		return true;
+	/* The first is the sample's own address, unless that is in the kernel. */
+	for (size_t i = !sample->kernel; i < unwound.count; i++) {
+		if (!array_push(&resolver->batch->history.callers,
+				resolve(resolver, unwound.frames[i])))
+			return false;
+		sample->caller_count++;
+	}
+	resolver->job->unwound = unwound.end;
+	sample->whole_stack = unwound.end == UNWIND_WHOLE;
+	sample->recorded_callers = sample->whole_stack || sample->caller_count;
 	return true;
 }
 
@@ -235,6 +271,10 @@ bool recorded_add(struct worker *worker, struct batch *batch, struct job *job)
 		return !job->spe.is_branch || add_spe_branch(&resolver, job);
 	if (batch->plan.samples.use != SAMPLES_COUNTED &&
 	    !add_callchain(&batch->history, &resolver, job->record.sample.callchain, sample))
+		return false;
+	if (batch->plan.samples.unwound_machine && job->record.event->copies_stack &&
+	    job->record.sample.has_stack && job->record.mode < MODE_GUEST_KERNEL &&
+	    !add_unwound_callers(&resolver, sample))
 		return false;
 	if (job->record.event->branches == BRANCHES_OPEN_CALLS)
 		return batch->plan.samples.use == SAMPLES_COUNTED ||
