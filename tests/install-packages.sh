@@ -14,7 +14,7 @@ for purpose; do
 		wanted="$wanted python3 python3-pytest python3-pytest-xdist python3-distributed
 			qemu-user gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross g++
 			clang-22 lld-22 llvm-22 bolt-16 bolt-19 bolt-22 autofdo linux-perf libopencsd-bin
-			golang-go golang-github-google-pprof-dev libdebuginfod1
+			golang-go golang-github-google-pprof-dev libdebuginfod1 lcov
 			zstd xz-utils bzip2 dwz elfutils binutils git dpkg-dev time strace ca-certificates"
 		command -v npm >/dev/null || wanted="$wanted nodejs npm"
 		;;

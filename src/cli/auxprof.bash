@@ -8,7 +8,7 @@ _auxprof() {
 	[[ $word == = ]] && word=
 	[[ $option == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}
 	case $option in
-	-f | --format) choices='pprof chrome perfetto calls bolt clang gcc go callgraph autofdo llvm perfscript perfdata folded jsonl counts' ;;
+	-f | --format) choices='pprof chrome perfetto calls bolt clang gcc go callgraph lcov autofdo llvm perfscript perfdata folded jsonl counts' ;;
 	--basis) choices='samples trace' ;;
 	--by) choices='function line loop branch call binary thread' ;;
 	--counts) choices='weighted raw' ;;

@@ -81,6 +81,14 @@ enum stack_exit a64_stack_exit(instruction_reader *read, const void *context)
 	return STACK_KEPT;
 }
 
+bool a64_makes_frame(uint32_t instruction)
+{
+	/* A subtraction from it, or STP or STR with a negative offset that is written back. */
+	return (is_address_arithmetic(instruction) && instruction >> 30 & 1 &&
+		destination(instruction) == STACK_POINTER) ||
+	       (instruction & 0x3be003e0) == 0x29a003e0 || (instruction & 0x3bf00fe0) == 0x38100fe0;
+}
+
 bool a64_is_system_call(uint32_t instruction)
 {
 	return (instruction & 0xffe0001f) == 0xd4000001;

@@ -15,4 +15,6 @@ enum stack_exit {
 typedef uint32_t instruction_reader(const void *context, unsigned back);
 
 enum stack_exit a64_stack_exit(instruction_reader *read, const void *context);
+/* Whether it lowers the stack pointer, as a prologue does. */
+bool a64_makes_frame(uint32_t instruction);
 bool a64_is_system_call(uint32_t instruction);

@@ -15,6 +15,7 @@ static const struct special_name {
 } special_names[] = {
 	{ ".prof", &pprof_format, NULL }, /* cpu.prof is a usual name for one */
 	{ ".pprof", &pprof_format, NULL },
+	{ ".lcov", &lcov_format, NULL },
 	{ ".perfetto-trace", &perfetto_format, NULL },
 	{ ".afdo", NULL, "-f gcc for GCC, or -f clang for Clang" },
 	{ ".gcov", NULL, "-f gcc for GCC" },

@@ -183,7 +183,7 @@ static bool choose_found(struct binary_files *files, struct text *names)
 			  "--symfs or --search",
 			  text_string(names));
 	binary_files_keep(files, is_found);
-	if (files->list.count == 1 || strcmp(output->path, "-") != 0)
+	if (files->list.count == 1 || !files->format->per_binary || strcmp(output->path, "-") != 0)
 		return true;
 	names->count = 0;
 	binary_files_list(files, NULL, names);

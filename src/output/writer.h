@@ -87,6 +87,7 @@ struct format {
 	X(gcc) \
 	X(go) \
 	X(callgraph) \
+	X(lcov) \
 	X(autofdo) \
 	X(llvm) \
 	X(perfscript) \

@@ -112,7 +112,8 @@ static bool suits(const struct format *format, const struct input *input)
 	if (format->trace_only)
 		return stats->instructions;
 	return has_flow ||
-	       (stats->samples && (!format->per_binary || format->needs & NEEDS_PLAIN_SAMPLES));
+	       (stats->samples && ((!format->per_binary && format->needs != NEEDS_COUNTS) ||
+				   format->needs & NEEDS_PLAIN_SAMPLES));
 }
 
 /* In JSON, these put an array around the rows that follow. */

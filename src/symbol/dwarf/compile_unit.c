@@ -17,6 +17,7 @@ struct origin {
 	const void *entry;
 	const char *name;
 	uint32_t file, line, number;
+	bool is_implicit;
 };
 
 /* The files of another unit, which LTO and dwz make entries refer to. */
@@ -212,6 +213,16 @@ static bool find_declared_parameter(Dwarf_Die *function, Dwarf_Die *parameter)
 	return false;
 }
 
+/* Closures, coroutines and parallel regions are artificial too, but hold the user's code. */
+static bool is_implicit(Dwarf_Die *function)
+{
+	const char *name = dwarf_hasattr_integrate(function, DW_AT_artificial)
+				   ? die_string(function, DW_AT_name)
+				   : NULL;
+
+	return name && !strpbrk(name, ".(");
+}
+
 static void describe_function(struct unit_reading *reading, Dwarf_Die *die, struct origin *origin)
 {
 	static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
@@ -224,6 +235,7 @@ static void describe_function(struct unit_reading *reading, Dwarf_Die *die, stru
 		die_referred_to(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &abstract)
 			? &abstract
 			: die);
+	origin->is_implicit = is_implicit(die);
 	origin->line = die_number(die, DW_AT_decl_line);
 	if (!origin->line && reading->unit->gcc_version && find_declared_parameter(die, &parameter))
 		origin->line = die_number(die = &parameter, DW_AT_decl_line);
@@ -287,6 +299,7 @@ static void describe_call(struct unit_reading *reading, Dwarf_Die *die, struct s
 	scope->file = origin->file;
 	scope->line = origin->line;
 	scope->origin = origin->number;
+	scope->is_implicit = origin->is_implicit;
 }
 
 /* Where the linker has folded identical functions, the first keeps the code. */
@@ -324,6 +337,7 @@ static uint32_t add_scope(struct unit_reading *reading, Dwarf_Die *die, uint32_t
 		scope.file = own.file;
 		scope.line = own.line;
 		scope.origin = own.number;
+		scope.is_implicit = own.is_implicit;
 		scope.first_range = (uint32_t)unit->ranges.count;
 		scope.range_count = (uint32_t)(reading->spans.count - first);
 		for (size_t i = first; i < reading->spans.count; i++)

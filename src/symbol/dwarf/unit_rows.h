@@ -14,6 +14,7 @@ struct source_scope {
 				function */
 	uint32_t call_file, call_line, call_discriminator;
 	uint32_t first_range, range_count; /* of an outermost scope */
+	bool is_implicit;		   /* nobody wrote it, as with a default constructor */
 };
 
 /* It holds up to the next row's address. A unit's last row has neither scope nor file. */
