@@ -73,6 +73,11 @@ static void write_hot(struct measuring *measuring, struct hot_report *report, st
 		(void)fail_memory(measuring->conversion.error);
 		return;
 	}
+	if (report->rows.unsearched_depth)
+		notes_add(&measuring->conversion.summary->notes, NOTE_LOSS, "loop-depth",
+			  "loops nest too deeply to find them all in bounded time; those inside "
+			  "depth %u are not listed, and count for the loops around them",
+			  report->rows.unsearched_depth);
 	(measuring->options.json ? report_write_json : report_write_text)(report, file);
 	commit(&measuring->conversion, file);
 }

@@ -52,6 +52,8 @@ static uint32_t add_binary(struct profile *profile, const Auxprof__File__Binary 
 		return 0;
 	windows->count += MIN(stored->windows, UINT64_MAX - windows->count);
 	windows->incomplete |= stored->windows_incomplete != 0;
+	windows->stored = true;
+	windows->stored_undecoded |= stored->undecoded != 0;
 	windows->undecoded |= stored->undecoded != 0;
 	return image_id(image);
 }

@@ -304,3 +304,17 @@ void account_input(struct input *input)
 	if (!stats_are_empty(&own->stats) || !input->reading.file)
 		evidence_add(&input->target->profile.evidence, &own->stats.evidence);
 }
+
+bool account_stored_binaries(struct target *target, bool needs_names)
+{
+	const struct profile *profile = &target->profile;
+
+	for (uint32_t id = 1; id < profile->binary_windows.count; id++) {
+		const struct binary_windows *own = &profile->binary_windows.items[id];
+
+		if (own->stored &&
+		    !summary_add_stored(target->summary, id, needs_names, own->stored_undecoded))
+			return false;
+	}
+	return true;
+}

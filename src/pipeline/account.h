@@ -10,3 +10,5 @@ bool account_window(const struct batch *batch, const struct job *job);
 bool account_sample(const struct batch *batch, const struct job *job);
 /* Once delivery's counters hold the reader's too. */
 void account_input(struct input *input);
+/* After a counts file. False when memory runs out. */
+bool account_stored_binaries(struct target *target, bool needs_names);

@@ -282,6 +282,9 @@ static bool deliver_counts_file(const struct delivery *delivery)
 	input->reading.stats.evidence = *evidence;
 	*evidence = before;
 	source_end_reading(&input->reading.counts_file);
+	if (!plan->counts_use.merges &&
+	    !account_stored_binaries(delivery->target, plan->counts_use.stacks))
+		(void)fail_memory(error);
 	return error->kind == ERROR_NONE || error->kind == ERROR_INPUT ||
 	       fail(&delivery->batch->error, error->kind, "%s", error->message);
 }

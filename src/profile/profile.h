@@ -15,10 +15,11 @@ enum count_basis {
 
 /* How much evidence a binary's counts rest on. */
 struct binary_windows {
-	uint64_t count;	 /* windows, or samples with branches, in which it ran */
-	uint64_t latest; /* the last of the profile's that was counted for it */
-	bool incomplete; /* a counts file of version 1 did not say how many it had */
-	bool undecoded;	 /* trace ran in it, and its code was not found */
+	uint64_t count;		       /* windows, or samples with branches, in which it ran */
+	uint64_t latest;	       /* the last of the profile's that was counted for it */
+	bool incomplete;	       /* a counts file of version 1 did not say how many it had */
+	bool undecoded;		       /* trace ran in it, and its code was not found */
+	bool stored, stored_undecoded; /* a counts file has it, and says that of it */
 };
 
 struct profile {

@@ -17,7 +17,7 @@ enum {
 /* A binary that is not at hand, and what that has cost. */
 struct lacking {
 	struct image *image;
-	const struct loss_total *loss; /* NULL if it had only samples */
+	const struct loss_total *loss; /* NULL if it had no trace */
 	uint64_t samples;
 	double share;
 };
@@ -129,6 +129,8 @@ static void explain_lacking(struct diagnosis *diagnosis)
 			snprintf(cost, sizeof(cost), "%s in %s are not decoded",
 				 TRACE_SHARE(diagnosis, own->loss->bytes),
 				 SHARE(own->loss->windows, totals->windows, "windows"));
+		else if (!own->samples)
+			snprintf(cost, sizeof(cost), "its code in a counts file has no names");
 		else
 			snprintf(cost, sizeof(cost), "it has %s",
 				 SHARE(own->samples, totals->samples, "samples"));
@@ -136,11 +138,11 @@ static void explain_lacking(struct diagnosis *diagnosis)
 	}
 	if (count > named)
 		notes_add(diagnosis->notes, NOTE_LOSS, "missing-binary",
-			  "%zu more binaries are missing or unusable: they have %s%s%s; -v lists "
-			  "them",
-			  count - named, bytes ? TRACE_SHARE(diagnosis, bytes) : "",
+			  "%zu more binaries are missing or unusable%s%s%s%s; -v lists them",
+			  count - named, bytes || samples ? ": they have " : "",
+			  bytes ? TRACE_SHARE(diagnosis, bytes) : "",
 			  bytes && samples ? " and " : "",
-			  samples || !bytes ? SHARE(samples, totals->samples, "samples") : "");
+			  samples ? SHARE(samples, totals->samples, "samples") : "");
 	array_free(&diagnosis->lacking);
 }
 
@@ -240,8 +242,9 @@ static void explain_binaries(struct diagnosis *diagnosis)
 	for (uint32_t id = 1; id < summary->images.count; id++) {
 		struct image_use use = summary->images.items[id];
 		struct image *image = images_at(diagnosis->images, id);
-		struct image_status status = use.samples || use.traced ? image_status(image)
-								       : (struct image_status){ 0 };
+		struct image_status status = use.samples || use.traced || use.stored
+						     ? image_status(image)
+						     : (struct image_status){ 0 };
 
 		traced += use.traced;
 		if (status.other_build && status.state == IMAGE_FOUND)
@@ -261,8 +264,14 @@ static void explain_binaries(struct diagnosis *diagnosis)
 				  "decoded "
 				  "as it is; perf record --kcore keeps the code that ran",
 				  status.path);
-		if (!use.samples || status.state == IMAGE_FOUND || status.named ||
-		    stored_symbols_exist(image) || image_code_hash(image) == CODE_OF_NAMESAKE ||
+		if (use.stored_undecoded && image_selected(image) && !image_is_anonymous(image))
+			notes_add(diagnosis->notes, NOTE_LOSS, "incomplete-counts",
+				  "a counts file lacks trace that ran in %s, whose code was not at "
+				  "hand when it was made; make it anew from its recordings",
+				  image_name(image));
+		if (!(use.samples || (use.stored && image_selected(image))) ||
+		    status.state == IMAGE_FOUND || status.named || stored_symbols_exist(image) ||
+		    (use.samples && image_code_hash(image) == CODE_OF_NAMESAKE) ||
 		    table_find(&summary->losses,
 			       &(struct loss_total){ .cause = LOSS_MISSING_CODE, .image = id }))
 			continue;

@@ -25,7 +25,7 @@ static bool is_used(const struct summary *summary, uint32_t image)
 {
 	struct image_use use = summary_image_use(summary, image);
 
-	return use.samples || use.traced || undecoded_bytes(summary, image) ||
+	return use.samples || use.traced || use.stored || undecoded_bytes(summary, image) ||
 	       table_find(&summary->losses,
 			  &(struct loss_total){ .cause = LOSS_DISAGREEMENT, .image = image });
 }

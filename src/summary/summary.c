@@ -42,6 +42,17 @@ bool summary_add_sample(struct summary *summary, uint32_t image)
 	return use != NULL;
 }
 
+bool summary_add_stored(struct summary *summary, uint32_t image, bool needs_names, bool undecoded)
+{
+	struct image_use *use = use_of(summary, image);
+
+	if (use) {
+		use->stored |= needs_names;
+		use->stored_undecoded |= undecoded;
+	}
+	return use != NULL;
+}
+
 static bool add_loss(struct summary *summary, struct stats *stats, const char *input,
 		     const struct window *window, const struct loss *loss)
 {
@@ -217,6 +228,9 @@ bool summary_merge(struct summary *summary, const struct summary *part, bool hin
 	for (size_t id = 0; id < part->images.count; id++) {
 		summary->images.items[id].samples += part->images.items[id].samples;
 		summary->images.items[id].traced |= part->images.items[id].traced;
+		summary->images.items[id].stored |= part->images.items[id].stored;
+		summary->images.items[id].stored_undecoded |=
+			part->images.items[id].stored_undecoded;
 	}
 	for (size_t i = 0; i < part->losses.count; i++)
 		if (!merge_loss(summary, table_at(&part->losses, i)))

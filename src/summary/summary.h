@@ -31,6 +31,8 @@ struct loss_total {
 struct image_use {
 	uint64_t samples;
 	bool traced;
+	bool stored;	       /* a counts file's stacks need its names */
+	bool stored_undecoded; /* it was missing when a counts file was made */
 };
 
 struct summary {
@@ -51,6 +53,7 @@ void summary_init(struct summary *summary);
 void summary_free(struct summary *summary);
 /* These are false when memory runs out. */
 bool summary_add_sample(struct summary *summary, uint32_t image);
+bool summary_add_stored(struct summary *summary, uint32_t image, bool needs_names, bool undecoded);
 bool summary_add_window(struct summary *summary, struct stats *stats, const char *input,
 			const struct window *window, const struct flow *flow,
 			const struct decoded *decoded);

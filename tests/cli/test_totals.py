@@ -123,6 +123,16 @@ def test_a_retry_brings_what_lacked_its_binary(true):
     assert instructions("total.counts") == true.a + true.b
 
 
+def test_a_counts_file_tells_of_its_missing_binaries(true):
+    store("whole.counts", "a.data")
+    assert not convert("whole.counts", "--symfs=root", "-ffolded").codes
+    assert convert("whole.counts", "-ffolded").codes == {"missing-binary"}
+    libraries = "--search=root/lib"
+    assert "missing-binary" in convert("a.data", libraries, "-o", "part.counts").codes
+    result = convert("part.counts", "--symfs=root", "-ffolded", "--strict", status=3)
+    assert result.codes == {"incomplete-counts"} and "calls-pie" in result.stderr
+
+
 def is_locked(path):
     descriptor = os.open(path, os.O_RDONLY)
     try:

@@ -194,7 +194,7 @@ def test_counts_keep_the_builds_of_a_program_with_no_id_apart(data):
         write(data, b"", (program, "/app", (0, 0, 0, 0)))
         convert(data, "--symfs=root", "-o", f"{name}.counts")
     convert("old.counts", "new.counts", "-o", "both.counts")
-    assert leaves("old.counts", "--symfs=root")[0] == {"[app]": 1}
+    assert leaves("old.counts", "--symfs=root") == ({"[app]": 1}, {"unusable-binary"})
     assert leaves("both.counts", "--symfs=root")[0] == {"[app]": 1, "main": 1}
     install(old, "kept/app")
     assert leaves("both.counts", "--symfs=root", "--search=kept")[0] == {"main": 2}

@@ -152,6 +152,7 @@ static bool find_loops(const struct hot *hot, struct hot_rows *rows)
 	array_each(loop, &loops.list)
 		if (found && place_is_selected(hot->images, loop->header))
 			found = add_loop(hot, &loops, loop, rows);
+	rows->unsearched_depth = loops.unsearched_depth;
 	/* Loops nest, and some code is in none. */
 	array_each(binary, &binaries.list)
 		rows->total += binary->count;

@@ -29,6 +29,7 @@ struct hot_rows {
 	ARRAY(struct hot_row) list; /* hottest first */
 	double total;		    /* what a share is of */
 	double inclusive_total;	    /* the same, or 0 if there are no inclusive counts */
+	uint32_t unsearched_depth;  /* as in struct loops */
 };
 
 struct hot {

@@ -3,8 +3,11 @@
 #include "symbol/clones.h"
 #include "symbol/symbols.h"
 
+/* Each level of nesting goes through its spans again, which is quadratic in the deepest of nests.
+ */
 enum {
-	DEPTH_LIMIT = 64 /* bounds the work on a graph that comes apart one span at a time */
+	FREE_WORK = 1 << 26,
+	WORK_PER_ITEM = 64
 };
 
 #define NO_NODE UINT32_MAX
@@ -268,6 +271,19 @@ static bool find_inner_loops(struct flow_graph *graph, struct loop outer)
 	return true;
 }
 
+/* In spans and edges. */
+static size_t size_of_loop(const struct flow_graph *graph, const struct loop *loop)
+{
+	size_t size = loop->end - loop->first;
+
+	for (size_t i = loop->first; i < loop->end; i++) {
+		const struct node *node = &graph->nodes[graph->loops->members[i]];
+
+		size += node[1].first_edge - node->first_edge;
+	}
+	return size;
+}
+
 bool loops_find(struct loops *loops, const struct coverage *coverage, const struct counts *counts,
 		struct images *images)
 {
@@ -278,6 +294,7 @@ bool loops_find(struct loops *loops, const struct coverage *coverage, const stru
 				    calloc(count + 1, sizeof(struct node)),
 				    .stack = calloc(count + 1, sizeof(uint32_t)),
 				    .found = calloc(count + 1, sizeof(uint32_t)) };
+	int64_t work_left;
 	bool found;
 
 	loops->members = calloc(count + 1, sizeof(*loops->members));
@@ -287,9 +304,14 @@ bool loops_find(struct loops *loops, const struct coverage *coverage, const stru
 	for (uint32_t i = 0; found && i < count; i++)
 		loops->members[i] = i;
 	found = found && find_inner_loops(&graph, (struct loop){ .end = count });
-	for (size_t i = 0; found && i < loops->list.count; i++)
-		if (loops->list.items[i].depth < DEPTH_LIMIT)
+	work_left = FREE_WORK + WORK_PER_ITEM * (int64_t)(count + graph.edges.count);
+	for (size_t i = 0; found && i < loops->list.count && !loops->unsearched_depth; i++) {
+		work_left -= (int64_t)size_of_loop(&graph, &loops->list.items[i]);
+		if (work_left < 0)
+			loops->unsearched_depth = loops->list.items[i].depth;
+		else
 			found = find_inner_loops(&graph, loops->list.items[i]);
+	}
 	free(graph.nodes);
 	free(graph.stack);
 	free(graph.found);

@@ -17,7 +17,8 @@ struct loop {
 /* A zeroed one is empty. */
 struct loops {
 	ARRAY(struct loop) list;
-	uint32_t *members; /* indexes of spans */
+	uint32_t *members;	   /* indexes of spans */
+	uint32_t unsearched_depth; /* at which the limit on work was reached, or 0 */
 };
 
 /* False when memory runs out. */
