@@ -85,6 +85,9 @@ static void expand(struct text *text, const struct binary_file *binary, const ch
 			text_add_bytes(text, at, 1);
 		} else if (*++at == 'P') {
 			add_path(text, binary->path);
+		} else if (*at == 'A') {
+			text_add(text, binary->path[0] == '/' ? "" : "\"$PWD\"/");
+			add_path(text, binary->path);
 		} else if (*at == 'D' && debug_path) {
 			add_path(text, debug_path);
 		} else if ((*at == 'F' || *at == 'S') && debug_path) {

@@ -14,6 +14,7 @@ struct obstacle {
 /*
  * In a pattern, @B is the binary, @P its profile and @N its base name. @F is the binary with its
  * debug information, and @S with its symbols: if a debug file holds those, it is merged back first.
+ * @A is the profile's absolute path.
  */
 struct consumer {
 	const struct obstacle *const *obstacles; /* NULL-terminated */

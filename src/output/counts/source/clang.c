@@ -289,6 +289,8 @@ static const char *option(struct image *image)
 {
 	const struct debug_info *source = image_source(image);
 
+	if (image_is_kernel(image))
+		return "make LLVM=1 CLANG_AUTOFDO_PROFILE=@A";
 	return source && source_has_rust(source) ? "-Zprofile-sample-use=@P"
 						 : "-fprofile-sample-use=@P";
 }
@@ -315,6 +317,7 @@ const struct format clang_format = {
 	.is_binary = true,
 	.open = plain_samples_open,
 	.sample = plain_samples_add,
+	.variant = &clang_contexts_format,
 	.finish = finish_flat,
 	.close = free,
 };
