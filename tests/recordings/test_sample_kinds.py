@@ -152,3 +152,34 @@ def test_a_transaction_is_decoded_whatever_commtrans_says(data):
         for decoder in ("auto", "opencsd")
     ]
     assert [parse_counts(result.stdout)[1] for result in results] == [{(CODE + 4, CODE): 3}] * 2
+
+
+IRQ, ERET, DATA_FAULT = 12 << 20, 11 << 20, 15 << 20 | 1 << 26
+VECTOR = 0xFFFF_8000_0801_0C80
+
+
+@pytest.mark.parametrize(
+    ("middle", "ranges"),
+    [
+        ([(0, 0x0C, ERET), (0x0C, 0, IRQ)], {(0x04, 0x14): 1}),
+        ([(0, 0x0C, 0), (0x0C, 0, 0)], {(0x04, 0x14): 1}),
+        ([(0, 0x10, ERET), (0x0C, VECTOR, DATA_FAULT)], {(0x04, 0x08): 1, (0x10, 0x14): 1}),
+        ([(0x0C, VECTOR, IRQ)], {(0x04, 0x08): 1}),
+        ([(0x04, VECTOR, IRQ)], {}),
+    ],
+)
+def test_an_interrupt_in_a_branch_stack_is_no_branch(middle, ranges, data):
+    """Its source has not run. The entries are newest first, and count from the code's start."""
+    program = assemble("b 1f\n1: nop\nnop\nnop\nnop\nb _start")
+    stack = words(len(middle) + 2, 0x14 + CODE, CODE, 2 << 20)
+    for *ends, flags in middle:
+        stack += words(*(at if at in (0, VECTOR) else CODE + at for at in ends), flags)
+    stack += words(CODE, CODE + 4, 2 << 20)
+    fields = Field.IP | Field.TID | Field.BRANCH_STACK
+    who, event = recorder.Origin(7, 7), recorder.Event("cycles", sample_type=fields)
+    with recorder.PerfWriter(data, [event]) as out:
+        out.write(event.mmap2(who, 0x40_0000, 0x2000, 0, program.path))
+        out.write(event.sample(who, CODE, fields={Field.BRANCH_STACK: stack}))
+    found, branches = parse_counts(convert(data, "-fllvm", "--binary", program.file).stdout)
+    assert found == {(CODE + a, CODE + b): n for (a, b), n in ranges.items()}
+    assert {ends for ends in branches if ends[0]} == {(CODE, CODE + 4), (CODE + 0x14, CODE)}
