@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian 12 packages that are missing for any of: build, test, lint, robustness.
+# Installs the Debian 12 packages that are missing for any of: build, test, kernel, lint, robustness.
 set -eu
 
 wanted=
@@ -18,6 +18,9 @@ for purpose; do
 			zstd xz-utils bzip2 dwz elfutils binutils git dpkg-dev time strace ca-certificates"
 		command -v npm >/dev/null || wanted="$wanted nodejs npm"
 		;;
+	kernel)
+		wanted="$wanted qemu-system-arm cpio flex bison bc"
+		;;
 	lint)
 		wanted="$wanted clang-format clang-tidy shellcheck mypy python3-flake8 groff-base"
 		;;
@@ -25,7 +28,7 @@ for purpose; do
 		wanted="$wanted clang libclang-rt-dev llvm valgrind gcovr"
 		;;
 	*)
-		echo "usage: $0 build|test|lint|robustness..." >&2
+		echo "usage: $0 build|test|kernel|lint|robustness..." >&2
 		exit 2
 		;;
 	esac

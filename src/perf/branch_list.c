@@ -45,6 +45,16 @@ bool branch_list_detect(const uint8_t *start, size_t size)
 	return starts_with(start, size, MAGIC) || starts_with(start, size, OLD_MAGIC);
 }
 
+bool branch_list_is_in(struct source *source, struct error *error)
+{
+	size_t size = strlen(OLD_MAGIC);
+	const uint8_t *start = source_await(source, size, error) && source->size >= size
+				       ? source_view(source, 0, size, error)
+				       : NULL;
+
+	return start && branch_list_detect(start, size);
+}
+
 static bool add_binary(struct branch_list *list, const char *path, const char *build_id,
 		       enum listed_kind kind, uint64_t kernel_text)
 {

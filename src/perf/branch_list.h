@@ -45,6 +45,8 @@ struct branch_list {
 
 /* By its first bytes. */
 bool branch_list_detect(const uint8_t *start, size_t size);
+/* The same for an input, which may be a stream. */
+bool branch_list_is_in(struct source *source, struct error *error);
 /* Reads bytes [start, end) of a file. What comes before any damage is kept, with a note. */
 bool branch_list_read(struct branch_list *list, struct source *source, uint64_t start, uint64_t end,
 		      struct notes *notes, struct error *error);

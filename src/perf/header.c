@@ -307,7 +307,10 @@ bool perf_header_read(struct perf_header *header, struct source *source, struct 
 			  source->name, source->size, data.size, data.offset);
 		return true;
 	}
-	if (data.size == 0) {
+	/* With --decode-etm, simpleperf keeps no records. */
+	if (data.size == 0 &&
+	    !(features[FEATURE_SIMPLEPERF_BRANCH_LIST / 64] >> FEATURE_SIMPLEPERF_BRANCH_LIST % 64 &
+	      1)) {
 		notes_add(notes, NOTE_LOSS, "unfinished",
 			  "%s: perf did not finish this recording (its data size is 0); the "
 			  "records are read to the end of the file, and there are no build IDs",

@@ -1,6 +1,7 @@
 #include "pipeline/deliver.h"
 
 #include "pipeline/account.h"
+#include "pipeline/branch_lists.h"
 #include "profile/join/migrations.h"
 #include "summary/caveats.h"
 
@@ -314,6 +315,9 @@ static bool end_input(struct delivery *delivery)
 
 	if (delivery->batch->plan.mode == RECORDING_COUNTS_FILE && !deliver_counts_file(delivery))
 		return false;
+	if (delivery->batch->plan.mode == RECORDING_BRANCH_LIST &&
+	    !branch_list_deliver(delivery->batch, delivery->sink))
+		return fail_memory(&delivery->batch->error);
 	if (input->is_total && reading->error.kind != ERROR_NONE)
 		return fail(&delivery->batch->error, ERROR_INPUT, "%s", reading->error.message);
 	if (!sorter_drain(&delivery->own->sorter, write_in_order, delivery,

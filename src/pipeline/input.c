@@ -46,6 +46,7 @@ void input_free(struct input *input)
 	join_free(&input->delivery.join);
 	sorter_free(&input->delivery.sorter);
 	kernel_facts_free(&input->kernel_facts);
+	listed_flow_free(&input->listed);
 	tasks_free(input->tasks);
 	free(input->kcore_directory);
 	free(input->name);

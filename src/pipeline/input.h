@@ -1,6 +1,7 @@
 /* One input while it is being converted, in parts by the stage that owns them. */
 #pragma once
 
+#include "decode/listed/listed_flow.h"
 #include "decode/spe/spe.h"
 #include "pipeline/feed/bursts.h"
 #include "pipeline/feed/deferred.h"
@@ -14,7 +15,7 @@
 /* The reader's, until it hands the input's last batch on. */
 struct input_reading {
 	struct plan plan;	/* each batch takes a copy */
-	struct perf_file *file; /* NULL for a counts file, or if it could not be opened */
+	struct perf_file *file; /* NULL for a counts file or a list, or if it could not be opened */
 	struct source counts_file;
 	struct hasher hasher;	/* until the recording is offered to the ledger */
 	uint32_t ledger_number; /* or 0 */
@@ -68,6 +69,11 @@ struct input {
 	bool is_total;
 	struct tasks *tasks;
 	char *kcore_directory;
+
+	/* Of a branch list, which each stage has in turn. */
+	struct listed_flow listed;
+	const struct event *list_event;
+	uint64_t list_number;
 
 	struct kernel_facts kernel_facts;
 	struct input_reading reading;

@@ -66,6 +66,7 @@ static void free_worker(struct worker *worker)
 		facts_free(&batch->kernel_facts);
 	}
 	decoder_free(&worker->decoder);
+	list_decoder_free(worker->list_decoder);
 	stack_scratch_free(&worker->stacks);
 	join_free(&worker->join);
 	walk_free(&worker->walk);

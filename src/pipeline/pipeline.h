@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "decode/listed/list_decoder.h"
 #include "pipeline/batch.h"
 #include "pipeline/feed/members.h"
 #include "profile/join/window_pass.h"
@@ -19,6 +20,7 @@ enum {
 /* What one thread needs to work on a batch and to deliver it. */
 struct worker {
 	struct decoder decoder;
+	struct list_decoder *list_decoder;
 	size_t usual_tally, usual_emulated;
 	struct stack_scratch stacks;
 	struct join join; /* for one sample's window at a time */
@@ -41,7 +43,7 @@ struct pipeline_reader {
 	struct members members; /* of the path before that */
 
 	struct input *input; /* or NULL between two */
-	uint64_t finished_bytes;
+	uint64_t finished_bytes, lists;
 	uint64_t selection; /* the filters, as in a recording_id */
 };
 

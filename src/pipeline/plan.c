@@ -323,6 +323,14 @@ struct plan plan_make(const struct settings *settings, const struct sink *sink,
 	return plan;
 }
 
+struct plan plan_for_branch_list(const struct settings *settings, const struct sink *sink)
+{
+	struct plan plan = plan_make(settings, sink, NULL, NULL);
+
+	plan.mode = RECORDING_BRANCH_LIST;
+	return plan;
+}
+
 size_t plan_stack_limit(const struct settings *settings)
 {
 	return settings->itrace.callers ? settings->itrace.callers : DEEP_CALLERS;

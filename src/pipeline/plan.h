@@ -14,6 +14,7 @@
 enum recording_mode {
 	RECORDING_SAMPLES, /* no trace that we decode */
 	RECORDING_COUNTS_FILE,
+	RECORDING_BRANCH_LIST,
 	RECORDING_SPE,
 	RECORDING_AUX_SAMPLES,
 	RECORDING_PAUSES,
@@ -126,6 +127,7 @@ struct plan {
 /* `header` is NULL for a counts file. */
 struct plan plan_make(const struct settings *settings, const struct sink *sink,
 		      const struct perf_header *header, const struct trace_units *units);
+struct plan plan_for_branch_list(const struct settings *settings, const struct sink *sink);
 bool plan_event_is_sampled(const struct perf_event *event, const struct trace_units *units);
 bool plan_may_time_by_timestamps(const struct plan *plan, const struct sink *sink);
 /* The callers that the stacks of windows keep. */

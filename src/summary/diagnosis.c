@@ -47,6 +47,22 @@ static const char *share(char text[SHARE_SIZE], uint64_t part, uint64_t whole, c
 #define SHARE(part, whole, what) share((char[SHARE_SIZE]){ 0 }, part, whole, what)
 #define TRACE_SHARE(diagnosis, bytes) SHARE(bytes, (diagnosis)->decodable_bytes, "trace bytes")
 
+/* Of trace, of branch lists, or of both. */
+static const char *loss_share(char text[2 * SHARE_SIZE + 8], const struct diagnosis *diagnosis,
+			      const struct loss_total *loss)
+{
+	uint64_t listed = loss->listed_branches;
+
+	snprintf(text, 2 * SHARE_SIZE + 8, "%s%s%s",
+		 loss->windows || !listed ? TRACE_SHARE(diagnosis, loss->bytes) : "",
+		 loss->windows && listed ? " and " : "",
+		 listed ? SHARE(listed, diagnosis->totals->listed_branches, "listed branches")
+			: "");
+	return text;
+}
+
+#define LOSS_SHARE(diagnosis, loss) loss_share((char[2 *SHARE_SIZE + 8]){ 0 }, diagnosis, loss)
+
 static void explain_missing(const struct diagnosis *diagnosis, struct image *image,
 			    const char *cost)
 {
@@ -97,6 +113,9 @@ static void add_lacking(struct diagnosis *diagnosis, struct image *image,
 	double share = loss ? (double)loss->bytes / (double)MAX(diagnosis->decodable_bytes, 1)
 			    : (double)samples / (double)MAX(diagnosis->totals->samples, 1);
 
+	if (loss && loss->listed_branches)
+		share += (double)loss->listed_branches /
+			 (double)MAX(diagnosis->totals->listed_branches, 1);
 	diagnosis->notes->failed |=
 		!array_push(&diagnosis->lacking, (struct lacking){ image, loss, samples, share });
 }
@@ -113,19 +132,25 @@ static void explain_lacking(struct diagnosis *diagnosis)
 	const struct stats *totals = diagnosis->totals;
 	size_t count = diagnosis->lacking.count,
 	       named = count > NOTES_SHOWN_PER_CODE ? NOTES_SHOWN_PER_CODE - 1 : count;
-	uint64_t bytes = 0, samples = 0;
-	char cost[3 * SHARE_SIZE];
+	struct loss_total rest = { 0 };
+	uint64_t samples = 0;
+	char cost[4 * SHARE_SIZE];
+	bool has_trace;
 
 	array_sort(&diagnosis->lacking, costliest_first);
 	for (size_t i = 0; i < count; i++) {
 		const struct lacking *own = &diagnosis->lacking.items[i];
 
 		if (i >= named) {
-			bytes += own->loss ? own->loss->bytes : 0;
+			rest.bytes += own->loss ? own->loss->bytes : 0;
+			rest.listed_branches += own->loss ? own->loss->listed_branches : 0;
 			samples += own->samples;
 			continue;
 		}
-		if (own->loss)
+		if (own->loss && own->loss->listed_branches)
+			snprintf(cost, sizeof(cost), "%s are not decoded",
+				 LOSS_SHARE(diagnosis, own->loss));
+		else if (own->loss)
 			snprintf(cost, sizeof(cost), "%s in %s are not decoded",
 				 TRACE_SHARE(diagnosis, own->loss->bytes),
 				 SHARE(own->loss->windows, totals->windows, "windows"));
@@ -136,12 +161,14 @@ static void explain_lacking(struct diagnosis *diagnosis)
 				 SHARE(own->samples, totals->samples, "samples"));
 		explain_missing(diagnosis, own->image, cost);
 	}
+	rest.windows = rest.bytes > 0;
+	has_trace = rest.bytes || rest.listed_branches;
 	if (count > named)
 		notes_add(diagnosis->notes, NOTE_LOSS, "missing-binary",
 			  "%zu more binaries are missing or unusable%s%s%s%s; -v lists them",
-			  count - named, bytes || samples ? ": they have " : "",
-			  bytes ? TRACE_SHARE(diagnosis, bytes) : "",
-			  bytes && samples ? " and " : "",
+			  count - named, has_trace || samples ? ": they have " : "",
+			  has_trace ? LOSS_SHARE(diagnosis, &rest) : "",
+			  has_trace && samples ? " and " : "",
 			  samples ? SHARE(samples, totals->samples, "samples") : "");
 	array_free(&diagnosis->lacking);
 }
@@ -153,12 +180,25 @@ static void explain_disagreement(const struct diagnosis *diagnosis, const struct
 	const char *cure = "the trace is damaged there, or the code changed while it ran";
 
 	if (status.kernel) {
-		notes_add(
-			diagnosis->notes, NOTE_LOSS, "patched-kernel",
-			"%s is not the code that ran, first near %#" PRIx64
-			": %s are dropped; it was changed in a way that its file does not list, as "
-			"by ftrace or a kprobe; turn those off, or record with perf record --kcore",
-			image_name(image), loss->address, TRACE_SHARE(diagnosis, loss->bytes));
+		notes_add(diagnosis->notes, NOTE_LOSS, "patched-kernel",
+			  "%s is not the code that ran, first near %#" PRIx64
+			  ": %s are dropped; %s",
+			  image_name(image), loss->address, LOSS_SHARE(diagnosis, loss),
+			  status.patched ? "a static key was being switched, or the code was "
+					   "changed in a way "
+					   "that its file does not list, as by ftrace or a kprobe; "
+					   "turn those "
+					   "off, or record with perf record --kcore"
+					 : "it changed between then and the copy of kcore; from "
+					   "vmlinux alone, "
+					   "static keys are followed as they change");
+		return;
+	}
+	if (loss->listed_branches) {
+		notes_add(diagnosis->notes, NOTE_LOSS, "code-disagrees",
+			  "the code of %s disagrees with the branches from %#" PRIx64
+			  " in %s: %s are dropped; check that it is the binary that was recorded",
+			  status.path, loss->address, loss->input, LOSS_SHARE(diagnosis, loss));
 		return;
 	}
 	if (image && !status.verified)
@@ -178,7 +218,7 @@ static void explain_disagreement(const struct diagnosis *diagnosis, const struct
 static void explain_loss(struct diagnosis *diagnosis, const struct loss_total *loss)
 {
 	struct image *image = loss->image ? images_at(diagnosis->images, loss->image) : NULL;
-	const char *bytes = TRACE_SHARE(diagnosis, loss->bytes),
+	const char *bytes = LOSS_SHARE(diagnosis, loss),
 		   *windows = SHARE(loss->windows, diagnosis->totals->windows, "windows");
 	struct notes *notes = diagnosis->notes;
 
@@ -206,7 +246,7 @@ static void explain_loss(struct diagnosis *diagnosis, const struct loss_total *l
 		notes_add(notes, NOTE_LOSS, "undecided-patch",
 			  "%s are dropped because the trace does not show how %s was patched or "
 			  "linked, first at %#" PRIx64
-			  " in %s; a longer trace shows more, a module "
+			  " in %s; a longer trace without retstack shows more, a module "
 			  "needs the files of all that it calls, and perf record --kcore needs "
 			  "neither",
 			  bytes, image_short_name(image), loss->address, loss->input);
@@ -226,6 +266,14 @@ static void explain_loss(struct diagnosis *diagnosis, const struct loss_total *l
 			  diagnosis->totals->overflows, windows);
 		break;
 	default:
+		if (image && loss->listed_branches) {
+			notes_add(notes, NOTE_LOSS, "unsupported-trace",
+				  "%s are dropped because %s is not A64 code there, first at "
+				  "%#" PRIx64
+				  " in %s; convert the recording instead of its branch list",
+				  bytes, image_short_name(image), loss->address, loss->input);
+			break;
+		}
 		notes_add(notes, NOTE_LOSS, "unsupported-trace",
 			  "%s in %s are dropped because OpenCSD %s cannot decode them; build "
 			  "auxprof with a newer OpenCSD",
@@ -434,6 +482,10 @@ const char *summary_explain_empty(const struct summary *summary, const struct se
 				 "shorter than the interval; try --itrace=i1000"
 			       : "no sample was made: the trace is shorter than the interval; try "
 				 "--itrace=i100";
+	if (stats->branch_lists && !stats->windows)
+		return stats->listed_branches
+			       ? "no listed branch could be followed, for the reasons above"
+			       : "the branch list holds no branches";
 	if (!stats->samples && !stats->windows && !has_trace_info)
 		return "the recording holds no samples and no trace; check that the program ran, "
 		       "and for longer than the period";

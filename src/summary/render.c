@@ -173,7 +173,7 @@ void stats_add_text(struct text *text, const struct stats *stats)
 	start = text->count;
 	if (stats->samples)
 		text_printf(text, "%" PRIu64 " samples", stats->samples);
-	else if (!stats->evidence.traced && !stats->samples_filtered)
+	else if (!stats->evidence.traced && !stats->samples_filtered && !stats->branch_lists)
 		text_add(text, "no samples");
 	if (stats->samples_filtered)
 		text_printf(text,
@@ -185,6 +185,9 @@ void stats_add_text(struct text *text, const struct stats *stats)
 			    text->count > start ? ", and %" PRIu64 " made from trace"
 						: "%" PRIu64 " samples made from trace",
 			    stats->samples_made);
+	if (stats->branch_lists)
+		text_printf(text, "%s%" PRIu64 " listed branches, taken or not",
+			    text->count > start ? "; " : "", stats->listed_branches);
 	if (stats->windows && text->count > start)
 		text_add(text, "; ");
 	if (stats->windows && !stats->instructions && stats->windows_decoded &&
@@ -203,7 +206,7 @@ void stats_add_text(struct text *text, const struct stats *stats)
 			    stats->windows_opencsd);
 	if (stats->windows_verified)
 		text_printf(text, ", %" PRIu64 " verified", stats->windows_verified);
-	if (stats->windows)
+	if (stats->windows || stats->instructions)
 		text_printf(text, "; %" PRIu64 " instructions, %" PRIu64 " branches",
 			    stats->instructions, stats->branches);
 	if (stats->recorded_branches)

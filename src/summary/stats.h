@@ -22,6 +22,7 @@
 	X(stacks_after_switch) X(stacks_in_callback) X(stacks_in_handler) X(stacks_too_deep) \
 	X(stacks_over_limit) X(stacks_between_windows) \
 	X(bursts) X(overflows) X(buffers_truncated) \
+	X(branch_lists) X(listed_branches) X(listed_branches_dropped) \
 	X(spe_bytes) X(spe_records) X(spe_records_damaged)
 /* clang-format on */
 

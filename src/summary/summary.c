@@ -53,6 +53,32 @@ bool summary_add_stored(struct summary *summary, uint32_t image, bool needs_name
 	return use != NULL;
 }
 
+bool summary_add_traced(struct summary *summary, uint32_t image)
+{
+	struct image_use *use = use_of(summary, image);
+
+	if (use)
+		use->traced = true;
+	return use != NULL;
+}
+
+bool summary_add_listed_loss(struct summary *summary, const char *input,
+			     const struct listed_loss *loss)
+{
+	struct loss_total *total =
+		table_intern(&summary->losses,
+			     &(struct loss_total){ .cause = loss->cause, .image = loss->image });
+
+	if (!total)
+		return false;
+	total->listed_branches += loss->branches;
+	if (total->input)
+		return true;
+	total->input = input;
+	total->address = loss->address;
+	return keep(summary, &total->input);
+}
+
 static bool add_loss(struct summary *summary, struct stats *stats, const char *input,
 		     const struct window *window, const struct loss *loss)
 {
@@ -211,7 +237,8 @@ static bool merge_loss(struct summary *summary, const struct loss_total *loss)
 
 	if (!total)
 		return false;
-	if (total->windows) {
+	if (total->input) {
+		total->listed_branches += loss->listed_branches;
 		total->windows += loss->windows;
 		total->bytes += loss->bytes;
 		return true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "decode/flow.h"
+#include "decode/listed/listed_flow.h"
 #include "summary/stats.h"
 #include "window/window.h"
 
@@ -23,6 +23,7 @@ struct input_row {
 struct loss_total {
 	uint32_t cause, image;
 	uint64_t bytes, windows;
+	uint64_t listed_branches;
 	uint64_t last_window;
 	const char *input; /* where it was first seen */
 	uint64_t position, offset, address;
@@ -54,6 +55,9 @@ void summary_free(struct summary *summary);
 /* These are false when memory runs out. */
 bool summary_add_sample(struct summary *summary, uint32_t image);
 bool summary_add_stored(struct summary *summary, uint32_t image, bool needs_names, bool undecoded);
+bool summary_add_traced(struct summary *summary, uint32_t image);
+bool summary_add_listed_loss(struct summary *summary, const char *input,
+			     const struct listed_loss *loss);
 bool summary_add_window(struct summary *summary, struct stats *stats, const char *input,
 			const struct window *window, const struct flow *flow,
 			const struct decoded *decoded);

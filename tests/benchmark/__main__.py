@@ -11,10 +11,11 @@ from support.snapshots import Snapshot
 
 from . import inputs
 from .harness import Command, medians, megabytes, row, run, table
+from .kernel import Kernels
 from .large import LargePrograms, large_programs, with_features
 
 
-class Benchmark(LargePrograms):
+class Benchmark(LargePrograms, Kernels):
     def peers(self) -> None:
         """One core, against the peers. They run on the smaller size, and are compared per byte."""
         formats = ["bolt", "pprof", "perfscript"]

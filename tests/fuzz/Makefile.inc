@@ -3,6 +3,7 @@ built-sources: $(BUILT_SOURCES)
 
 # tests/fuzz/run.sh builds these, with clang.
 EXTRA_PROGRAMS = \
+	tests/fuzz/branch_list \
 	tests/fuzz/convert \
 	tests/fuzz/counts \
 	tests/fuzz/deframe \
@@ -15,6 +16,7 @@ EXTRA_LTLIBRARIES = tests/fuzz/libfuzz.la
 tests_fuzz_libfuzz_la_SOURCES = tests/fuzz/fuzz.c tests/fuzz/fuzz.h tests/fuzz/trace.c tests/fuzz/trace.h
 tests_fuzz_libfuzz_la_LIBADD = libcore.la
 FUZZ_LIBS = tests/fuzz/libfuzz.la
+tests_fuzz_branch_list_LDADD = $(FUZZ_LIBS)
 tests_fuzz_convert_LDADD = $(FUZZ_LIBS)
 tests_fuzz_counts_LDADD = $(FUZZ_LIBS)
 tests_fuzz_deframe_LDADD = $(FUZZ_LIBS)

@@ -8,7 +8,7 @@ seconds=${1:-900}
 if [ $# -gt 1 ]; then
 	shift
 else
-	set -- records deframe native differential opencsd spe counts convert
+	set -- records deframe native differential opencsd spe counts branch_list convert
 fi
 
 tests/long/variant.sh fuzz "${CLANG:-clang}" \

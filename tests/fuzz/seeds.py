@@ -9,11 +9,15 @@ import struct
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from kernel.toy import Kernel
+from recorder import simpleperf
+from recorder.stepping import step_through
 from support import layout
 from support import random_program
 import recorder
@@ -21,6 +25,7 @@ import recorder
 # The bits of a trace input's first byte, as in trace.h.
 ETMV4, RETURN_STACK, CONTEXT_ID, VMID, CYCLE_COUNTS, HANDOVER = (1 << bit for bit in range(6))
 CONVERT_CHOICES, COUNTS_CHOICES, ALREADY_GZIPPED = 11, 6, 0x80
+LIST_CHOICES = 4
 TRACE_SEED_SIZE = 400
 
 RECORDINGS: dict[str, dict[str, Any]] = {
@@ -90,6 +95,21 @@ class Seeds:
                         "counts", f"{name}-{choice}", bytes([choice]) + gzip.decompress(packed)
                     )
 
+    def add_branch_lists(self, program: recorder.Program) -> None:
+        flow, kernel = step_through(program), Kernel(7)
+        binary = program.path, program.elf.build_id
+        stack = [((1, source), (1, target)) for source, target in flow.branches]
+        messages = [simpleperf.traced(*binary, Counter(flow.strings))]
+        messages.append(simpleperf.stacks([binary], [stack[:8]]))
+        lists = [simpleperf.branch_list(messages, form) for form in get_args(simpleperf.Form)]
+        shutil.copy(kernel.vmlinux.file, self.folder / "root")
+        lists.append(kernel.write_list(self.recording, [kernel.run("KEY1")]).read_bytes())
+        for number, data in enumerate(lists):
+            for choice in range(LIST_CHOICES):
+                self.add("branch_list", f"{number}-{choice}", bytes([choice]) + data)
+        patched = kernel.write_recording(self.recording, [kernel.run(), kernel.run("KEY1")])
+        self.add("convert", "patched", b"\0" + patched.read_bytes())
+
     def add_version_1(self) -> None:
         for file in (Path(__file__).resolve().parent.parent / "data").glob("*.counts"):
             self.add("counts", file.stem, b"\0" + gzip.decompress(file.read_bytes()))
@@ -122,6 +142,7 @@ def main(auxprof: str, folder: Path) -> None:
         seeds = Seeds(folder, Path(scratch))
         seeds.add_process(programs)
         seeds.add_recordings(calls, auxprof)
+        seeds.add_branch_lists(calls)
         seeds.add_old_protocols(programs[-1])
         for program in programs:
             seeds.add_version_1()

@@ -5,13 +5,15 @@ It is built as a vmlinux, and again with some of its sites patched, to run under
 
 import functools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import recorder
 from recorder import BuildId, Encoder, Event, Origin, simpleperf
 from recorder.cache import cache_dir, cached, digest
 from recorder.records import MISC_KERNEL, NONE
-from recorder.stepping import step_through
+from recorder.stepping import Flow, step_through
 from support.random_program import CODE, Writer
 
 LINK_ADDRESS, SLIDE = 0xFFFF_8000_0801_0000, 0x12_3450_0000
@@ -94,16 +96,22 @@ class Kernel:
         return "\n".join(KernelWriter(self.seed, self.absolute).program(rounds=2))
 
     @functools.cached_property
-    def vmlinux(self):
+    def vmlinux(self) -> recorder.Program:
         return _link(self.source, LINK_ADDRESS, "vmlinux")
 
     @functools.cache
-    def run(self, *facts):
+    def run(self, *facts: str) -> Flow:
         """With these on, such as "KEY1" and "CAPABILITY0". Addresses count from CODE."""
         on = "".join(f"{fact} = 1\n" for fact in facts)
         return step_through(_link(on + self.source, CODE, "running"))
 
-    def write_recording(self, path, flows, symbol="_stext", cut_short=None):
+    def write_recording(
+        self,
+        path: Path,
+        flows: Sequence[Flow],
+        symbol: str = "_stext",
+        cut_short: tuple[int, str] | None = None,
+    ) -> Path:
         """The flows follow each other, each ended by an interrupt. `cut_short` just stops."""
         trace, context = Encoder(), recorder.context(el=1)
         for flow in flows:
@@ -126,7 +134,7 @@ class Kernel:
             out.write(recorder.auxtrace(data, tid=7))
         return path
 
-    def write_list(self, path, flows, text=TEXT):
+    def write_list(self, path: Path, flows: Sequence[Flow], text: int = TEXT) -> Path:
         """With a text of 0, it has the addresses of vmlinux."""
         shift = (text or LINK_ADDRESS) - CODE
         strings = Counter((at + shift, atoms) for flow in flows for at, atoms in flow.strings)

@@ -87,3 +87,19 @@ def debian_kernel(package: str) -> Path:
             (folder / "overlay.ko").write_bytes(lzma.decompress(module))
 
     return cached(cache_dir() / package, make)
+
+
+def debian_kernel_source(package: str) -> Path:
+    """The tree of a package such as linux-source-6.12, without the code of its drivers."""
+
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        with tempfile.TemporaryDirectory() as state:
+            options = [*_arm64_settings(Path(state)), "-oAPT::Sandbox::User=root"]
+            subprocess.run(["apt-get", "-qq", *options, "download", package], cwd=state, check=True)
+            (archive,) = Path(state).glob("*.deb")
+            _extract(archive, f"*/{package}.tar.xz", tree := Path(state) / "tree.tar.xz")
+            command = ["tar", "-xf", str(tree), "--strip-components=1"]
+            subprocess.run([*command, f"--exclude={package}/drivers/*.[ch]"], cwd=folder, check=True)
+
+    return cached(cache_dir() / package, make)

@@ -6,10 +6,11 @@ import shutil
 import struct
 import subprocess
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import simpleperf
 from .cache import cache_dir, cached, digest
 from .coresight import PMU_TYPE, TraceUnit, auxtrace_info
 from .debian import debian_kernel
@@ -138,15 +139,25 @@ class Run:
         """The addresses of the indirect ones."""
         return {row[0] for row in _rows(self.folder / "branches") if row[2]}
 
-    def stacks(self) -> Iterator[tuple[int, list[int], int]]:
-        """A thread, a block with the sites of its open calls and exceptions, and instructions."""
-        frames = {row[3]: row[:2] for row in _rows(self.folder / "frames")}
-        for tid, frame, block, count in _rows(self.folder / "instructions"):
-            stack = [block]
-            while frame:
-                frame, site = frames[frame]
-                stack.append(site)
-            yield tid, stack, count
+    def stacks(self, name_at: Callable[[int], str]) -> Counter[tuple[str, ...]]:
+        """Instructions by the names at their open calls and exceptions, and then their own."""
+        name_at = functools.cache(name_at)
+        numbers: dict[tuple[int, str], int] = {}
+        paths: list[tuple[str, ...]] = [()]
+
+        def extend(path: int, address: int) -> int:
+            if (key := (path, name_at(address))) not in numbers:
+                numbers[key] = len(paths)
+                paths.append((*paths[path], key[1]))
+            return numbers[key]
+
+        of_frame = [0]
+        for parent, site, _, _ in sorted(_rows(self.folder / "frames"), key=lambda row: row[3]):
+            of_frame.append(extend(of_frame[parent], site))
+        counts: Counter[int] = Counter()
+        for _, frame, block, count in _rows(self.folder / "instructions"):
+            counts[extend(of_frame[frame], block)] += count
+        return Counter({paths[path]: count for path, count in counts.items()})
 
     def strings(self) -> Iterator[tuple[int, str, int]]:
         """The kernel's flow as a branch list has it: an address, the atoms after it, a count."""
@@ -163,6 +174,25 @@ class Run:
         """What `perf record -a` would have written. With kcore, as of the end of the run."""
         name = f"{trace}{'-kcore' * kcore}-{digest([Path(__file__)])}.data"
         return cached(self.folder / name, lambda path: self._write(path, trace, kcore))
+
+    def branch_list(self) -> Path:
+        """What `simpleperf inject --output branch-list` would have made of the kernel's trace."""
+
+        def write(path: Path) -> None:
+            own: dict[tuple[int, str], int] = {}
+            module: dict[tuple[int, str], int] = {}
+            for start, atoms, count in self.strings():
+                if start in self.module_text:
+                    module[start - self.module_text.start, atoms] = count
+                else:
+                    own[start, atoms] = count
+            vmlinux_id, module_id = _build_id(self.vmlinux), _build_id(self.module)
+            message = simpleperf.traced(
+                KERNEL_NAME, vmlinux_id, own, simpleperf.KERNEL, self.text.start
+            ) + simpleperf.traced(MODULE_PATH, module_id, module, simpleperf.KERNEL_MODULE)
+            path.write_bytes(simpleperf.branch_list([message], "packed"))
+
+        return cached(self.folder / f"branches-{digest([Path(__file__)])}.data", write)
 
     def _write(self, path: Path, name: str, kcore: bool) -> None:
         trace, clock = TRACES[name], TimeConversion()

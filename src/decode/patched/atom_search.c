@@ -20,7 +20,8 @@ struct way {
 	uint8_t waits_for; /* the kind of indirect branch whose target comes next, or BRANCH_NONE */
 	bool in_stub;
 	unsigned surprises; /* what is possible, but rare */
-	uint64_t branches;  /* a hash of those taken */
+	unsigned proven_calls;
+	uint64_t branches; /* a hash of those taken */
 	uint64_t unknown_return;
 	fact_t fork;
 	struct open_calls calls;
@@ -32,7 +33,7 @@ struct attempt {
 	size_t steps_left;
 	struct run *run; /* the open one, if runs are wanted */
 	struct fact_list assumed;
-	unsigned fewest_surprises;
+	unsigned least_doubt;
 	uint64_t first_branches;
 };
 
@@ -99,12 +100,29 @@ static uint64_t pop_return(struct open_calls *calls)
 	return calls->returns[--calls->top % OPEN_CALLS];
 }
 
+/* A call that is open where a listed string ends returns to where another one starts. */
+static void weigh_open_calls(const struct attempt *attempt, struct way *way)
+{
+	const struct code_source *source = &attempt->search->source;
+
+	for (unsigned i = 1; i <= way->calls.count; i++) {
+		uint64_t back = way->calls.returns[(way->calls.top - i) % OPEN_CALLS];
+
+		if (source->times_seen(source->context, back) >= attempt->string->repeats / 2)
+			way->proven_calls++;
+		else
+			way->surprises++;
+	}
+}
+
 /* After the last atom, if no exception follows. */
 static enum way_end finish(const struct attempt *attempt, struct way *way)
 {
 	const struct atom_string *string = attempt->string;
 
 	way->surprises += string->end == STRING_LISTED && !way->waits_for;
+	if (string->repeats >= TELLING_REPEATS)
+		weigh_open_calls(attempt, way);
 	if (string->end != STRING_TO_ADDRESS || way->in_stub)
 		return WAY_FITS;
 	/* A call seldom goes to where its caller would return. */
@@ -319,13 +337,14 @@ static bool keep_common_calls(struct open_calls *common, const struct open_calls
 static void add_way(struct attempt *attempt, const struct way *way, bool is_whole)
 {
 	struct findings *findings = &attempt->search->findings;
+	unsigned doubt = (way->surprises + 1) * (OPEN_CALLS + 1) - way->proven_calls;
 
 	keep_common(&findings->certain, &attempt->assumed, !findings->ways++);
-	if (way->surprises > attempt->fewest_surprises)
+	if (doubt > attempt->least_doubt)
 		return;
-	if (way->surprises < attempt->fewest_surprises)
+	if (doubt < attempt->least_doubt)
 		findings->likely_ways = 0;
-	attempt->fewest_surprises = way->surprises;
+	attempt->least_doubt = doubt;
 	if (!findings->likely_ways) {
 		keep_common(&findings->first, &attempt->assumed, true);
 		attempt->first_branches = way->branches;
@@ -377,7 +396,7 @@ static void begin(struct attempt *attempt, struct atom_search *search,
 	attempt->string = string;
 	attempt->steps_left = FIRST_STEPS + STEPS_PER_ATOM * string->count;
 	attempt->run = NULL;
-	attempt->fewest_surprises = UINT32_MAX;
+	attempt->least_doubt = UINT32_MAX;
 	attempt->assumed.count = findings->certain.count = findings->likely.count = 0;
 	findings->consulted.count = findings->ways = findings->likely_ways = 0;
 	findings->calls.count = findings->calls.top = 0;

@@ -27,6 +27,7 @@ struct atom_string {
 	uint64_t returns_to;  /* from a call that it ends with, if later trace has shown that */
 	const uint8_t *atoms; /* the oldest is bit 0 of the first byte */
 	size_t count;
+	uint64_t repeats; /* of a listed one, if the list's other addresses are to vouch for it */
 	enum string_end end;
 };
 

@@ -66,13 +66,10 @@ static bool note_job(void *context, const struct batch *batch, const struct job 
 static const char *mode_of(const struct input *input)
 {
 	static const char *const names[] = {
-		[RECORDING_SAMPLES] = "samples",
-		[RECORDING_COUNTS_FILE] = "counts file",
-		[RECORDING_SPE] = "Arm SPE",
-		[RECORDING_AUX_SAMPLES] = "AUX samples",
-		[RECORDING_PAUSES] = "pause and resume",
-		[RECORDING_SNAPSHOT] = "snapshot",
-		[RECORDING_STROBING] = "strobing",
+		[RECORDING_SAMPLES] = "samples",	 [RECORDING_COUNTS_FILE] = "counts file",
+		[RECORDING_BRANCH_LIST] = "branch list", [RECORDING_SPE] = "Arm SPE",
+		[RECORDING_AUX_SAMPLES] = "AUX samples", [RECORDING_PAUSES] = "pause and resume",
+		[RECORDING_SNAPSHOT] = "snapshot",	 [RECORDING_STROBING] = "strobing",
 		[RECORDING_FULL_TRACE] = "full trace",
 	};
 	enum recording_mode mode = input->reading.plan.mode;
@@ -109,6 +106,9 @@ static bool suits(const struct format *format, const struct input *input)
 		return false;
 	if (input->reading.plan.mode == RECORDING_COUNTS_FILE)
 		return format->needs & (NEEDS_COUNTS | NEEDS_TRACE_STACKS);
+	if (input->reading.plan.mode == RECORDING_BRANCH_LIST)
+		return format->needs &
+		       (NEEDS_COUNTS | (stats->recorded_branches ? 0 : NEEDS_TRACE_STACKS));
 	if (format->trace_only)
 		return stats->instructions;
 	return has_flow ||
@@ -322,6 +322,9 @@ static void add_input(struct info *info, const struct input *input)
 	if (input->reading.file && !info->json) {
 		text_printf(text, "  trace bytes   %" PRIu64 "\n  contents      ",
 			    input->delivery.stats.trace_bytes + input->delivery.stats.spe_bytes);
+		stats_add_text(text, &input->delivery.stats);
+	} else if (input->delivery.stats.branch_lists && !info->json) {
+		text_add(text, "  contents      ");
 		stats_add_text(text, &input->delivery.stats);
 	}
 	begin_list(info, "formats");

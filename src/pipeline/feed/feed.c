@@ -261,6 +261,9 @@ bool feed_batch(struct pipeline *pipeline, struct worker *worker, struct batch *
 	batch->ends_input = !reading->file || reading->error.kind != ERROR_NONE ||
 			    !fill(batch, pipeline, worker);
 	batch->plan = reading->plan;
+	if (batch->plan.mode == RECORDING_BRANCH_LIST && batch->plan.counts_use.counts)
+		profile_claim_counts(&batch->input->target->profile, BASIS_RAW, NULL,
+				     batch->input->name, &batch->error);
 	batch->renames = images_have_held_names(pipeline->images);
 	batch->shares_facts = !batch->ends_input && traces_kernel_files(batch->input) &&
 			      kernel_facts_are_due(&batch->input->kernel_facts);

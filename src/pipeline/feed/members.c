@@ -1,6 +1,7 @@
 #include "pipeline/feed/members.h"
 
 #include "base/path.h"
+#include "perf/branch_list.h"
 #include "perf/file.h"
 
 #include <stdio.h>
@@ -44,6 +45,8 @@ static enum content content_of(struct source *source, struct error *error)
 	size = FIRST_BYTES;
 	if (!start || !(start = first_bytes(source, &size, error)))
 		return CONTENT_UNREADABLE;
+	if (branch_list_detect(start, size))
+		return CONTENT_RECORDING;
 	return counts_file_detect(start, size) ? CONTENT_COUNTS : CONTENT_OTHER;
 }
 

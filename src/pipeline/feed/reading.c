@@ -1,6 +1,8 @@
 /* Opens an input, and takes in what its records say about the recording and its threads. */
 #include "pipeline/feed/feed_internal.h"
 
+#include "pipeline/branch_lists.h"
+
 #include <elf.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -56,9 +58,13 @@ bool input_open(struct input *input, struct pipeline *pipeline)
 		source_close(&source);
 		return false;
 	}
+	if (branch_list_is_in(&source, &reading->error))
+		return branch_list_open(input, &source, pipeline);
 	reading->file = perf_file_open(&source, directory, &reading->notes, &reading->error);
 	if (!reading->file)
 		return false;
+	if (perf_file_header(reading->file)->branch_list_end)
+		return branch_list_open_recording(input, pipeline);
 	input->tasks = tasks_new(
 		pipeline->images, &pipeline->reader.comms,
 		directory && is_directory(input->kcore_directory) ? input->kcore_directory : NULL);

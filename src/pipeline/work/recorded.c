@@ -2,6 +2,7 @@
 
 #include "code/blocks.h"
 #include "decode/locator.h"
+#include "pipeline/work/exception_entries.h"
 #include "symbol/symbols.h"
 
 enum {
@@ -122,8 +123,7 @@ static bool add_unwound_callers(struct resolver *resolver, struct sample *sample
 	return true;
 }
 
-/* By the instruction if it is at hand, else by the type that the kernel may have recorded. */
-static enum branch_kind kind_of(struct images *images, place_t from, uint64_t flags)
+enum branch_kind recorded_branch_kind(struct images *images, place_t from, uint64_t flags)
 {
 	static const uint8_t by_type[] = { BRANCH_UNKNOWN, BRANCH_CONDITIONAL,
 					   BRANCH_JUMP,	   BRANCH_INDIRECT,
@@ -166,6 +166,11 @@ static bool add_open_calls(struct resolver *resolver, struct reader stack, struc
 
 static bool add_branch_stack(struct resolver *resolver, struct reader stack, struct sample *sample)
 {
+	struct history *history = &resolver->batch->history;
+	struct tally_user counts = worker_tallies(resolver->worker, resolver->batch);
+	bool is_counted = resolver->batch->plan.samples.windows.counting == COUNT_ALL &&
+			  !resolver->job->is_filtered && !resolver->job->window.unit;
+
 	while (stack.left) {
 		struct branch branch = { .from = resolve(resolver, read_u64(&stack)) };
 
@@ -173,11 +178,20 @@ static bool add_branch_stack(struct resolver *resolver, struct reader stack, str
 		branch.recorded_flags = read_u64(&stack);
 		branch.mispredicted = branch.recorded_flags & 1;
 		branch.interrupted = resolver->job->record.event->branches == BRANCHES_FILTERED;
-		branch.kind = kind_of(resolver->images, branch.from.place, branch.recorded_flags);
-		if (!array_push(&resolver->batch->history.branches, branch))
+		branch.kind = recorded_branch_kind(resolver->images, branch.from.place,
+						   branch.recorded_flags);
+		if (!array_push(&history->branches, branch))
 			return false;
 		sample->branch_count++;
 		sample->recorded_branches = true;
+	}
+	if (sample->recorded_branches) {
+		size_t first = history->branches.count - sample->branch_count;
+
+		sample->branch_count = exception_entries_remove(
+			history->branches.items + first, sample->branch_count, resolver->images,
+			is_counted ? &counts : NULL);
+		history->branches.count = first + sample->branch_count;
 	}
 	return true;
 }
@@ -218,8 +232,8 @@ static bool count_whole_range(struct resolver *resolver, const struct job *job)
 	tally_add_range(tally, &(struct range_count){
 				       start, end,
 				       place_offset(start) >= isa_a64.size &&
-					       branch_is_call(kind_of(resolver->images,
-								      start - isa_a64.size, 0)),
+					       branch_is_call(recorded_branch_kind(
+						       resolver->images, start - isa_a64.size, 0)),
 				       .count = COUNT_ONE });
 	tally_return(tally);
 	return true;
@@ -232,7 +246,8 @@ static bool add_spe_branch(struct resolver *resolver, struct job *job)
 	struct sample *sample = &job->sample;
 	struct branch branch = { .from = sample->ip,
 				 .to = resolve(resolver, job->spe.target),
-				 .kind = kind_of(resolver->images, sample->ip.place, 0),
+				 .kind = recorded_branch_kind(resolver->images, sample->ip.place,
+							      0),
 				 .mispredicted = job->spe.events & SPE_MISPREDICTED };
 
 	if (job->spe.events & SPE_NOT_TAKEN) {

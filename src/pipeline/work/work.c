@@ -1,5 +1,6 @@
 #include "pipeline/work/work.h"
 
+#include "pipeline/branch_lists.h"
 #include "pipeline/work/recorded.h"
 #include "profile/counts/strobing.h"
 #include "profile/sample/weight.h"
@@ -298,6 +299,8 @@ void work_batch(struct pipeline *pipeline, struct worker *worker, struct batch *
 		if (!work_job(worker, batch, job))
 			break;
 	}
+	if (batch->plan.mode == RECORDING_BRANCH_LIST && !branch_list_work(worker, batch))
+		(void)fail_memory(&batch->error);
 	graph_leave(&pipeline->graph);
 	if (!facts_copy(&batch->kernel_facts, &worker->decoder.patching.beliefs))
 		(void)fail_memory(&batch->error);
