@@ -5,7 +5,7 @@ import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,10 +28,17 @@ class Reading:
     entries: Counter[str] = field(default_factory=Counter)
     targets: Counter[tuple[str, str]] = field(default_factory=Counter)  # by call and callee
 
-    def add(self, other: "Reading") -> None:
-        self.blocks += other.blocks
-        self.entries |= other.entries
+    def add(self, other: "Reading", scale: int = 1) -> None:
+        self.blocks += [replace(block, count=block.count / scale) for block in other.blocks]
+        self.entries |= Counter({name: count // scale for name, count in other.entries.items()})
         self.targets |= other.targets
+
+    def fill_in(self, later: "Reading") -> None:
+        """Takes from a later pass the statements that have no count yet."""
+        known = self.by_statement()
+        for block in later.blocks:
+            missing = [own for own in block.statements if not known.get(own)]
+            self.blocks.append(replace(block, statements=missing))
 
     def by_statement(self) -> dict[str, float]:
         counts: dict[str, float] = defaultdict(float)
@@ -186,7 +193,7 @@ def judge(found: Reading, true: Reading) -> Verdict:
     true_total = sum(match.block.count for match in pairs)
     found_total = sum(match.found for match in pairs) or 1
 
-    # GCC 16 scales all counts up.
+    # A recording of a part of the run has a part of the counts.
     scale = statistics.median(m.found / m.block.count for m in pairs if m.found * m.block.count)
 
     def error(match: Match) -> float:

@@ -11,7 +11,7 @@ from optimisers.tools import output_of, run
 from support import SANITIZED, conda
 
 from . import PROGRAMS, builds
-from .profiles import GccProfile, read_gcc, record
+from .profiles import GccProfile, llvm_lines, read_gcc, record
 
 CALLS = recorder.programs.PROGRAMS / "calls.c"
 DUMP_GCOV = ("dump_gcov", "--gcov_version=1")
@@ -99,6 +99,22 @@ def test_clones_and_parts_count_for_their_function(flags: tuple[str, ...], tmp_p
         "clones_even": 500,
         "clones_odd": 500,
     }
+
+
+@pytest.mark.parametrize("form", ["clang", "gcc"])
+def test_bursts_give_the_shares_of_full_trace(form: str, tmp_path: Path) -> None:
+    """They begin and end inside blocks, and miss the entry of a function that runs for long."""
+    program = recorder.build([PROGRAMS / "macros.c"], "lld" if form == "clang" else "pie")
+    recording = record(program, tmp_path, truth="none", **recorder.FIRST_COMMAND)
+    profile = recording.convert(program, "out", f"-f{form}")
+    if form == "clang":
+        lines = llvm_lines(profile, "macros_run")
+        before, macro = lines["3"], lines["4"]
+    else:
+        found = read_gcc(profile)
+        before, macro = (found.lines[(("macros_run", offset, 0),)] for offset in (3, 4))
+        assert found.entries["macros_run"] == 1
+    assert macro == pytest.approx(before, rel=0.02) and before > 5000
 
 
 def test_cxx_is_rebuilt(tmp_path: Path) -> None:

@@ -19,6 +19,7 @@ from recorder.programs import RUNTIME_LIBRARIES, hide_host_libraries
 from support import conda, convert
 
 from . import PROGRAMS
+from .profiles import read_gcc
 from .readings import GCC_DUMPS, Reading, read_gcc_dump, read_llvm_dump
 
 COMPILERS = ("clang-22", "gcc-12", "gcc-15", "gcc-16")
@@ -94,6 +95,13 @@ def mean_cycles(done: recorder.Truth) -> float:
     return cycles
 
 
+def _gcc_scale(flags: Sequence[str]) -> int:
+    """GCC 16 multiplies a profile's counts, so that the greatest has 50 bits."""
+    paths = [flag.partition("=")[2] for flag in flags if flag.startswith("-fauto-profile=")]
+    summary = read_gcc(Path(paths[0])).summary if paths else ()
+    return max(2**50 // summary[1], 1) if summary else 1
+
+
 class Trial:
     """What does not depend on auxprof is kept in the tests' cache."""
 
@@ -101,6 +109,8 @@ class Trial:
         self.subject, self.compiler = subject, compiler
         self.is_clang = compiler.startswith("clang")
         self.command = [*compiler_command(compiler), "-O2", "-g", *LINKS.get(link, ()), *flags]
+        # GCC's dumps are otherwise not written before the link.
+        self.command += ["-ffat-lto-objects"] if link == "lto" and not self.is_clang else []
         self.binaries = ["app", "lib/libown.so"] if link == SHARED_LIBRARY else ["app"]
         key = digest([*subject.sources, repr((subject, self.command))])
         self.home = cache_dir() / f"trial-{subject.name}-{compiler}-{key}"
@@ -112,15 +122,14 @@ class Trial:
         (root / "lib64").symlink_to("lib")
         hide_host_libraries(root)
 
-    def _compile(self, root: Path, source: Path, flags: Sequence[str], after: str) -> Reading:
-        """`after` is the pass that gives Clang's blocks their counts, or "" for no reading."""
-        dump = root / f"{source.stem}.dump"
-        command = [*self.command, *self.subject.flags, *flags, "-c", str(source)]
-        command += ["-std=c++20"] if source.suffix == ".cpp" else []
+    def _read(self, root: Path, name: str, arguments: list[str], after: str) -> Reading:
+        """Runs the compiler. `after` is the pass that gives Clang's blocks their counts, or ""."""
+        dump, command = root / f"{name}.dump", [*self.command, *arguments]
         if after and self.is_clang:
-            command += ["-mllvm", f"-print-after={after}", "-mllvm", "-print-module-scope", "-w"]
+            option = "-mllvm={}" if "-c" in arguments else "-Wl,-mllvm,{}"
+            command += map(option.format, (f"-print-after={after}", "-print-module-scope"))
             with open(dump, "w") as file:
-                subprocess.run(command, cwd=root, stderr=file, check=True)
+                subprocess.run([*command, "-w"], cwd=root, stderr=file, check=True)
             return read_llvm_dump(dump)
         run(*command, *(option.format(dump) for option in GCC_DUMPS if after), cwd=root)
         return read_gcc_dump(dump) if after else Reading()
@@ -132,16 +141,20 @@ class Trial:
         parts = {"app": sources}
         if len(self.binaries) > 1:
             parts = {self.binaries[1]: sources[:-1], "app": sources[-1:]}
+        # With LTO, Clang finds the counts of what is inlined across files only at the link.
+        at_link = self.is_clang and "-flto" in self.command and after == "sample-profile"
         for binary, files in parts.items():
-            own = [flag.format(Path(binary).name) for flag in flags]
+            own = [*self.subject.flags, *(flag.format(Path(binary).name) for flag in flags)]
+            scale = _gcc_scale(own)
             for source in files:
-                reading.add(self._compile(root, source, own, after))
+                arguments = [*own, "-c", str(source), *["-std=c++20"] * (source.suffix == ".cpp")]
+                reading.add(self._read(root, source.stem, arguments, after), scale)
             link = [f"{source.stem}.o" for source in files]
             link += ["-shared"] if binary != "app" else ["-Llib", "-lown"] * (len(parts) > 1)
             # A cross GCC looks for lld under the target's name, or where -B says.
-            link += ["-Wl,--build-id", f"-B{llvm_tool('')}" * ("-fuse-ld=lld" in self.command)]
-            link += [*self.subject.flags, *own, "-o", binary]
-            run(*self.command, *filter(None, link), cwd=root)
+            link += [f"-B{llvm_tool('')}"] * ("-fuse-ld=lld" in self.command)
+            link += ["-Wl,--build-id", *own, "-o", binary]
+            reading.fill_in(self._read(root, "link", link, after * at_link))
         return reading
 
     def _command(self, root: Path, given: Input) -> recorder.Command:

@@ -139,6 +139,7 @@ static bool is_own_part(const struct source_unit *unit, const struct source_scop
 static void describe_node(const struct placer *placer, struct source_node *node,
 			  const struct source_unit *unit, const struct source_scope *scope)
 {
+	node->origin = scope->origin;
 	node->is_coroutine |= placer->dialect != DIALECT_GCC && scope_resumes_coroutine(scope);
 	node->lacks_symbol |= unit->is_cxx &&
 			      strncmp(names_at(&placer->profile->names, node->name), "_Z", 2) != 0;
@@ -259,6 +260,19 @@ static struct known_entry entry_at(struct placer *placer, uint64_t offset)
 		classify_entry(placer, point, address, entry);
 	entry->known = true;
 	return *entry;
+}
+
+bool placer_is_part(struct placer *placer, const struct source_unit *unit,
+		    const struct source_scope *scope)
+{
+	uint64_t offset;
+
+	if (scope->caller)
+		return is_own_part(unit, scope, &unit->scopes.items[scope->caller - 1]);
+	return unit->gcc_version &&
+	       image_offset_of(placer->image, unit->ranges.items[scope->first_range].start,
+			       &offset) &&
+	       entry_at(placer, offset).kind == ENTRY_PART;
 }
 
 struct placed_call placer_place_branch(struct placer *placer, place_t from, place_t to,

@@ -68,6 +68,9 @@ void placer_free(struct placer *placer);
 /* False if the address is in no function that has debug information. */
 bool placer_find(struct placer *placer, uint64_t address, struct source_point *point);
 bool placer_is_stub(const struct placer *placer, uint64_t address);
+/* Whether GCC split the scope's code off its function, which goes on there. */
+bool placer_is_part(struct placer *placer, const struct source_unit *unit,
+		    const struct source_scope *scope);
 /* The code from `start` on, up to `end` at most. These two add the nodes, but no counts. */
 struct placed_code placer_place_code(struct placer *placer, uint64_t start, uint64_t end);
 struct site placer_place_statement(struct placer *placer, const struct source_unit *unit,

@@ -87,6 +87,9 @@ static void copy_counts(struct source_profile *profile, const struct node_copies
 				break;
 			line->count = saturated_sum(line->count, lines[i].count);
 			line->coldest = saturated_sum(line->coldest, lines[i].coldest);
+			line->column = lines[i].column ? lines[i].column : line->column;
+			line->is_certain |= lines[i].is_certain;
+			line->in_part = saturated_sum(line->in_part, lines[i].in_part);
 		}
 	for (size_t i = 0, count = profile->targets.count; !profile->failed && i < count; i++)
 		for (size_t j = copies->firsts[targets[i].node];

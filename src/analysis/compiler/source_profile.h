@@ -33,6 +33,7 @@ struct source_node {
 	uint64_t total;	  /* what ran: bytes with inlined calls, or with contexts instructions */
 	uint64_t entries; /* branches to its start */
 	uint64_t part_entries; /* to the start of a part that GCC split off */
+	uint32_t origin;       /* tells apart functions that lack a symbol and share a name */
 	bool inlined, dropped;
 	bool lacks_symbol; /* it is a local C++ function, known only by its plain name */
 	bool is_coroutine; /* its parts are merged into it */
@@ -44,7 +45,10 @@ struct source_line {
 	uint64_t count;
 	uint64_t
 		coldest; /* the count of its coldest block, where discriminators do not part them */
+	uint64_t in_part; /* how much of the count is in a part that GCC split off the function */
 	uint64_t scratch; /* for the step at hand */
+	uint32_t column;  /* where GCC marks its first statement, or 0 */
+	bool is_certain;  /* it has an effect, or a branch that ran leads to it */
 	bool is_test;	  /* it has a conditional branch */
 	bool dropped;
 };

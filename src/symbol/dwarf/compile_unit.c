@@ -18,6 +18,7 @@ struct origin {
 	const char *name;
 	uint32_t file, line, number;
 	bool is_implicit;
+	bool line_is_inferred;
 };
 
 /* The files of another unit, which LTO and dwz make entries refer to. */
@@ -237,6 +238,7 @@ static void describe_function(struct unit_reading *reading, Dwarf_Die *die, stru
 			: die);
 	origin->is_implicit = is_implicit(die);
 	origin->line = die_number(die, DW_AT_decl_line);
+	origin->line_is_inferred = !origin->line;
 	if (!origin->line && reading->unit->gcc_version && find_declared_parameter(die, &parameter))
 		origin->line = die_number(die = &parameter, DW_AT_decl_line);
 	origin->file = declared_file(reading, die);
@@ -298,6 +300,7 @@ static void describe_call(struct unit_reading *reading, Dwarf_Die *die, struct s
 	scope->name = origin->name;
 	scope->file = origin->file;
 	scope->line = origin->line;
+	scope->line_is_inferred = origin->line_is_inferred;
 	scope->origin = origin->number;
 	scope->is_implicit = origin->is_implicit;
 }
@@ -336,6 +339,7 @@ static uint32_t add_scope(struct unit_reading *reading, Dwarf_Die *die, uint32_t
 		scope.name = own.name;
 		scope.file = own.file;
 		scope.line = own.line;
+		scope.line_is_inferred = own.line_is_inferred;
 		scope.origin = own.number;
 		scope.is_implicit = own.is_implicit;
 		scope.first_range = (uint32_t)unit->ranges.count;
@@ -569,6 +573,8 @@ static void read_unit(void *context)
 	if (reading->unit->gcc_version && !reading->failed)
 		marks_find_declarations(&reading->marks, reading->unit, &reading->lines);
 	merge_rows(reading);
+	if (reading->unit->gcc_version && reading->unit->is_cxx && !reading->failed)
+		declare_coroutine_bodies(reading->unit);
 	if (reading->files->detailed && reading->unit->gcc_version && !reading->failed)
 		reading->failed =
 			!marks_find_statements(&reading->marks, reading->unit, &reading->lines);

@@ -133,7 +133,9 @@ struct scope_marks {
 /* Gives a file and a line to the functions that lack them. */
 void marks_find_declarations(struct scope_marks *marks, struct source_unit *unit,
 			     const struct line_table *lines);
-/* The next step, once the unit has its rows. False when memory runs out. */
+/* The next steps, once the unit has its rows. */
+void declare_coroutine_bodies(struct source_unit *unit);
+/* False when memory runs out. */
 bool marks_find_statements(struct scope_marks *marks, struct source_unit *unit,
 			   const struct line_table *lines);
 

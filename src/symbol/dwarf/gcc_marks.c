@@ -52,6 +52,20 @@ void marks_find_declarations(struct scope_marks *marks, struct source_unit *unit
 					       0));
 }
 
+/* The body of a coroutine begins with its last line, but counts from its first. */
+void declare_coroutine_bodies(struct source_unit *unit)
+{
+	struct source_scope *scopes = unit->scopes.items;
+
+	array_each(row, &unit->rows) {
+		struct source_scope *scope = row->scope ? &scopes[row->scope - 1] : NULL;
+
+		if (scope && row->line && row->line < scope->line && row->file == scope->file &&
+		    scope_is_gcc_coroutine(scope))
+			scope->line = row->line;
+	}
+}
+
 /* Without marks, GCC calls every row with a new line a statement. */
 static bool has_marks(const struct line_table *lines)
 {

@@ -15,7 +15,15 @@ struct source_scope {
 	uint32_t call_file, call_line, call_discriminator;
 	uint32_t first_range, range_count; /* of an outermost scope */
 	bool is_implicit;		   /* nobody wrote it, as with a default constructor */
+	bool line_is_inferred;
 };
+
+/* GCC gives no line to these and to closures. Nor to implicit constructors, which have only one. */
+static inline bool scope_is_gcc_coroutine(const struct source_scope *scope)
+{
+	return scope->line_is_inferred && scope->name && strncmp(scope->name, "operator", 8) != 0 &&
+	       strncmp(scope->name, "_Z", 2) != 0;
+}
 
 /* It holds up to the next row's address. A unit's last row has neither scope nor file. */
 struct source_row {

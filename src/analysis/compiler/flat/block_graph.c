@@ -1,5 +1,6 @@
 #include "analysis/compiler/flat/flat_internal.h"
 
+#include "base/sort.h"
 #include "isa/a64.h"
 
 #define UNRANKED UINT32_MAX
@@ -21,37 +22,84 @@ bool a64_instruction_at(struct image *image, uint64_t address, uint32_t *instruc
 	return code.size >= sizeof(*instruction);
 }
 
-/* A branch that was never taken ends no range, so only the code shows it. */
-static void end_at_branch(struct image *image, struct flow_block *block)
+/* The branches that were taken out of some code, as [first, end). */
+static const struct branch_count *branches_from(const struct counted_code *code,
+						struct source_range range,
+						const struct branch_count **end)
+{
+	const struct branch_count *branches = code->counts->branches;
+	size_t count = code->counts->branch_count, first;
+	uint64_t offset;
+	place_t start;
+
+	if (!count || !image_offset_of(code->image, range.start, &offset))
+		return *end = NULL;
+	start = place_of(image_id(code->image), offset);
+	first = binary_search(at, 0, count, branches[at].from < start);
+	*end = &branches[binary_search(at, first, count,
+				       branches[at].from - start < range.end - range.start)];
+	return &branches[first];
+}
+
+/* False for a call, a return, and a jump out of the binary. */
+static bool jump_target(struct image *image, const struct branch_count *branch, uint64_t *address)
+{
+	return !branch_is_call((unsigned)branch->kind) && branch->kind != BRANCH_RETURN &&
+	       place_image(branch->to) == image_id(image) &&
+	       image_address(image, place_offset(branch->to), address);
+}
+
+static bool add_labels(struct block_graph *graph, const struct counted_code *code,
+		       struct source_range range)
+{
+	const struct branch_count *end;
+	uint64_t address;
+
+	for (const struct branch_count *own = branches_from(code, range, &end); own != end; own++)
+		if (jump_target(code->image, own, &address) && !array_push(&graph->labels, address))
+			return false;
+	return true;
+}
+
+/* A branch that was never taken ends no range, so only the code shows it. False if it is no A64. */
+static bool end_at_branch(struct image *image, struct flow_block *block)
 {
 	uint32_t instruction;
 
-	for (uint64_t at = block->start;
-	     at < block->end && a64_instruction_at(image, at, &instruction); at += 4) {
+	for (uint64_t at = block->start; at < block->end; at += 4) {
+		if (!a64_instruction_at(image, at, &instruction))
+			return false;
 		block->exit = (uint8_t)isa_a64.branch_kind(instruction);
 		if (block->exit != BRANCH_NONE)
 			block->end = MIN(block->end, at + 4);
 	}
+	return true;
 }
 
+/* Windows of trace begin and end anywhere, so a block's instructions can differ in their counts. */
 static bool add_blocks(struct block_graph *graph, const struct counted_code *code,
 		       struct source_range range)
 {
 	const struct address_counts *steps = &code->executions;
 	size_t next = address_counts_after(steps, range.start);
+	size_t label = array_search(own, &graph->labels, *own <= range.start);
 	struct flow_block block = { .end = range.start };
 
 	while (block.end < range.end) {
-		next += next < steps->count && steps->items[next].address <= block.end;
-		block = (struct flow_block){
-			.start = block.end,
-			.end = next < steps->count ? MIN(steps->items[next].address, range.end)
-						   : range.end,
-			.count = next ? steps->items[next - 1].count : 0,
-			.rank = UNRANKED
-		};
-		if (block.count)
-			end_at_branch(code->image, &block);
+		while (next < steps->count && steps->items[next].address <= block.end)
+			next++;
+		while (label < graph->labels.count && graph->labels.items[label] <= block.end)
+			label++;
+		block = (struct flow_block){ .start = block.end,
+					     .end = range.end,
+					     .count = next ? steps->items[next - 1].count : 0,
+					     .rank = UNRANKED };
+		if (label < graph->labels.count)
+			block.end = MIN(block.end, graph->labels.items[label]);
+		if (!end_at_branch(code->image, &block) && next < steps->count)
+			block.end = MIN(block.end, steps->items[next].address);
+		for (; next < steps->count && steps->items[next].address < block.end; next++)
+			block.count = MAX(block.count, steps->items[next].count);
 		if (!array_push(&graph->blocks, block))
 			return false;
 	}
@@ -79,31 +127,45 @@ static uint32_t block_at(const struct block_graph *graph, uint64_t address)
 static uint64_t add_taken_edges(struct block_graph *graph, const struct counted_code *code,
 				struct flow_block *block)
 {
-	const struct branch_count *branches = code->counts->branches;
-	size_t count = code->counts->branch_count;
-	uint64_t offset, address, taken = 0;
-	place_t start;
+	struct source_range range = { block->start, block->end };
+	const struct branch_count *end;
+	uint64_t address, taken = 0;
 
-	if (!block->count || !image_offset_of(code->image, block->start, &offset))
+	if (!block->count)
 		return 0;
-	start = place_of(image_id(code->image), offset);
-	for (size_t i = binary_search(at, 0, count, branches[at].from < start);
-	     i < count && branches[i].from - start < block->end - block->start; i++) {
-		struct flow_edge edge = { .count = count_rounded(branches[i].count) };
+	for (const struct branch_count *own = branches_from(code, range, &end); own != end; own++) {
+		struct flow_edge edge = { .count = count_rounded(own->count) };
 
-		block->exit = (uint8_t)branches[i].kind;
-		if (branch_is_call(block->exit))
-			continue;
-		taken = saturated_sum(taken, edge.count);
-		if (block->exit == BRANCH_RETURN ||
-		    place_image(branches[i].to) != place_image(start) ||
-		    !image_address(code->image, place_offset(branches[i].to), &address))
+		block->exit = (uint8_t)own->kind;
+		if (!branch_is_call(block->exit))
+			taken = saturated_sum(taken, edge.count);
+		if (!jump_target(code->image, own, &address))
 			continue;
 		edge.to = block_at(graph, address);
 		if (edge.to < graph->blocks.count && !array_push(&graph->edges, edge))
 			return UINT64_MAX;
 	}
 	return taken;
+}
+
+/* From the code, since a branch that was never taken has no edge. */
+static void note_successors(struct block_graph *graph, struct image *image, uint32_t index)
+{
+	const struct flow_block *block = &graph->blocks.items[index];
+	uint32_t instruction, successors[2] = { UINT32_MAX, UINT32_MAX };
+	uint64_t last = block->end - 4;
+
+	if (block->exit != BRANCH_JUMP && block->exit != BRANCH_INDIRECT &&
+	    block->exit != BRANCH_RETURN)
+		successors[0] = index + 1;
+	if ((block->exit == BRANCH_JUMP || block->exit == BRANCH_CONDITIONAL) &&
+	    a64_instruction_at(image, last, &instruction))
+		successors[1] = block_at(graph, last + (uint64_t)a64_classify(instruction).offset);
+	for (size_t i = 0; i < COUNT_OF(successors); i++)
+		if (successors[i] < graph->blocks.count) {
+			graph->blocks.items[successors[i]].has_way_in = true;
+			graph->blocks.items[successors[i]].reachable |= block->count > 0;
+		}
 }
 
 static bool add_edges(struct block_graph *graph, const struct counted_code *code, uint32_t index)
@@ -115,6 +177,7 @@ static bool add_edges(struct block_graph *graph, const struct counted_code *code
 	taken = add_taken_edges(graph, code, block);
 	if (taken == UINT64_MAX)
 		return false;
+	note_successors(graph, code->image, index);
 	if (index + 1 < graph->blocks.count && next->start == block->end && block->count &&
 	    block->exit != BRANCH_JUMP && block->exit != BRANCH_INDIRECT &&
 	    block->exit != BRANCH_RETURN) {
@@ -175,7 +238,11 @@ static bool rank_blocks(struct block_graph *graph, uint64_t entry)
 bool block_graph_build(struct block_graph *graph, const struct counted_code *code,
 		       const struct source_range *ranges, size_t count)
 {
-	graph->blocks.count = graph->edges.count = 0;
+	graph->blocks.count = graph->edges.count = graph->labels.count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (!add_labels(graph, code, ranges[i]))
+			return false;
+	sort_records(graph->labels.items, graph->labels.count, 1, 1);
 	for (size_t i = 0; i < count; i++)
 		if (!add_blocks(graph, code, ranges[i]))
 			return false;
@@ -192,4 +259,5 @@ void block_graph_free(struct block_graph *graph)
 	array_free(&graph->blocks);
 	array_free(&graph->edges);
 	array_free(&graph->ranked);
+	array_free(&graph->labels);
 }

@@ -76,11 +76,40 @@ static void merge_inlined_calls(struct source_profile *profile, unsigned version
 			call->count = MAX(call->count, node->entries);
 			call->coldest = MAX(call->coldest, node->entries);
 			call->dropped = false;
+			call->is_certain = true;
 		}
 	}
 	source_profile_copy_nodes(profile, copies.items, copies.count);
 	array_free(&copies);
 	free(heats);
+}
+
+struct origin_total {
+	uint32_t name, origin;
+	uint64_t total;
+};
+
+/*
+ * All closures are called operator(). Their sum would suit none of them, so each name is left to
+ * the function that ran most. `hottest` is by name.
+ */
+static void find_hottest_origins(struct source_profile *profile, struct origin_total *hottest)
+{
+	struct table totals = TABLE_OF(struct origin_total, total);
+
+	for (uint32_t number = 1; !profile->failed && number <= profile->nodes.count; number++) {
+		const struct source_node *node = source_node(profile, number);
+		struct origin_total *own = table_intern(
+			&totals, &(struct origin_total){ node->name, node->origin, 0 });
+
+		profile->failed |= !own;
+		if (!own)
+			break;
+		own->total = saturated_sum(own->total, node->total);
+		if (own->total > hottest[node->name].total)
+			hottest[node->name] = *own;
+	}
+	table_free(&totals);
 }
 
 /*
@@ -90,22 +119,27 @@ static void merge_inlined_calls(struct source_profile *profile, unsigned version
 static void copy_inlined_calls(struct source_profile *profile)
 {
 	bool *has_calls = calloc(profile->nodes.count + 1, sizeof(*has_calls));
+	struct origin_total *hottest = calloc(profile->files.count + 1, sizeof(*hottest));
 	ARRAY(struct node_copy) copies = { 0 };
 
-	profile->failed |= !has_calls;
-	for (uint32_t number = 1; has_calls && number <= profile->nodes.count; number++)
+	profile->failed |= !has_calls || !hottest;
+	find_hottest_origins(profile, hottest);
+	for (uint32_t number = 1; !profile->failed && number <= profile->nodes.count; number++)
 		has_calls[source_node(profile, number)->parent] |=
 			source_node(profile, number)->total > 0;
-	for (uint32_t number = 1; has_calls && number <= profile->nodes.count; number++) {
+	for (uint32_t number = 1; !profile->failed && number <= profile->nodes.count; number++) {
 		const struct source_node *node = source_node(profile, number);
 
 		if (node->parent && !node->dropped && node->total &&
-		    !function_of(profile, node->name) && (node->lacks_symbol || has_calls[number]))
+		    !function_of(profile, node->name) &&
+		    (node->lacks_symbol ? node->origin == hottest[node->name].origin
+					: has_calls[number]))
 			profile->failed |=
 				!array_push(&copies, (struct node_copy){ number, node->name });
 	}
 	source_profile_copy_nodes(profile, copies.items, copies.count);
 	array_free(&copies);
+	free(hottest);
 	free(has_calls);
 }
 
@@ -161,14 +195,24 @@ static void drop_merged_arms(struct source_profile *profile)
 	table_free(&tests);
 }
 
-/* GCC takes 0 for unknown, and keeps its own guess for such a block. */
-static void avoid_zeros(struct source_profile *profile)
+/* A part goes on with the same call, so a line that is on both sides of the cut ran only once. */
+static void join_parts(struct source_profile *profile)
 {
 	for (size_t i = 0; i < profile->lines.count; i++) {
 		struct source_line *line = line_at(profile, i);
 
-		if (source_node(profile, (uint32_t)line->node)->total)
-			line->count = MAX(line->count, 1);
+		line->count = MAX(line->in_part, line->count - MIN(line->in_part, line->count));
+		line->coldest = MIN(line->coldest, line->count);
+	}
+}
+
+/* Before version 16, a function with no entries never ran. But samples easily miss them. */
+static void enter_all_that_ran(struct source_profile *profile)
+{
+	for (uint32_t number = 1; number <= profile->nodes.count; number++) {
+		struct source_node *node = source_node(profile, number);
+
+		node->entries = MAX(node->entries, node->total > 0);
 	}
 }
 
@@ -179,7 +223,9 @@ void fit_to_gcc(struct source_profile *profile, unsigned version)
 	merge_inlined_calls(profile, version);
 	if (version < GCC_WITH_COPY_NUMBERS)
 		copy_inlined_calls(profile);
+	join_parts(profile);
 	if (version < GCC_WITH_DISCRIMINATORS)
 		drop_uneven_lines(profile);
-	avoid_zeros(profile);
+	mark_cold_lines(profile);
+	enter_all_that_ran(profile);
 }

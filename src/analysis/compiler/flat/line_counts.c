@@ -166,6 +166,7 @@ static void sight_code(struct line_counting *counting, const struct placed_code 
 	if (is_gcc && (code->row_start < start || is_padding(placer->image, start)))
 		return;
 	line->scratch = counting->block_number;
+	line->is_certain |= (counting->block->reachable || !counting->block->has_way_in);
 	if (!is_gcc && code->duplication > 1 && image_isa(placer->image) == &isa_a64)
 		return;
 	own.strand = strand_of(BY_CODE, is_gcc ? 0 : code->duplication, 0);
@@ -217,6 +218,8 @@ static void sight_statements(struct line_counting *counting)
 		struct sighting sighting = sighting_of(counting, site, own->scope, &line);
 		bool has_code = line && line->scratch == counting->block_number;
 
+		if (line && (!line->column || own->column < line->column))
+			line->column = own->column;
 		/* The marks at the end of one block have the address of the next, as has a loop's
 		 * first test. */
 		before_label =
@@ -399,9 +402,13 @@ static const struct sighting *count_line(struct line_counting *counting,
 	if (kinds == (1U << BY_MARK | 1U << BY_DOUBT))
 		return own;
 	line->dropped = false;
+	line->is_certain |= (kinds & (1U << BY_CALL | 1U << BY_STORE)) != 0;
 	line->is_test |= kinds >> BY_BRANCH & 1;
 	line->count = saturated_sum(line->count, count);
 	line->coldest = saturated_sum(line->coldest, MIN(least, count));
+	if (placer_is_part(counting->placer, counting->unit,
+			   &counting->unit->scopes.items[(uint32_t)first->line - 1]))
+		line->in_part = saturated_sum(line->in_part, count);
 	return own;
 }
 
@@ -432,6 +439,27 @@ static void keep_needed_lines(struct line_counting *counting)
 	free(others);
 }
 
+/* A coroutine's first and last line hold all the blocks that suspend and resume it. */
+static void drop_state_machine(struct line_counting *counting)
+{
+	const struct block_graph *graph = counting->graph;
+	struct placer *placer = counting->placer;
+	const struct flow_block *entry = graph->blocks.items;
+	struct placed_code code = placer_place_code(placer, entry->start, entry->end);
+	const location_t locations[] = { 0, code.site.location };
+
+	if (!code.site.node ||
+	    !scope_is_gcc_coroutine(&counting->unit->scopes.items[code.scope - 1]))
+		return;
+	for (size_t i = 0; i < COUNT_OF(locations); i++) {
+		struct source_line *line =
+			source_profile_line(placer->profile, code.site.node, locations[i]);
+
+		if (line)
+			line->coldest = 0;
+	}
+}
+
 void line_counts_add(struct placer *placer, const struct source_unit *unit,
 		     const struct block_graph *graph)
 {
@@ -447,8 +475,11 @@ void line_counts_add(struct placer *placer, const struct source_unit *unit,
 	     !placer->profile->failed && own && own <= array_last(&counting.sightings);)
 		own = count_line(&counting, own);
 	if (!placer->profile->failed && unit->gcc_version &&
-	    unit->gcc_version < GCC_WITH_DISCRIMINATORS)
+	    unit->gcc_version < GCC_WITH_DISCRIMINATORS) {
 		keep_needed_lines(&counting);
+		drop_continues(placer, unit, graph);
+		drop_state_machine(&counting);
+	}
 	array_free(&counting.sightings);
 	free(counting.counted);
 }
