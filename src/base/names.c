@@ -71,7 +71,7 @@ const char *names_intern(struct names *names, const char *text)
 
 void names_free(struct names *names)
 {
-	for (size_t i = 0; i < names->table.count; i++)
-		free(((struct name *)table_at(&names->table, i))->text);
+	table_each(struct name, entry, &names->table)
+		free(entry->text);
 	table_free(&names->table);
 }

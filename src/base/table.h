@@ -43,6 +43,11 @@ static inline void *table_at(const struct table *table, size_t index)
 	return (char *)table->entries + index * table->entry_size;
 }
 
+/* The loop must not add to the table. */
+#define table_each(type, item, table)                                                              \
+	for (type *item = (table)->entries;                                                        \
+	     (item) && (void *)(item) < table_at(table, (table)->count); (item)++)
+
 static inline uint32_t table_index(const struct table *table, const void *entry)
 {
 	return (uint32_t)((uint32_t)((const char *)entry - (const char *)table->entries) /

@@ -163,8 +163,7 @@ static void list_lacking(struct text *text, const struct target *target)
 		if (state != IMAGE_FOUND && state != IMAGE_ANONYMOUS)
 			describe(text, image);
 	}
-	for (size_t i = 0; i < summary->losses.count; i++) {
-		const struct loss_total *loss = table_at(&summary->losses, i);
+	table_each(const struct loss_total, loss, &summary->losses) {
 		struct image *image = images_at(profile->images, loss->image);
 
 		if (image && image_status(image).state != IMAGE_ANONYMOUS)

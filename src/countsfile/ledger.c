@@ -132,8 +132,7 @@ bool ledger_may_hold(struct ledger *ledger, uint64_t beginning)
 
 static bool check_nothing_lost(const struct ledger *ledger, struct error *error)
 {
-	for (size_t i = 0; i < ledger->holdings.count; i++) {
-		const struct holding *holding = table_at(&ledger->holdings, i);
+	table_each(const struct holding, holding, &ledger->holdings) {
 		uint32_t number = input_at(ledger, holding->input)->state == INPUT_OVERLAPPING
 					  ? holding->input
 					  : holding->awaited_by;

@@ -90,9 +90,7 @@ bool profile_rows_mark(struct numbering *numbering, const bool *selected)
 			profile->binary_windows.items[id].undecoded && (!selected || selected[id]);
 	if (profile->stacks.failed || !(used = used_nodes(&profile->stacks, NULL)))
 		return false;
-	for (size_t i = 0; i < profile->stacks.entries.count; i++) {
-		const struct stack_entry *entry = table_at(&profile->stacks.entries, i);
-
+	table_each(const struct stack_entry, entry, &profile->stacks.entries) {
 		marks[place_image(entry->leaf)] |= entry->value || entry->samples;
 		numbering->events[entry->event] |= entry->value || entry->samples;
 	}

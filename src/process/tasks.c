@@ -145,8 +145,8 @@ void tasks_free(struct tasks *tasks)
 {
 	if (!tasks)
 		return;
-	for (size_t i = 0; i < tasks->threads.count; i++)
-		free_incarnations(&((struct thread *)table_at(&tasks->threads, i))->newest);
+	table_each(struct thread, entry, &tasks->threads)
+		free_incarnations(&entry->newest);
 	table_free(&tasks->threads);
 	space_release(tasks->kernel);
 	array_free(&tasks->exporters);

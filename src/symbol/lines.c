@@ -46,8 +46,8 @@ void lines_free(struct lines *lines)
 {
 	if (!lines)
 		return;
-	for (size_t i = 0; i < lines->resolved.count; i++)
-		free(((struct resolved *)table_at(&lines->resolved, i))->frames);
+	table_each(struct resolved, entry, &lines->resolved)
+		free(entry->frames);
 	table_free(&lines->resolved);
 	table_free(&lines->demangled);
 	source_unload(lines->source);

@@ -250,9 +250,8 @@ static void find_frames(struct unwinder *unwinder)
 static void forget(struct unwinder *unwinder)
 {
 	end_session(unwinder);
-	for (size_t i = 0; i < unwinder->binaries.count; i++)
-		frame_tables_close(
-			&((struct open_binary *)table_at(&unwinder->binaries, i))->tables);
+	table_each(struct open_binary, entry, &unwinder->binaries)
+		frame_tables_close(&entry->tables);
 	table_free(&unwinder->binaries);
 	table_free(&unwinder->rules);
 }

@@ -166,9 +166,7 @@ void cutter_sweep(struct cutter *cutter)
 
 	if (!perf_file_wants_sweep(cutter->file))
 		return;
-	for (size_t i = 0; i < buffers->count; i++) {
-		const struct aux_buffer *buffer = table_at(buffers, i);
-
+	table_each(const struct aux_buffer, buffer, buffers) {
 		for (size_t at = buffer->first_extent; at < buffer->extents.count; at++) {
 			const struct extent *extent = &buffer->extents.items[at];
 			uint64_t used =

@@ -14,8 +14,8 @@ void stretches_init(struct stretches *stretches, bool timed)
 
 void stretches_free(struct stretches *stretches)
 {
-	for (size_t i = 0; i < stretches->buffers.count; i++)
-		array_free(&((struct aux_buffer *)table_at(&stretches->buffers, i))->extents);
+	table_each(struct aux_buffer, entry, &stretches->buffers)
+		array_free(&entry->extents);
 	table_free(&stretches->buffers);
 	array_free(&stretches->waiting);
 }
@@ -121,9 +121,7 @@ bool stretches_end(struct stretches *stretches)
 	if (stretches->totals.stretches)
 		return true;
 	/* Old producers write no AUX records: each AUXTRACE record is then a stretch. */
-	for (size_t i = 0; i < stretches->buffers.count; i++) {
-		const struct aux_buffer *buffer = table_at(&stretches->buffers, i);
-
+	table_each(const struct aux_buffer, buffer, &stretches->buffers)
 		array_each(extent, &buffer->extents)
 			if (!array_push(&stretches->waiting,
 					(struct stretch){ .start = extent->offset,
@@ -134,7 +132,6 @@ bool stretches_end(struct stretches *stretches)
 							  .tid = buffer->tid,
 							  .cpu = buffer->cpu }))
 				return false;
-	}
 	return true;
 }
 
@@ -243,9 +240,7 @@ uint64_t stretches_oldest_stamp(const struct stretches *stretches)
 
 	for (size_t i = stretches->first_waiting; i < stretches->waiting.count; i++)
 		oldest = MIN(oldest, stretches->waiting.items[i].moment.earliest);
-	for (size_t i = 0; i < stretches->buffers.count; i++) {
-		const struct aux_buffer *buffer = table_at(&stretches->buffers, i);
-
+	table_each(const struct aux_buffer, buffer, &stretches->buffers) {
 		oldest = MIN(oldest, buffer->open_since);
 		if (stretches->cpu_wide)
 			oldest = MIN(oldest, buffer->last_stamp);

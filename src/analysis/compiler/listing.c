@@ -33,9 +33,7 @@ static bool list_counts(struct source_listing *listing)
 {
 	const struct source_profile *profile = listing->profile;
 
-	for (size_t i = 0; i < profile->lines.count; i++) {
-		const struct source_line *line = table_at(&profile->lines, i);
-
+	table_each(const struct source_line, line, &profile->lines) {
 		if (line->dropped || source_node(profile, (uint32_t)line->node)->dropped)
 			continue;
 		listing->starts[line->node + 1].lines++;
@@ -43,9 +41,7 @@ static bool list_counts(struct source_listing *listing)
 				(struct listed_line){ line->node, line->location, line->count }))
 			return false;
 	}
-	for (size_t i = 0; i < profile->targets.count; i++) {
-		const struct source_target *target = table_at(&profile->targets, i);
-
+	table_each(const struct source_target, target, &profile->targets) {
 		if (source_node(profile, (uint32_t)target->node)->dropped)
 			continue;
 		listing->starts[target->node + 1].targets++;

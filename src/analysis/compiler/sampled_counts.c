@@ -40,15 +40,12 @@ static void gather_places(struct estimation *own, const struct stacks *stacks)
 	struct weighted_place *all;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < stacks->entries.count; i++) {
-		const struct stack_entry *entry = table_at(&stacks->entries, i);
-
+	table_each(const struct stack_entry, entry, &stacks->entries)
 		if (entry->leaf && entry->samples)
 			own->counts->failed |= !array_push(
 				&own->places,
 				(struct weighted_place){ entry->leaf, entry->samples,
 							 MAX(entry->value, entry->samples) });
-	}
 	array_sort_by_key(&own->places, samples);
 	all = own->places.items;
 	for (size_t i = 0; i < own->places.count; i++) {
@@ -257,12 +254,9 @@ void counts_from_samples(struct counts *counts, const struct stacks *stacks, str
 		place++;
 	}
 	/* What direct calls do not account for came through a pointer, or from another binary. */
-	for (size_t i = 0; i < own.entries.count; i++) {
-		const struct function_entries *entries = table_at(&own.entries, i);
-
+	table_each(const struct function_entries, entries, &own.entries)
 		add_branch(counts, 0, entries->start, BRANCH_INDIRECT_CALL,
 			   entries->first_block - MIN(entries->first_block, entries->calls));
-	}
 	counts->overflowed |= !counts_sort_ranges(counts) || !counts_sort_branches(counts);
 	table_free(&own.entries);
 	array_free(&own.blocks);

@@ -146,10 +146,9 @@ void source_profile_add_target(struct source_profile *profile, uint32_t node, lo
 
 void source_profile_merge_calls(struct source_profile *profile)
 {
-	for (size_t i = 0; i < profile->lines.count; i++)
-		((struct source_line *)table_at(&profile->lines, i))->scratch = 0;
-	for (size_t i = 0; i < profile->targets.count; i++) {
-		const struct source_target *target = table_at(&profile->targets, i);
+	table_each(struct source_line, line, &profile->lines)
+		line->scratch = 0;
+	table_each(const struct source_target, target, &profile->targets) {
 		struct source_line *line =
 			source_profile_line(profile, (uint32_t)target->node, target->location);
 

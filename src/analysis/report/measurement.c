@@ -85,8 +85,7 @@ static void set_samples(struct measurement *measurement, const struct event *eve
 					       .windows = samples,
 					       .unseen = 1 };
 	set_unit(&measurement->cost, event, event->unit);
-	for (size_t i = 0; i < places->count; i++) {
-		const struct sampled_place *sampled = table_at(places, i);
+	table_each(const struct sampled_place, sampled, places) {
 		struct range_count range = { sampled->place, sampled->place,
 					     .count = sampled->value * COUNT_ONE };
 
@@ -208,9 +207,7 @@ bool measurement_complete(struct measurement *measurement, struct error *error)
 
 	if (!amounts)
 		return fail_memory(error);
-	for (size_t i = 0; i < profile->breakdown.places.count; i++) {
-		const struct sampled_place *sampled = table_at(&profile->breakdown.places, i);
-
+	table_each(const struct sampled_place, sampled, &profile->breakdown.places) {
 		amounts[sampled->event].present = true;
 		amounts[sampled->event].samples += sampled->samples;
 	}
@@ -264,13 +261,10 @@ uint64_t measurement_windows(const struct measurement *measurement, uint32_t ima
 				       !profile->binary_windows.items[image].incomplete
 			       ? profile->binary_windows.items[image].count
 			       : 0;
-	for (size_t i = 0; i < profile->breakdown.places.count; i++) {
-		const struct sampled_place *sampled = table_at(&profile->breakdown.places, i);
-
+	table_each(const struct sampled_place, sampled, &profile->breakdown.places)
 		if (sampled->event == measurement->cost.event->index &&
 		    place_image(sampled->place) == image)
 			samples += sampled->samples;
-	}
 	return samples;
 }
 

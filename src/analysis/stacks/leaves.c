@@ -129,11 +129,8 @@ void rows_gather(struct stack_rows *rows, bool *fractional)
 	const struct table *entries = &rows->profile->stacks.entries;
 
 	rows->list.count = 0;
-	for (size_t i = 0; i < entries->count; i++) {
-		const struct stack_entry *entry = table_at(entries, i);
-
+	table_each(const struct stack_entry, entry, entries)
 		fractional[entry->event] |= entry->fractional;
-	}
 	for (enum quantity i = 0; sampled->runs.count && i < QUANTITIES; i++)
 		if (sampled->pricing.events[i] &&
 		    (i == QUANTITY_TIME || sampled->pricing.is_weighted))

@@ -250,10 +250,9 @@ static void take_back_excess(struct lending *lending)
 	double traced = 0, *factors;
 	bool any = false;
 
-	for (size_t i = 0; i < lending->owners.count; i++)
-		traced += ((const struct owner_totals *)table_at(&lending->owners, i))->traced;
-	for (size_t i = 0; i < lending->calls.count; i++) {
-		struct cut_call *call = table_at(&lending->calls, i);
+	table_each(const struct owner_totals, entry, &lending->owners)
+		traced += entry->traced;
+	table_each(struct cut_call, call, &lending->calls) {
 		const struct cut_function *cut = table_at(&lending->functions, call->function);
 		const struct owner_totals *totals = table_find(&lending->owners, &cut->owner);
 
@@ -393,12 +392,9 @@ static void choose_events(struct lending *lending, size_t more)
 	const struct events *events = &rows->profile->events;
 	double *sums = lending->largest_parts, traced_events = 0;
 
-	for (size_t i = 0; i < lending->stacks->entries.count; i++) {
-		const struct stack_entry *entry = table_at(&lending->stacks->entries, i);
-
+	table_each(const struct stack_entry, entry, &lending->stacks->entries)
 		sums[entry->event] +=
 			is_callchain(rows->profile, entry) ? (double)entry->samples : 0;
-	}
 	for (uint32_t i = 0; i < events->count; i++)
 		lending->sampled_event =
 			sums[i] > sums[lending->sampled_event] ? i : lending->sampled_event;

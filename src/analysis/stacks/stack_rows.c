@@ -72,11 +72,8 @@ static bool has_too_many_instructions(const struct stack_rows *rows)
 	const struct table *entries = &rows->profile->stacks.entries;
 	uint64_t instructions = 0;
 
-	for (size_t i = 0; i < entries->count; i++) {
-		const struct stack_entry *entry = table_at(entries, i);
-
+	table_each(const struct stack_entry, entry, entries)
 		instructions += rows->events[entry->event].present ? entry->instructions : 0;
-	}
 	return rows->profile->trace_stacks.runs.count ||
 	       instructions / 4 > MAX(MOST_INSTRUCTIONS / 4, rows->budget);
 }

@@ -152,13 +152,10 @@ static bool gather_places(const struct output *output, struct sampled_places *pl
 	if (!places->firsts || !array_reserve(&places->list, entries->count))
 		return fail_memory(output->error);
 	all = places->list.items;
-	for (size_t i = 0; i < entries->count; i++) {
-		const struct stack_entry *entry = table_at(entries, i);
-
+	table_each(const struct stack_entry, entry, entries)
 		if (entry->leaf)
 			all[places->list.count++] =
 				(struct place_samples){ entry->leaf, entry->samples };
-	}
 	array_sort_by_key(&places->list, samples);
 	for (size_t i = 0; i < places->list.count; i++) {
 		uint32_t id = place_image(all[i].place);

@@ -166,9 +166,7 @@ static void add_event(struct info *info, const char *name, const struct perf_eve
 	struct text *text = info->text;
 	uint64_t samples = 0;
 
-	for (size_t i = 0; i < info->events.count; i++) {
-		struct event_samples *seen = table_at(&info->events, i);
-
+	table_each(struct event_samples, seen, &info->events) {
 		if (strcmp(seen->name, name) == 0) {
 			samples = seen->samples;
 			seen->samples = 0;
@@ -201,12 +199,9 @@ static void add_events(struct info *info, const struct perf_header *header)
 	array_each(event, &header->events)
 		add_event(info, event->name, event);
 	/* Those that are left come from SPE records. */
-	for (size_t i = 0; i < info->events.count; i++) {
-		const struct event_samples *seen = table_at(&info->events, i);
-
+	table_each(const struct event_samples, seen, &info->events)
 		if (seen->samples)
 			add_event(info, seen->name, &(struct perf_event){ 0 });
-	}
 	end_list(info);
 }
 

@@ -48,8 +48,8 @@ static void close_writer(void *opaque)
 {
 	struct perfscript *writer = opaque;
 
-	for (size_t i = 0; i < writer->scripts.count; i++)
-		spool_stream_free(&((struct script *)table_at(&writer->scripts, i))->stream);
+	table_each(struct script, entry, &writer->scripts)
+		spool_stream_free(&entry->stream);
 	table_free(&writer->scripts);
 	spool_close(&writer->spool);
 	free(writer);

@@ -12,9 +12,7 @@ void bursts_init(struct bursts *bursts)
 
 void bursts_free(struct bursts *bursts)
 {
-	for (size_t i = 0; i < bursts->streams.count; i++) {
-		struct burst_stream *stream = table_at(&bursts->streams, i);
-
+	table_each(struct burst_stream, stream, &bursts->streams) {
 		bursts->unclaimed_bytes += stream->bytes.count - stream->used;
 		array_free(&stream->bytes);
 		array_free(&stream->segments);
@@ -168,9 +166,7 @@ const struct perf_record *bursts_next(struct bursts *bursts, bool ended, struct 
 
 bool bursts_take_rest(struct bursts *bursts, struct window *window)
 {
-	for (size_t i = 0; i < bursts->streams.count; i++) {
-		struct burst_stream *stream = table_at(&bursts->streams, i);
-
+	table_each(struct burst_stream, stream, &bursts->streams) {
 		if (stream->used_segments == stream->segments.count)
 			continue;
 		take_burst(bursts, stream, UINT64_MAX, window);

@@ -167,8 +167,7 @@ static void check_late_build_ids(struct input *input, struct images *images)
 {
 	const struct perf_header *header = perf_file_header(input->reading.file);
 
-	for (size_t i = 0; i < header->binaries.count; i++) {
-		const struct perf_binary *binary = table_at(&header->binaries, i);
+	table_each(const struct perf_binary, binary, &header->binaries) {
 		struct image *image =
 			binary->mapped_without_id && binary->build_id.size
 				? images_get(images,

@@ -181,11 +181,8 @@ static uint64_t time_reached(const struct migrations *migrations, size_t cpu_cou
 {
 	uint64_t earliest = migrations->cpus.count < cpu_count ? 0 : UINT64_MAX;
 
-	for (size_t i = 0; i < migrations->cpus.count; i++) {
-		const struct cpu_state *cpu = table_at(&migrations->cpus, i);
-
+	table_each(const struct cpu_state, cpu, &migrations->cpus)
 		earliest = MIN(earliest, cpu->time);
-	}
 	return earliest;
 }
 
@@ -208,12 +205,9 @@ static bool release(struct migrations *migrations, const struct window_pass *pas
 static bool finish(struct migrations *migrations, const struct window_pass *pass,
 		   struct error *error)
 {
-	for (size_t i = 0; i < migrations->cpus.count; i++) {
-		struct cpu_state *cpu = table_at(&migrations->cpus, i);
-
+	table_each(struct cpu_state, cpu, &migrations->cpus)
 		if (cpu->losing && !end_loss(migrations, cpu, UINT64_MAX, error))
 			return false;
-	}
 	return release(migrations, pass, UINT64_MAX, error);
 }
 

@@ -52,9 +52,7 @@ static void free_sample(struct waiting *waiting)
 
 void beside_free(struct beside *beside)
 {
-	for (size_t i = 0; i < beside->queues.count; i++) {
-		struct queue *queue = table_at(&beside->queues, i);
-
+	table_each(struct queue, queue, &beside->queues) {
 		array_each(waiting, &queue->samples)
 			free_sample(waiting);
 		array_free(&queue->samples);
@@ -344,9 +342,7 @@ bool beside_add_window(struct beside *beside, const struct window *window, const
 
 bool beside_drain(struct beside *beside, const struct beside_output *output)
 {
-	for (size_t i = 0; i < beside->queues.count; i++) {
-		struct queue *queue = table_at(&beside->queues, i);
-
+	table_each(struct queue, queue, &beside->queues) {
 		array_each(waiting, &queue->samples)
 			if (!waiting->is_written && !write_waiting(beside, waiting, NULL, output))
 				return false;

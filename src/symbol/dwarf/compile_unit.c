@@ -595,9 +595,8 @@ bool source_unit_read(struct source_unit *unit, const struct dwarf_files *files,
 
 	array_free(&reading.file_numbers);
 	table_free(&reading.origins);
-	for (size_t i = 0; i < reading.foreign_tables.count; i++)
-		line_table_free(
-			&((struct foreign_table *)table_at(&reading.foreign_tables, i))->lines);
+	table_each(struct foreign_table, entry, &reading.foreign_tables)
+		line_table_free(&entry->lines);
 	table_free(&reading.foreign_tables);
 	table_free(&reading.functions);
 	split_unit_close(&reading.split);

@@ -79,8 +79,7 @@ static void slice_code(struct building *building)
 	const struct table *runs = &building->calls->runs;
 	struct address_counts coverage = { 0 };
 
-	for (size_t i = 0; i < runs->count; i++) {
-		const struct known_run *run = table_at(runs, i);
+	table_each(const struct known_run, run, runs) {
 		uint64_t start = place_offset(run->start);
 
 		building->shape->failed |= is_own(building, run) &&

@@ -53,8 +53,7 @@ static unsigned main_gcc_version(const struct table *functions)
 	uint64_t bytes[64] = { 0 };
 	unsigned best = 0;
 
-	for (size_t i = 0; i < functions->count; i++) {
-		const struct function_that_ran *function = table_at(functions, i);
+	table_each(const struct function_that_ran, function, functions) {
 		unsigned version = MIN(function->unit->gcc_version, (unsigned)COUNT_OF(bytes) - 1);
 
 		bytes[version] = saturated_sum(bytes[version], function->bytes);
@@ -79,11 +78,8 @@ static void add_code(struct placer *placer, const struct binary_counts *counts,
 			survey(placer, step->address, step[1].address, step->count, functions);
 	}
 	profile->gcc_version = main_gcc_version(functions);
-	for (size_t i = 0; i < functions->count; i++) {
-		const struct function_that_ran *function = table_at(functions, i);
-
+	table_each(const struct function_that_ran, function, functions)
 		profile_names_meet(&placer->names, function->unit, function->scope);
-	}
 	/* All of each, since a compiler takes a count of 0 for cold code, and a missing one for
 	 * unknown. */
 	for (size_t i = 0; !profile->failed && i < functions->count; i++) {

@@ -64,8 +64,8 @@ static void relate(struct relating *relating, struct table *table, struct relate
 
 static bool is_behind_stub(const struct relating *relating, place_t start)
 {
-	for (size_t i = 0; i < relating->stubs.count; i++)
-		if (((const struct plt_exit *)table_at(&relating->stubs, i))->target == start)
+	table_each(const struct plt_exit, entry, &relating->stubs)
+		if (entry->target == start)
 			return true;
 	return false;
 }

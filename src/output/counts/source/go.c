@@ -111,8 +111,7 @@ static void sample_counts(struct go_binary *binary, const struct binary_counts *
 
 static void sample_stacks(struct go_binary *binary, const struct profile *profile)
 {
-	for (size_t i = 0; i < profile->stacks.entries.count; i++) {
-		const struct stack_entry *entry = table_at(&profile->stacks.entries, i);
+	table_each(const struct stack_entry, entry, &profile->stacks.entries) {
 		place_t call = 0;
 
 		if (place_image(entry->leaf) != image_id(binary->image) || !entry->value)
