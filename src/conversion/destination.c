@@ -6,11 +6,13 @@
 bool destination_open(struct destination *destination, const char *path)
 {
 	const struct conversion *conversion = destination->conversion;
+	const struct format *format = destination->format;
 	struct target *target = &destination->target;
 	struct output *output = &destination->output;
 
 	*output = conversion->options->writer_options;
 	output->path = path;
+	output->format = format;
 	output->profile = &target->profile;
 	output->must_not_change = destination->must_not_change;
 	output->store = &target->store;
@@ -20,8 +22,15 @@ bool destination_open(struct destination *destination, const char *path)
 	output->columns = conversion->options->columns;
 	output->notes = &target->summary->notes;
 	output->error = target->error;
-	target->writer = destination->format->open(output);
-	return target->writer != NULL;
+	if (format->one_file &&
+	    !(output->file = outfile_open(path, format->file_flags, target->error)))
+		return false;
+	target->writer = format->writer_size ? calloc(1, format->writer_size) : output;
+	if (!target->writer)
+		return fail_memory(target->error);
+	if (format->open)
+		format->open(target->writer, output);
+	return target->error->kind != ERROR_MEMORY;
 }
 
 static bool check_not_empty(const struct destination *destination)
@@ -59,8 +68,11 @@ bool destination_finish(struct destination *destination)
 
 void destination_close(struct destination *destination)
 {
-	if (destination->target.writer)
+	if (destination->target.writer && destination->format->close)
 		destination->format->close(destination->target.writer);
-	destination->target.writer = NULL;
+	if (destination->target.writer != &destination->output)
+		free(destination->target.writer);
+	outfile_close(destination->output.file);
+	destination->target.writer = destination->output.file = NULL;
 	target_free(&destination->target);
 }

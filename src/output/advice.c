@@ -101,11 +101,11 @@ static void expand(struct text *text, const struct binary_file *binary, const ch
 	}
 }
 
-void advise_next(const struct output *output, const struct binary_file *binary,
-		 const struct consumer *consumer)
+static void advise_next(const struct output *output, const struct binary_file *binary,
+			const struct consumer *consumer)
 {
 	const char *pattern =
-		(consumer->command ? consumer->command : consumer->option)(binary->image);
+		consumer->pattern ? consumer->pattern : consumer->pattern_for(binary->image);
 	const char *debug_path = NULL;
 	struct text text = { 0 };
 
@@ -119,7 +119,7 @@ void advise_next(const struct output *output, const struct binary_file *binary,
 	if (debug_path)
 		expand(&text, binary, "eu-unstrip @B @D -o @F && ", debug_path);
 	expand(&text, binary, pattern, debug_path);
-	if (consumer->command)
+	if (!consumer->is_option)
 		notes_add(output->notes, NOTE_HINT, "next-command", "next: %s", text_string(&text));
 	else
 		notes_add(output->notes, NOTE_HINT, "next-option", "build again with: %s",
@@ -136,4 +136,12 @@ void advise(const struct binary_files *files, const struct consumer *consumer)
 		if (!is_not_users_own(files->output, binary->image) &&
 		    !is_defeated(binary->image, consumer))
 			advise_next(files->output, binary, consumer);
+}
+
+void advise_for_one_file(const struct binary_files *files, const struct consumer *consumer)
+{
+	advise_next(files->output,
+		    &(struct binary_file){ files->list.items->image,
+					   .path = (char *)files->output->path },
+		    consumer);
 }

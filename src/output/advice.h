@@ -17,10 +17,10 @@ struct obstacle {
  * @A is the profile's absolute path.
  */
 struct consumer {
-	const struct obstacle *const *obstacles; /* NULL-terminated */
-	/* These give a pattern. One is set: a whole command, or an option for the user's own. */
-	const char *(*command)(struct image *image);
-	const char *(*option)(struct image *image);
+	const char *pattern;
+	const char *(*pattern_for)(struct image *image); /* in its place */
+	bool is_option;			     /* for the user's own command, and no whole one */
+	const struct obstacle *obstacles[5]; /* NULL-terminated */
 };
 
 extern const struct obstacle no_line_tables;
@@ -31,6 +31,5 @@ bool is_not_users_own(const struct output *output, struct image *image);
 void advise(const struct binary_files *files, const struct consumer *consumer);
 /* Warns of one obstacle. */
 void advise_of(const struct binary_files *files, const struct obstacle *obstacle);
-/* Gives the next step for one binary. */
-void advise_next(const struct output *output, const struct binary_file *binary,
-		 const struct consumer *consumer);
+/* Gives the next step for a file that holds them all. */
+void advise_for_one_file(const struct binary_files *files, const struct consumer *consumer);

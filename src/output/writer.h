@@ -1,7 +1,7 @@
 /* The table of output formats. A writer's functions are called one at a time, in input order. */
 #pragma once
 
-#include "base/text.h"
+#include "base/io/outfile.h"
 #include "output/timeline/duration.h"
 #include "perf/record.h"
 #include "profile/join/passage.h"
@@ -27,11 +27,14 @@ enum format_needs {
 	NEEDS_STORED_SAMPLES = 1 << 14, /* profile.stacks has what counts files hold */
 };
 
+struct encoder;
 struct store;
 
 /* It outlives the writer. */
 struct output {
 	const char *path; /* "-" is standard output */
+	const struct format *format;
+	struct outfile *file; /* open if the format has `one_file` */
 	struct profile *profile;
 	struct store *store;
 	bool must_not_change;	      /* it is a total that would otherwise be lost */
@@ -51,7 +54,8 @@ struct output {
 	struct error *error;
 };
 
-/* A function that returns false or NULL has set `output->error`. The middle three are optional. */
+/* Only `finish` is required. A function that fails sets `output->error`, as `open` does when
+ * memory runs out. */
 struct format {
 	const char *name;
 	const char *extension; /* of the files that it writes, with the dot */
@@ -63,7 +67,11 @@ struct format {
 	const struct format *variant; /* what --contexts or --basis trace makes of it */
 	bool trace_only;	      /* neither samples nor branch stacks can stand in for trace */
 	bool one_recording;	      /* it cannot merge several */
-	void *(*open)(const struct output *output);
+	bool one_file;		      /* it writes `output->file`, with these outfile_flags */
+	unsigned file_flags;
+	const struct encoder *encoder; /* of a timeline */
+	size_t writer_size; /* it starts zeroed. If this is 0, the writer is the output itself */
+	void (*open)(void *writer, const struct output *output);
 	/* COMM, FORK, EXIT, MMAP and MMAP2. */
 	bool (*record)(void *writer, const struct perf_record *record);
 	bool (*sample)(void *writer, const struct sample *sample);
@@ -71,7 +79,7 @@ struct format {
 	/* Writes the rest and puts the output in place. Fails with ERROR_EMPTY if it would be
 	 * empty. */
 	bool (*finish)(void *writer);
-	/* Frees the writer, and discards an output that was not finished. */
+	/* Frees what the writer holds, also if `open` failed. */
 	void (*close)(void *writer);
 };
 

@@ -58,9 +58,8 @@ static const char *command(struct image *image)
 	return source && source_gcc_version(source) >= 12 ? CREATE_GCOV FOR_GCC_12 : CREATE_GCOV;
 }
 
-static const struct consumer create_gcov = {
-	(const struct obstacle *const[]){ &no_line_tables, &dwarf_5, NULL }, .command = command
-};
+static const struct consumer create_gcov = { .pattern_for = command,
+					     .obstacles = { &no_line_tables, &dwarf_5 } };
 
 static bool finish(void *writer)
 {
@@ -84,7 +83,5 @@ const struct format autofdo_format = {
 	.extension = ".autofdo",
 	.needs = NEEDS_COUNTS,
 	.per_binary = true,
-	.open = count_lines_open,
 	.finish = finish,
-	.close = count_lines_close,
 };

@@ -137,8 +137,7 @@ static const char *samples_command(struct image *image)
 					      : PERF2BOLT("--ba ") REORDER_BLOCKS;
 }
 
-static const struct obstacle *const obstacles[] = { &no_relocations, &no_symbols, &no_translation,
-						    &translated, NULL };
+#define OBSTACLES .obstacles = { &no_relocations, &no_symbols, &no_translation, &translated }
 
 static bool gather_places(const struct output *output, struct sampled_places *places,
 			  struct binary_files *files)
@@ -207,7 +206,7 @@ static bool finish_samples(const struct output *output)
 		notes_add(output->notes, NOTE_WARNING, "plain-samples",
 			  "the recording has no branches, so only sampled addresses were written; "
 			  "BOLT 22 or later guesses the branches from them, and gains less");
-		advise(&files, &(struct consumer){ obstacles, .command = samples_command });
+		advise(&files, &(struct consumer){ .pattern_for = samples_command, OBSTACLES });
 	}
 	binary_files_free(&files);
 	array_free(&places.list);
@@ -225,7 +224,8 @@ static bool finish(void *opaque)
 		writer->output,
 		&(struct line_format){
 			.format = &bolt_format,
-			.consumer = &(struct consumer){ obstacles, .command = branches_command },
+			.consumer =
+				&(struct consumer){ .pattern_for = branches_command, OBSTACLES },
 			.base = BASE_VIRTUAL,
 			.implicit_returns = true,
 			.find_prefix = find_prefix,
@@ -238,8 +238,6 @@ const struct format bolt_format = {
 	.extension = ".pa",
 	.needs = NEEDS_COUNTS | NEEDS_PLAIN_SAMPLES,
 	.per_binary = true,
-	.open = plain_samples_open,
-	.sample = plain_samples_add,
+	PLAIN_SAMPLES_WRITER,
 	.finish = finish,
-	.close = free,
 };

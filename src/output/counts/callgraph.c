@@ -80,13 +80,9 @@ static const char *why_empty(struct image *image)
 	       "file with --search";
 }
 
-static const char *option(struct image *image)
-{
-	(void)image;
-	return "-ffunction-sections -fuse-ld=lld -Wl,--call-graph-ordering-file=@P";
-}
-
-static const struct consumer lld = { (const struct obstacle *const[]){ NULL }, .option = option };
+static const struct consumer lld = {
+	"-ffunction-sections -fuse-ld=lld -Wl,--call-graph-ordering-file=@P", .is_option = true
+};
 
 static bool finish(void *output)
 {
@@ -100,7 +96,5 @@ const struct format callgraph_format = {
 	.extension = ".callgraph",
 	.needs = NEEDS_COUNTS,
 	.per_binary = true,
-	.open = count_lines_open,
 	.finish = finish,
-	.close = count_lines_close,
 };

@@ -30,16 +30,6 @@ struct section_task {
 	struct line_section section;
 };
 
-void *count_lines_open(const struct output *output)
-{
-	return (void *)output;
-}
-
-void count_lines_close(void *writer)
-{
-	(void)writer;
-}
-
 bool counts_are_sound(const struct output *output)
 {
 	const struct counts *counts = &output->profile->counts;

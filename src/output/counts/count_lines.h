@@ -47,9 +47,6 @@ struct line_format {
 	const struct obstacle *caveat; /* an optional warning that rules no binary out */
 };
 
-/* These formats need no state: the writer is the output itself. */
-void *count_lines_open(const struct output *output);
-void count_lines_close(void *writer);
 bool count_lines_finish(const struct output *output, const struct line_format *format);
 
 /* AutoFDO's layout: the number of ranges, the ranges, `between`, and the same for branches. */

@@ -160,8 +160,6 @@ const struct format counts_format = {
 		 NEEDS_STORE | NEEDS_TIME,
 	.is_binary = true,
 	.read_in_gzip = true,
-	.open = count_lines_open,
 	.sample = add_sample,
 	.finish = finish,
-	.close = count_lines_close,
 };

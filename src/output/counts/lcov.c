@@ -16,7 +16,6 @@ struct tracefile {
 	const struct output *output;
 	struct binary_files binaries;
 	struct source_coverage covered;
-	struct outfile *file;
 	regex_t label, access, empty;
 	size_t next_line, next_function, next_branch;
 	size_t missing_sources;
@@ -142,7 +141,7 @@ static void write_lines(struct tracefile *trace, size_t file, struct text *text)
 
 static bool write_records(struct tracefile *trace)
 {
-	struct text *text = outfile_text(trace->file);
+	struct text *text = outfile_text(trace->output->file);
 	bool written = true;
 
 	for (size_t file = 0; written && file < names_count(&trace->covered.files); file++) {
@@ -153,7 +152,7 @@ static bool write_records(struct tracefile *trace)
 		write_branches(trace, file, text);
 		write_lines(trace, file, text);
 		text_add(text, "end_of_record\n");
-		written = outfile_drain(trace->file);
+		written = outfile_drain(trace->output->file);
 	}
 	return written;
 }
@@ -189,12 +188,6 @@ static bool cover_binaries(struct tracefile *trace)
 		     "-g, or supply the debug file with --search"));
 }
 
-static const char *command(struct image *image)
-{
-	(void)image;
-	return "genhtml --branch-coverage --demangle-cpp --ignore-errors source -o coverage @P";
-}
-
 static void add_notes(const struct tracefile *trace)
 {
 	const struct output *output = trace->output;
@@ -212,10 +205,10 @@ static void add_notes(const struct tracefile *trace)
 			  "show their lines",
 			  trace->missing_sources, names_count(&trace->covered.files),
 			  trace->missing_source);
-	advise_next(output,
-		    &(struct binary_file){ trace->binaries.list.items->image,
-					   .path = (char *)output->path },
-		    &(struct consumer){ .command = command });
+	advise_for_one_file(
+		&trace->binaries,
+		&(struct consumer){ .pattern = "genhtml --branch-coverage --demangle-cpp "
+					       "--ignore-errors source -o coverage @P" });
 }
 
 static bool finish(void *writer)
@@ -230,12 +223,10 @@ static bool finish(void *writer)
 			fail_memory(output->error)) &&
 		       counts_are_sound(output) && offer_counted_binaries(&trace.binaries) &&
 		       binary_files_choose(&trace.binaries, true) && cover_binaries(&trace) &&
-		       (trace.file = outfile_open(output->path, 0, output->error)) &&
-		       write_records(&trace) && outfile_commit(trace.file);
+		       write_records(&trace) && outfile_commit(output->file);
 
 	if (written)
 		add_notes(&trace);
-	outfile_close(trace.file);
 	regfree(&trace.label);
 	regfree(&trace.access);
 	regfree(&trace.empty);
@@ -248,7 +239,6 @@ const struct format lcov_format = {
 	.name = "lcov",
 	.extension = ".info",
 	.needs = NEEDS_COUNTS,
-	.open = count_lines_open,
+	.one_file = true,
 	.finish = finish,
-	.close = count_lines_close,
 };

@@ -6,14 +6,9 @@ static bool write_lines(struct outfile *file, const struct line_section sections
 	return count_lines_write_sections(file, sections, "");
 }
 
-static const char *command(struct image *image)
-{
-	(void)image;
-	return "llvm-profgen --binary @F --unsymbolized-profile @P --use-offset=0 -o @N.prof";
-}
-
 static const struct consumer llvm_profgen = {
-	(const struct obstacle *const[]){ &no_line_tables, NULL }, .command = command
+	"llvm-profgen --binary @F --unsymbolized-profile @P --use-offset=0 -o @N.prof",
+	.obstacles = { &no_line_tables }
 };
 
 static bool finish(void *output)
@@ -30,7 +25,5 @@ const struct format llvm_format = {
 	.extension = ".llvm",
 	.needs = NEEDS_COUNTS,
 	.per_binary = true,
-	.open = count_lines_open,
 	.finish = finish,
-	.close = count_lines_close,
 };

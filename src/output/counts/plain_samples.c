@@ -2,15 +2,9 @@
 
 #include <inttypes.h>
 
-void *plain_samples_open(const struct output *output)
+void plain_samples_open(void *writer, const struct output *output)
 {
-	struct plain_samples *writer = calloc(1, sizeof(*writer));
-
-	if (writer)
-		writer->output = output;
-	else
-		(void)fail_memory(output->error);
-	return writer;
+	((struct plain_samples *)writer)->output = output;
 }
 
 bool plain_samples_add(void *opaque, const struct sample *sample)

@@ -10,8 +10,11 @@ struct plain_samples {
 	bool any_branches;
 };
 
-/* A writer for free() to close. */
-void *plain_samples_open(const struct output *output);
+#define PLAIN_SAMPLES_WRITER                                                                       \
+	.writer_size = sizeof(struct plain_samples), .open = plain_samples_open,                   \
+	.sample = plain_samples_add
+
+void plain_samples_open(void *writer, const struct output *output);
 bool plain_samples_add(void *writer, const struct sample *sample);
 /* Whether there is nothing else to write. Otherwise it reports any that are left out. */
 bool plain_samples_are_all(const struct plain_samples *writer);

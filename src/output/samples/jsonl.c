@@ -5,34 +5,20 @@
 
 struct jsonl {
 	const struct output *output;
-	struct outfile *file;
 	struct jsonl_names names;
 };
 
-static void close_writer(void *writer)
+static void close_writer(void *jsonl)
 {
-	struct jsonl *jsonl = writer;
-
-	outfile_close(jsonl->file);
-	jsonl_names_free(&jsonl->names);
-	free(jsonl);
+	jsonl_names_free(&((struct jsonl *)jsonl)->names);
 }
 
-static void *open_writer(const struct output *output)
+static void open_writer(void *opaque, const struct output *output)
 {
-	struct jsonl *jsonl = malloc(sizeof(*jsonl));
+	struct jsonl *jsonl = opaque;
 
-	if (!jsonl) {
-		(void)fail_memory(output->error);
-		return NULL;
-	}
 	jsonl->output = output;
 	jsonl_names_init(&jsonl->names, output->profile->images);
-	jsonl->file = outfile_open(output->path, 0, output->error);
-	if (jsonl->file)
-		return jsonl;
-	close_writer(jsonl);
-	return NULL;
 }
 
 static void add_addresses(struct json *json, const struct sample *sample)
@@ -74,7 +60,7 @@ static void add_operation(struct json *json, const struct operation *operation)
 static bool write_sample(void *writer, const struct sample *sample)
 {
 	struct jsonl *jsonl = writer;
-	struct json *json = &(struct json){ .text = outfile_text(jsonl->file) };
+	struct json *json = &(struct json){ .text = outfile_text(jsonl->output->file) };
 
 	json_open(json, NULL, '{');
 	json_string(json, "comm", sample->thread.comm ? sample->thread.comm : "");
@@ -92,25 +78,27 @@ static bool write_sample(void *writer, const struct sample *sample)
 	if (jsonl->output->names)
 		jsonl_names_add(&jsonl->names, sample, json);
 	json_close(json, "}\n");
-	return outfile_drain(jsonl->file);
+	return outfile_drain(jsonl->output->file);
 }
 
 static bool finish(void *writer)
 {
 	struct jsonl *jsonl = writer;
 
-	if (!outfile_size(jsonl->file))
+	if (!outfile_size(jsonl->output->file))
 		return fail(jsonl->output->error, ERROR_EMPTY,
 			    "there are no samples to write; for full trace, make some with "
 			    "--itrace=i10000il64");
 	return images_check(jsonl->output->profile->images, jsonl->output->error) &&
-	       outfile_commit(jsonl->file);
+	       outfile_commit(jsonl->output->file);
 }
 
 const struct format jsonl_format = {
 	.name = "jsonl",
 	.extension = ".jsonl",
 	.needs = NEEDS_CALLERS | NEEDS_BRANCHES | NEEDS_TRACE_SAMPLES | NEEDS_TIME_ORDER,
+	.writer_size = sizeof(struct jsonl),
+	.one_file = true,
 	.open = open_writer,
 	.sample = write_sample,
 	.finish = finish,

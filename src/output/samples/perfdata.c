@@ -34,7 +34,6 @@ struct held_exit {
 
 struct perfdata {
 	const struct output *output;
-	struct outfile *file;
 	struct perfdata_header header;
 	struct spool spool;
 	struct spool_stream records;
@@ -46,33 +45,20 @@ static void close_writer(void *opaque)
 {
 	struct perfdata *writer = opaque;
 
-	outfile_close(writer->file);
 	perfdata_header_free(&writer->header);
 	spool_stream_free(&writer->records);
 	spool_close(&writer->spool);
 	table_free(&writer->exits);
-	free(writer);
 }
 
-static void *open_writer(const struct output *output)
+static void open_writer(void *opaque, const struct output *output)
 {
-	struct perfdata *writer = malloc(sizeof(*writer));
+	struct perfdata *writer = opaque;
 
-	if (!writer) {
-		(void)fail_memory(output->error);
-		return NULL;
-	}
-	*writer = (struct perfdata){
-		.output = output,
-		.file = outfile_open(output->path, OUTFILE_PATCHED, output->error),
-		.header.sample_type = ALWAYS_SAMPLED,
-		.exits = TABLE_OF(struct held_exit, pending),
-		.kernel_start = UPPER_HALF,
-	};
-	if (writer->file)
-		return writer;
-	close_writer(writer);
-	return NULL;
+	writer->output = output;
+	writer->header.sample_type = ALWAYS_SAMPLED;
+	writer->exits = TABLE_OF(struct held_exit, pending);
+	writer->kernel_start = UPPER_HALF;
 }
 
 static size_t begin_record(struct text *text, uint32_t type, unsigned misc)
@@ -359,11 +345,11 @@ static bool copy_records(void *opaque, const char *bytes, size_t size)
 
 	while (records.left) {
 		memcpy(&header, &(uint64_t){ read_u64(&records) }, sizeof(header));
-		copy_record(outfile_text(writer->file), header,
+		copy_record(outfile_text(writer->output->file), header,
 			    read_part(&records, header.size - sizeof(header)),
 			    writer->header.sample_type);
 	}
-	return outfile_drain(writer->file);
+	return outfile_drain(writer->output->file);
 }
 
 static bool finish(void *opaque)
@@ -383,10 +369,11 @@ static bool finish(void *opaque)
 			  "%" PRIu64 " samples lost their oldest history, since a record holds "
 			  "64 KiB; ask for at most 2500 branches with --itrace",
 			  writer->shortened);
-	perfdata_header_begin(&writer->header, writer->file);
+	perfdata_header_begin(&writer->header, writer->output->file);
 	return spool_replay(&writer->spool, &writer->records, copy_records, writer,
 			    output->error) &&
-	       perfdata_header_end(&writer->header, writer->file) && outfile_commit(writer->file);
+	       perfdata_header_end(&writer->header, writer->output->file) &&
+	       outfile_commit(writer->output->file);
 }
 
 const struct format perfdata_format = {
@@ -395,6 +382,9 @@ const struct format perfdata_format = {
 	.needs = NEEDS_CALLERS | NEEDS_BRANCHES | NEEDS_TRACE_SAMPLES,
 	.is_binary = true,
 	.one_recording = true,
+	.writer_size = sizeof(struct perfdata),
+	.one_file = true,
+	.file_flags = OUTFILE_PATCHED,
 	.open = open_writer,
 	.record = write_record,
 	.sample = write_sample,

@@ -33,15 +33,11 @@ struct perfscript {
 	uint64_t samples, stale_stacks;
 };
 
-static void *open_writer(const struct output *output)
+static void open_writer(void *opaque, const struct output *output)
 {
-	struct perfscript *writer = malloc(sizeof(*writer));
+	struct perfscript *writer = opaque;
 
-	if (writer)
-		*writer = (struct perfscript){ output, .scripts = TABLE_OF(struct script, image) };
-	else
-		(void)fail_memory(output->error);
-	return writer;
+	*writer = (struct perfscript){ output, .scripts = TABLE_OF(struct script, image) };
 }
 
 static void close_writer(void *opaque)
@@ -52,7 +48,6 @@ static void close_writer(void *opaque)
 		spool_stream_free(&entry->stream);
 	table_free(&writer->scripts);
 	spool_close(&writer->spool);
-	free(writer);
 }
 
 /* The ELF virtual address, or 0 outside the binary. */
@@ -278,15 +273,8 @@ static bool write_binary(void *opaque, struct image *image, struct outfile *file
 			    writer->output->error);
 }
 
-static const char *command(struct image *image)
-{
-	(void)image;
-	return "llvm-profgen --binary @F --perfscript @P -o @N.prof";
-}
-
-static const struct consumer llvm_profgen = {
-	(const struct obstacle *const[]){ &no_line_tables, NULL }, .command = command
-};
+static const struct consumer llvm_profgen = { "llvm-profgen --binary @F --perfscript @P -o @N.prof",
+					      .obstacles = { &no_line_tables } };
 
 static bool finish(void *opaque)
 {
@@ -317,6 +305,7 @@ const struct format perfscript_format = {
 	.extension = ".perfscript",
 	.needs = NEEDS_CALLERS | NEEDS_BRANCHES | NEEDS_TRACE_SAMPLES | NEEDS_ONLY_BRANCHES,
 	.per_binary = true,
+	.writer_size = sizeof(struct perfscript),
 	.open = open_writer,
 	.sample = write_sample,
 	.finish = finish,

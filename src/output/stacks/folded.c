@@ -36,7 +36,6 @@ static void close_writer(void *writer)
 {
 	struct folded *folded = writer;
 
-	outfile_close(folded->file);
 	stack_view_free(&folded->view);
 	names_free(&folded->names);
 	table_free(&folded->nodes);
@@ -45,25 +44,16 @@ static void close_writer(void *writer)
 	array_free(&folded->path);
 	array_free(&folded->groups);
 	free(folded->first_groups);
-	free(folded);
 }
 
-static void *open_writer(const struct output *output)
+static void open_writer(void *opaque, const struct output *output)
 {
-	struct folded *folded = calloc(1, sizeof(*folded));
+	struct folded *folded = opaque;
 
-	if (!folded) {
-		(void)fail_memory(output->error);
-		return NULL;
-	}
 	folded->view.output = output;
+	folded->file = output->file;
 	folded->nodes = TABLE_OF(struct name_node, value);
 	folded->places = TABLE_OF(struct named_place, first);
-	folded->file = outfile_open(output->path, 0, output->error);
-	if (folded->file)
-		return folded;
-	close_writer(folded);
-	return NULL;
 }
 
 static bool add_sample(void *writer, const struct sample *sample)
@@ -299,8 +289,8 @@ static bool finish(void *writer)
 }
 
 #define FOLDED_WRITER                                                                              \
-	.extension = ".folded", .open = open_writer, .sample = add_sample, .finish = finish,       \
-	.close = close_writer
+	.extension = ".folded", .writer_size = sizeof(struct folded), .one_file = true,            \
+	.open = open_writer, .sample = add_sample, .finish = finish, .close = close_writer
 
 const struct format folded_format = { "folded", .needs = STACK_VIEW_NEEDS,
 				      .variant = &folded_trace_format, FOLDED_WRITER };

@@ -17,29 +17,19 @@ static void close_writer(void *writer)
 {
 	struct pprof *pprof = writer;
 
-	outfile_close(pprof->file);
 	pprof_tables_free(&pprof->tables);
 	stack_view_free(&pprof->view);
 	array_free(&pprof->listed);
 	free(pprof->columns.of_events);
-	free(pprof);
 }
 
-static void *open_writer(const struct output *output)
+static void open_writer(void *opaque, const struct output *output)
 {
-	struct pprof *pprof = calloc(1, sizeof(*pprof));
+	struct pprof *pprof = opaque;
 
-	if (!pprof) {
-		(void)fail_memory(output->error);
-		return NULL;
-	}
 	pprof->view.output = output;
+	pprof->file = output->file;
 	pprof_tables_init(&pprof->tables, output->profile->images);
-	pprof->file = outfile_open(output->path, OUTFILE_GZIP, output->error);
-	if (pprof->file)
-		return pprof;
-	close_writer(pprof);
-	return NULL;
 }
 
 static bool has_memory(const struct pprof *pprof)
@@ -186,8 +176,9 @@ static bool finish(void *writer)
 }
 
 #define PPROF_WRITER                                                                               \
-	.extension = ".pb.gz", .is_binary = true, .read_in_gzip = true, .open = open_writer,       \
-	.sample = add_sample, .finish = finish, .close = close_writer
+	.extension = ".pb.gz", .is_binary = true, .read_in_gzip = true,                            \
+	.writer_size = sizeof(struct pprof), .one_file = true, .file_flags = OUTFILE_GZIP,         \
+	.open = open_writer, .sample = add_sample, .finish = finish, .close = close_writer
 
 const struct format pprof_format = { "pprof", .needs = STACK_VIEW_NEEDS,
 				     .variant = &pprof_trace_format, PPROF_WRITER };

@@ -70,24 +70,14 @@ static void close_list(void *state)
 		text_free(&thread->name);
 	}
 	array_free(&list->threads);
-	outfile_close(list->file);
-	free(list);
 }
 
-static void *open_list(const struct output *output, struct labels *labels)
+static void open_list(void *state, const struct output *output, struct labels *labels)
 {
-	struct call_list *list = calloc(1, sizeof(*list));
+	struct call_list *list = state;
 
-	if (!list) {
-		(void)fail_memory(output->error);
-		return NULL;
-	}
-	*list = (struct call_list){ output, labels, outfile_open(output->path, 0, output->error),
+	*list = (struct call_list){ output, labels, output->file,
 				    .screen.width = screen_width(output->columns) };
-	if (list->file)
-		return list;
-	close_list(list);
-	return NULL;
 }
 
 /* NULL when memory runs out. */
@@ -335,22 +325,18 @@ static bool finish(void *state)
 	       outfile_commit(list->file);
 }
 
-static void *open_writer(const struct output *output)
-{
-	static const struct encoder encoder = {
-		.default_limit = 1000000,
-		.is_listing = true,
-		.open = open_list,
-		.end = add_call,
-		.instant = add_instant,
-		.name = name_thread,
-		.drain = drain,
-		.finish = finish,
-		.close = close_list,
-	};
-
-	return tracks_open(output, &encoder);
-}
+static const struct encoder encoder = {
+	.default_limit = 1000000,
+	.is_listing = true,
+	.state_size = sizeof(struct call_list),
+	.open = open_list,
+	.end = add_call,
+	.instant = add_instant,
+	.name = name_thread,
+	.drain = drain,
+	.finish = finish,
+	.close = close_list,
+};
 
 const struct format calls_format = {
 	.name = "calls",
@@ -358,10 +344,6 @@ const struct format calls_format = {
 	.needs = NEEDS_CALLERS | NEEDS_DEEP_CALLERS,
 	.trace_only = true,
 	.one_recording = true,
-	.open = open_writer,
-	.record = tracks_record,
-	.sample = tracks_sample,
-	.passage = tracks_passage,
-	.finish = tracks_finish,
-	.close = tracks_close,
+	.encoder = &encoder,
+	TIMELINE_WRITER,
 };

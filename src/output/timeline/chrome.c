@@ -24,30 +24,19 @@ static void close_file(void *state)
 {
 	struct chrome *chrome = state;
 
-	outfile_close(chrome->file);
 	text_free(&chrome->quoted);
 	array_free(&chrome->quoted_ends);
-	free(chrome);
 }
 
-static void *open_file(const struct output *output, struct labels *labels)
+static void open_file(void *state, const struct output *output, struct labels *labels)
 {
-	struct chrome *chrome = calloc(1, sizeof(*chrome));
+	struct chrome *chrome = state;
 
-	if (!chrome) {
-		(void)fail_memory(output->error);
-		return NULL;
-	}
 	chrome->labels = labels;
-	chrome->file = outfile_open(output->path, 0, output->error);
-	if (!chrome->file) {
-		close_file(chrome);
-		return NULL;
-	}
+	chrome->file = output->file;
 	chrome->json.text = outfile_text(chrome->file);
 	json_open(&chrome->json, NULL, '{');
 	json_open(&chrome->json, "traceEvents", '[');
-	return chrome;
 }
 
 static void add_label(struct chrome *chrome, const char *key, uint32_t label)
@@ -193,31 +182,23 @@ static bool finish(void *state)
 	return outfile_commit(chrome->file);
 }
 
-static void *open_writer(const struct output *output)
-{
-	static const struct encoder encoder = {
-		.default_limit = 1000000,
-		.open = open_file,
-		.end = add_slice,
-		.instant = add_instant,
-		.sample = add_sample,
-		.name = name_track,
-		.drain = drain,
-		.finish = finish,
-		.close = close_file,
-	};
-
-	return tracks_open(output, &encoder);
-}
+static const struct encoder encoder = {
+	.default_limit = 1000000,
+	.state_size = sizeof(struct chrome),
+	.open = open_file,
+	.end = add_slice,
+	.instant = add_instant,
+	.sample = add_sample,
+	.name = name_track,
+	.drain = drain,
+	.finish = finish,
+	.close = close_file,
+};
 
 const struct format chrome_format = {
 	.name = "chrome",
 	.extension = ".json",
 	.needs = NEEDS_CALLERS,
-	.open = open_writer,
-	.record = tracks_record,
-	.sample = tracks_sample,
-	.passage = tracks_passage,
-	.finish = tracks_finish,
-	.close = tracks_close,
+	.encoder = &encoder,
+	TIMELINE_WRITER,
 };

@@ -30,10 +30,10 @@ static void close_file(void *state)
 	struct perfetto *perfetto = state;
 
 	perfetto_samples_free(&perfetto->samples);
-	perfetto_stream_close(perfetto->stream);
+	if (perfetto->stream)
+		perfetto_stream_close(perfetto->stream);
 	array_free(&perfetto->label_states);
 	array_free(&perfetto->tracks_described);
-	free(perfetto);
 }
 
 /* `name` may be NULL. */
@@ -49,26 +49,19 @@ static void intern_category(struct perfetto *perfetto, uint32_t iid, const char 
 	perfetto_intern(perfetto->stream, PERFETTO_EVENT_SEQUENCE, &interned);
 }
 
-static void *open_file(const struct output *output, struct labels *labels)
+static void open_file(void *state, const struct output *output, struct labels *labels)
 {
-	struct perfetto *perfetto = calloc(1, sizeof(*perfetto));
+	struct perfetto *perfetto = state;
 
-	if (!perfetto) {
-		(void)fail_memory(output->error);
-		return NULL;
-	}
 	perfetto->labels = labels;
 	perfetto->stream = perfetto_stream_open(output);
-	if (!perfetto->stream) {
-		free(perfetto);
-		return NULL;
-	}
+	if (!perfetto->stream)
+		return;
 	perfetto_samples_init(&perfetto->samples, perfetto->stream, labels);
 	for (enum instant_kind kind = 0; kind < INSTANT_COUNT; kind++)
 		intern_category(perfetto, FIRST_INSTANT_IID + kind, "gap", instant_name(kind));
 	for (enum slice_timing timing = 0; timing < TIMING_COUNT; timing++)
 		intern_category(perfetto, FIRST_SLICE_IID + timing, timing_category(timing), NULL);
-	return perfetto;
 }
 
 static void add_track(struct perfetto *perfetto, Perfetto__Track *track)
@@ -239,23 +232,19 @@ static bool finish(void *state)
 	return perfetto_stream_commit(((struct perfetto *)state)->stream);
 }
 
-static void *open_writer(const struct output *output)
-{
-	static const struct encoder encoder = {
-		.default_limit = 5000000,
-		.open = open_file,
-		.begin = begin_slice,
-		.end = end_slice,
-		.instant = add_instant,
-		.sample = add_sample,
-		.name = name_track,
-		.drain = drain,
-		.finish = finish,
-		.close = close_file,
-	};
-
-	return tracks_open(output, &encoder);
-}
+static const struct encoder encoder = {
+	.default_limit = 5000000,
+	.state_size = sizeof(struct perfetto),
+	.open = open_file,
+	.begin = begin_slice,
+	.end = end_slice,
+	.instant = add_instant,
+	.sample = add_sample,
+	.name = name_track,
+	.drain = drain,
+	.finish = finish,
+	.close = close_file,
+};
 
 const struct format perfetto_format = {
 	.name = "perfetto",
@@ -263,10 +252,6 @@ const struct format perfetto_format = {
 	.needs = NEEDS_CALLERS | NEEDS_DEEP_CALLERS,
 	.is_binary = true,
 	.read_in_gzip = true,
-	.open = open_writer,
-	.record = tracks_record,
-	.sample = tracks_sample,
-	.passage = tracks_passage,
-	.finish = tracks_finish,
-	.close = tracks_close,
+	.encoder = &encoder,
+	TIMELINE_WRITER,
 };

@@ -296,11 +296,7 @@ struct perfetto_stream *perfetto_stream_open(const struct output *output)
 						MIN(4 * output->threads, MOST_PARTS_PER_ROUND),
 						encode_part, write_part, .context = stream };
 	stream->part = stream->parts;
-	stream->file = outfile_open(output->path, 0, output->error);
-	if (!stream->file) {
-		perfetto_stream_close(stream);
-		return NULL;
-	}
+	stream->file = output->file;
 	defaults.has_clock_id = true;
 	defaults.clock_id = DIFFERENCE_CLOCK;
 	first.defaults = &defaults;
@@ -322,6 +318,5 @@ void perfetto_stream_close(struct perfetto_stream *stream)
 	}
 	for (size_t i = 0; i < COUNT_OF(stream->names); i++)
 		text_free(&stream->names[i]);
-	outfile_close(stream->file);
 	free(stream);
 }

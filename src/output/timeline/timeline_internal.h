@@ -1,8 +1,8 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include "base/io/outfile.h"
 #include "base/names.h"
+#include "output/spool.h"
 #include "output/writer.h"
 #include "perfetto.pb-c.h"
 #include "profile/join/passage.h"
@@ -156,8 +156,9 @@ struct encoder {
 	uint64_t default_limit; /* on slices: what the format's viewers open with ease */
 	/* It tells where calls were made and where the trace stops, and has no use for samples. */
 	bool is_listing;
-	/* NULL after setting `output->error`. The labels grow, and outlive the state. */
-	void *(*open)(const struct output *output, struct labels *labels);
+	size_t state_size; /* it starts zeroed */
+	/* The labels grow, and outlive the state. It sets `output->error` if it fails. */
+	void (*open)(void *state, const struct output *output, struct labels *labels);
 	/*
 	 * Optional: a slice whose end is not yet known. Each is ended later.
 	 *
@@ -373,7 +374,30 @@ bool slice_limit_draw(struct slice_limit *limit, struct slices *slices,
 
 /* tracks.c */
 
-void *tracks_open(const struct output *output, const struct encoder *encoder);
+struct tracks {
+	const struct output *output;
+	struct slices slices;
+	struct timeline timeline;
+	struct table list;
+	/* The window whose passages have come, and whose sample is next. */
+	struct timeline_thread window;
+	bool in_window, window_on_perf_clock;
+	/* Stacks are drawn only if there turns out to be no trace: they would hide it. */
+	struct spool spool;
+	struct spool_stream stacks;
+	bool has_trace;
+	bool foreign_clock, wrong_clock; /* timestamps whose rate is unknown, or was disproved */
+	bool has_timed_record;
+	uint64_t launch_time;	   /* of the recorded program, or 0 if perf did not launch it */
+	struct slice_limit *limit; /* or NULL */
+};
+
+#define TIMELINE_WRITER                                                                            \
+	.one_file = true, .writer_size = sizeof(struct tracks), .open = tracks_open,               \
+	.record = tracks_record, .sample = tracks_sample, .passage = tracks_passage,               \
+	.finish = tracks_finish, .close = tracks_close
+
+void tracks_open(void *writer, const struct output *output);
 bool tracks_record(void *writer, const struct perf_record *record);
 bool tracks_sample(void *writer, const struct sample *sample);
 bool tracks_passage(void *writer, const struct passage *passage);

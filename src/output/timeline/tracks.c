@@ -5,7 +5,6 @@
 #include "output/timeline/timeline_internal.h"
 
 #include "base/reader.h"
-#include "output/spool.h"
 
 #include <inttypes.h>
 
@@ -29,24 +28,6 @@ struct sampled_stack {
 	uint32_t track, depth;
 };
 
-struct tracks {
-	const struct output *output;
-	struct slices slices;
-	struct timeline timeline;
-	struct table list;
-	/* The window whose passages have come, and whose sample is next. */
-	struct timeline_thread window;
-	bool in_window, window_on_perf_clock;
-	/* Stacks are drawn only if there turns out to be no trace: they would hide it. */
-	struct spool spool;
-	struct spool_stream stacks;
-	bool has_trace;
-	bool foreign_clock, wrong_clock; /* timestamps whose rate is unknown, or was disproved */
-	bool has_timed_record;
-	uint64_t launch_time;	   /* of the recorded program, or 0 if perf did not launch it */
-	struct slice_limit *limit; /* or NULL */
-};
-
 static struct track *track_at(const struct tracks *tracks, size_t index)
 {
 	return table_at(&tracks->list, index);
@@ -67,30 +48,23 @@ void tracks_close(void *writer)
 	spool_close(&tracks->spool);
 	if (tracks->slices.state)
 		tracks->slices.encoder->close(tracks->slices.state);
+	free(tracks->slices.state);
 	slice_limit_free(tracks->limit);
 	timeline_free(&tracks->timeline);
-	free(tracks);
 }
 
-void *tracks_open(const struct output *output, const struct encoder *encoder)
+void tracks_open(void *writer, const struct output *output)
 {
-	struct tracks *tracks = calloc(1, sizeof(*tracks));
+	const struct encoder *encoder = output->format->encoder;
+	struct tracks *tracks = writer;
 	uint64_t limit = output->max_slices   ? output->max_slices
 			 : output->last_calls ? UINT64_MAX
 					      : encoder->default_limit;
 
-	if (!tracks) {
-		(void)fail_memory(output->error);
-		return NULL;
-	}
 	tracks->output = output;
 	tracks->list = TABLE_OF(struct track, comm);
-	if (limit != UINT64_MAX &&
-	    !(tracks->limit = slice_limit_new(limit, MAX(limit, encoder->default_limit)))) {
-		free(tracks);
-		(void)fail_memory(output->error);
-		return NULL;
-	}
+	if (limit != UINT64_MAX)
+		tracks->limit = slice_limit_new(limit, MAX(limit, encoder->default_limit));
 	tracks->slices = (struct slices){ .encoder = encoder,
 					  .limit = tracks->limit,
 					  .shortest = output->min_duration.amount,
@@ -99,11 +73,11 @@ void *tracks_open(const struct output *output, const struct encoder *encoder)
 	tracks->timeline.depth_limit =
 		encoder->is_listing ? LISTING_DEPTH_LIMIT : TIMELINE_DEPTH_LIMIT;
 	labels_init(&tracks->timeline.labels, output->profile->images);
-	tracks->slices.state = encoder->open(output, &tracks->timeline.labels);
-	if (tracks->slices.state)
-		return tracks;
-	tracks_close(tracks);
-	return NULL;
+	if ((limit == UINT64_MAX || tracks->limit) &&
+	    (tracks->slices.state = calloc(1, encoder->state_size)))
+		encoder->open(tracks->slices.state, output, &tracks->timeline.labels);
+	else
+		(void)fail_memory(output->error);
 }
 
 static bool has_memory(const struct tracks *tracks)

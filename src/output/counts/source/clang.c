@@ -295,7 +295,7 @@ static const char *option(struct image *image)
 						 : "-fprofile-sample-use=@P";
 }
 
-static const struct consumer clang = { (const struct obstacle *const[]){ NULL }, .option = option };
+static const struct consumer clang = { .pattern_for = option, .is_option = true };
 
 static bool make_flat(void *output, struct image *image, const struct binary_counts *counts,
 		      struct text *bytes)
@@ -315,34 +315,24 @@ const struct format clang_format = {
 	.needs = NEEDS_COUNTS | NEEDS_PLAIN_SAMPLES | NEEDS_STORED_SAMPLES,
 	.per_binary = true,
 	.is_binary = true,
-	.open = plain_samples_open,
-	.sample = plain_samples_add,
 	.variant = &clang_contexts_format,
+	PLAIN_SAMPLES_WRITER,
 	.finish = finish_flat,
-	.close = free,
 };
 
-static void close_contexts(void *opaque)
+static void close_contexts(void *writer)
+{
+	call_tree_free(&((struct contexts_writer *)writer)->tree);
+}
+
+static void open_contexts(void *opaque, const struct output *output)
 {
 	struct contexts_writer *writer = opaque;
 
-	call_tree_free(&writer->tree);
-	free(writer);
-}
-
-static void *open_contexts(const struct output *output)
-{
-	struct contexts_writer *writer = calloc(1, sizeof(*writer));
-
-	if (writer && call_tree_init(&writer->tree)) {
-		writer->output = output;
-		output->profile->other_tree = &writer->tree.tree;
-		return writer;
-	}
-	if (writer)
-		close_contexts(writer);
-	(void)fail_memory(output->error);
-	return NULL;
+	writer->output = output;
+	output->profile->other_tree = &writer->tree.tree;
+	if (!call_tree_init(&writer->tree))
+		(void)fail_memory(output->error);
 }
 
 static bool make_with_contexts(void *opaque, struct image *image,
@@ -388,6 +378,7 @@ const struct format clang_contexts_format = {
 		 NEEDS_DEEP_CALLERS,
 	.per_binary = true,
 	.is_binary = true,
+	.writer_size = sizeof(struct contexts_writer),
 	.open = open_contexts,
 
 	.finish = finish_contexts,

@@ -192,13 +192,7 @@ static bool make_profile(void *writer, struct image *image, const struct binary_
 	return source_profile_write(output, image, &profile, bytes, write_profile, output);
 }
 
-static const char *option(struct image *image)
-{
-	(void)image;
-	return "-fauto-profile=@P";
-}
-
-static const struct consumer gcc = { (const struct obstacle *const[]){ NULL }, .option = option };
+static const struct consumer gcc = { "-fauto-profile=@P", .is_option = true };
 
 static bool finish(void *writer)
 {
@@ -212,8 +206,6 @@ const struct format gcc_format = {
 	.needs = NEEDS_COUNTS | NEEDS_PLAIN_SAMPLES | NEEDS_STORED_SAMPLES,
 	.per_binary = true,
 	.is_binary = true,
-	.open = plain_samples_open,
-	.sample = plain_samples_add,
+	PLAIN_SAMPLES_WRITER,
 	.finish = finish,
-	.close = free,
 };

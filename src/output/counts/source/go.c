@@ -273,34 +273,23 @@ static const struct obstacle no_dwarf = {
 	true
 };
 
-static const char *command(struct image *image)
-{
-	(void)image;
-	return "go build -pgo=@P";
-}
-
 static bool finish(void *opaque)
 {
 	const struct plain_samples *writer = opaque;
 	const struct output *output = writer->output;
 	struct binary_files files = { .output = output, .format = &go_format };
 	bool from_samples = plain_samples_are_all(writer);
-	struct outfile *file = NULL;
 	bool written = counts_are_sound(output) &&
 		       (from_samples ? plain_samples_event(output) && offer_sampled_binaries(&files)
 				     : offer_counted_binaries(&files)) &&
 		       keep_go_binaries(&files) &&
-		       (file = outfile_open(output->path, OUTFILE_GZIP, output->error)) &&
-		       write_binaries(&files, from_samples, file) && outfile_commit(file);
+		       write_binaries(&files, from_samples, output->file) &&
+		       outfile_commit(output->file);
 
-	outfile_close(file);
 	if (written)
 		advise_of(&files, &no_dwarf);
 	if (written && !lacks_dwarf(files.list.items->image))
-		advise_next(output,
-			    &(struct binary_file){ .image = files.list.items->image,
-						   .path = (char *)output->path },
-			    &(struct consumer){ .command = command });
+		advise_for_one_file(&files, &(struct consumer){ .pattern = "go build -pgo=@P" });
 	binary_files_free(&files);
 	return written;
 }
@@ -312,8 +301,8 @@ const struct format go_format = {
 	.is_binary = true,
 	.read_in_gzip = true,
 	.go_only = true,
-	.open = plain_samples_open,
-	.sample = plain_samples_add,
+	.one_file = true,
+	.file_flags = OUTFILE_GZIP,
+	PLAIN_SAMPLES_WRITER,
 	.finish = finish,
-	.close = free,
 };
