@@ -395,29 +395,11 @@ void source_coverage_add(struct source_coverage *covered, struct images *images,
 
 void source_coverage_finish(struct source_coverage *covered)
 {
-	struct covered_function *function = covered->functions.items;
-	struct covered_line *line = covered->lines.items;
-
-	array_sort_by_key(&covered->lines, count);
-	array_each(next, &covered->lines) {
-		if (next > line && next->file == line->file && next->line == line->line)
-			line->count = saturated_sum(line->count, next->count);
-		else if (next > line)
-			*++line = *next;
-	}
-	covered->lines.count = covered->lines.count ? (size_t)(line - covered->lines.items) + 1 : 0;
-	array_sort_by_key(&covered->functions, calls);
-	array_each(next, &covered->functions) {
-		if (next > function &&
-		    !memcmp(next, function, offsetof(struct covered_function, calls))) {
-			function->calls = saturated_sum(function->calls, next->calls);
-			function->symbol = MAX(function->symbol, next->symbol);
-		} else if (next > function) {
-			*++function = *next;
-		}
-	}
-	covered->functions.count =
-		covered->functions.count ? (size_t)(function - covered->functions.items) + 1 : 0;
+	array_add_up_by_key(&covered->lines, count, sum, line,
+			    sum->count = saturated_sum(sum->count, line->count));
+	array_add_up_by_key(&covered->functions, calls, sum, copy,
+			    (sum->calls = saturated_sum(sum->calls, copy->calls),
+			     sum->symbol = MAX(sum->symbol, copy->symbol)));
 	array_sort_by_key(&covered->branches, not_taken);
 }
 

@@ -37,6 +37,16 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 	for (__typeof__ (&*(array)->items)(item) = (array)->items;                                 \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
+/* Removes each `item` that is not wanted. */
+#define array_keep(item, array, is_wanted)                                                         \
+	do {                                                                                       \
+		size_t kept_ = 0;                                                                  \
+		array_each(item, array)                                                            \
+			if (is_wanted)                                                             \
+				(array)->items[kept_++] = *(item);                                 \
+		(array)->count = kept_;                                                            \
+	} while (0)
+
 #define array_sort(array, compare)                                                                 \
 	((array)->count ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare)  \
 			: (void)0)

@@ -123,10 +123,6 @@ const struct patch *site_block(const struct patch *site, const struct facts *fac
 
 uint32_t instruction_at(struct images *images, place_t place)
 {
-	struct code code =
-		place ? image_code(images_at(images, place_image(place)), place_offset(place))
-		      : (struct code){ 0 };
-	struct reader reader = reader_of(code.bytes, code.size);
-
-	return read_u32(&reader);
+	return place ? image_instruction(images_at(images, place_image(place)), place_offset(place))
+		     : 0;
 }

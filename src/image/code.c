@@ -1,4 +1,5 @@
 /* From run-time addresses to offsets, and from offsets to instruction bytes. */
+#include "base/reader.h"
 #include "image/kernel/kernel.h"
 
 #include <errno.h>
@@ -105,6 +106,13 @@ struct code image_code(struct image *image, uint64_t offset)
 				      (size_t)(range->end - offset), range->start, range->end };
 	}
 	return (struct code){ 0 };
+}
+
+uint32_t image_instruction(struct image *image, uint64_t offset)
+{
+	struct code code = image_code(image, offset);
+
+	return read_u32(&(struct reader){ code.bytes, code.size, false });
 }
 
 bool image_address(struct image *image, uint64_t offset, uint64_t *address)

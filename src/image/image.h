@@ -206,6 +206,8 @@ struct image_status image_status(struct image *image);
 bool image_view(struct image *image, const struct image_mapping *mapping, uint64_t address,
 		struct image_view *view);
 struct code image_code(struct image *image, uint64_t offset);
+/* The four bytes at an offset, or 0, which is no instruction, if there is no code. */
+uint32_t image_instruction(struct image *image, uint64_t offset);
 /* The ELF virtual address of an offset. False when no segment holds it. */
 bool image_address(struct image *image, uint64_t offset, uint64_t *address);
 /* The reverse, for an address in an executable segment. */

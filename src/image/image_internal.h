@@ -178,6 +178,7 @@ bool image_stamp(struct image *image, struct file_stamp *stamp, const char *path
 /* Opens a file that was accepted earlier. Both record a failure if it has changed. */
 bool image_reopen(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
 void image_end_reading(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
+void image_close_file(struct image *image, const struct file_stamp *stamp, struct elf_file *file);
 /* Has `read` look at the image's file, if it has one, unless that is `done`. */
 void image_read_once(struct image *image, atomic_bool *done,
 		     void (*read)(struct image *image, const struct elf_file *file));

@@ -43,6 +43,12 @@ void image_end_reading(struct image *image, const struct file_stamp *stamp, stru
 	elf_file_detach(file);
 }
 
+void image_close_file(struct image *image, const struct file_stamp *stamp, struct elf_file *file)
+{
+	image_end_reading(image, stamp, file);
+	elf_file_close(file);
+}
+
 void image_read_once(struct image *image, atomic_bool *done,
 		     void (*read)(struct image *image, const struct elf_file *file))
 {
@@ -55,8 +61,7 @@ void image_read_once(struct image *image, atomic_bool *done,
 	if (!*done && image->status.state == IMAGE_FOUND &&
 	    image_reopen(image, &image->file, &file)) {
 		read(image, &file);
-		image_end_reading(image, &image->file, &file);
-		elf_file_close(&file);
+		image_close_file(image, &image->file, &file);
 	}
 	*done = true;
 	pthread_mutex_unlock(&image->lock);

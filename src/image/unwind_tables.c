@@ -157,19 +157,14 @@ void elf_file_each_unwind_entry(const struct elf_file *file,
 	}
 }
 
-static void read_tables(struct image *image)
+static void read_tables(struct image *image, const struct elf_file *file)
 {
-	struct elf_file file;
 	struct tables tables = { .image = image };
 
-	if (image->kind != KIND_FILE || !image_reopen(image, &image->file, &file))
+	if (image->kind != KIND_FILE || !find_section(file, ".gcc_except_table", &tables.sites))
 		return;
-	if (find_section(&file, ".gcc_except_table", &tables.sites)) {
-		tables.room = tables.sites.data->d_size / 4;
-		elf_file_each_unwind_entry(&file, read_sites, &tables);
-	}
-	image_end_reading(image, &image->file, &file);
-	elf_file_close(&file);
+	tables.room = tables.sites.data->d_size / 4;
+	elf_file_each_unwind_entry(file, read_sites, &tables);
 	sort_records(image->call_sites.items, image->call_sites.count, 3, 3);
 }
 
@@ -183,14 +178,7 @@ size_t image_call_sites(struct image *image, uint64_t pad, const struct call_sit
 {
 	size_t first, count;
 
-	image_load(image);
-	if (!atomic_load_explicit(&image->has_call_sites, memory_order_acquire)) {
-		pthread_mutex_lock(&image->lock);
-		if (!image->has_call_sites)
-			read_tables(image);
-		image->has_call_sites = true;
-		pthread_mutex_unlock(&image->lock);
-	}
+	image_read_once(image, &image->has_call_sites, read_tables);
 	first = sites_below(image, pad);
 	count = sites_below(image, pad + 1) - first;
 	*sites = count ? image->call_sites.items + first : NULL;

@@ -100,12 +100,7 @@ static bool is_other_build(struct image *image)
 
 void binary_files_keep(struct binary_files *files, bool (*wanted)(struct image *image))
 {
-	size_t count = 0;
-
-	array_each(binary, &files->list)
-		if (wanted(binary->image))
-			files->list.items[count++] = *binary;
-	files->list.count = count;
+	array_keep(binary, &files->list, wanted(binary->image));
 }
 
 static bool refuse_other_build(struct error *error, struct text *names)

@@ -78,8 +78,7 @@ const struct file_stamp *image_debug_file(struct image *image)
 
 	if (!image->debug_file_sought && image_reopen(image, &image->file, &binary)) {
 		find_debug_file(image, &binary);
-		image_end_reading(image, &image->file, &binary);
-		elf_file_close(&binary);
+		image_close_file(image, &image->file, &binary);
 	}
 	image->debug_file_sought = true;
 	return image->debug_file.path ? &image->debug_file : &image->file;

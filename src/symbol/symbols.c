@@ -66,8 +66,7 @@ static void list_file(struct symbol_list *list, const struct file_stamp *stamp)
 		if (!image->debug_file.path && !elf_file_section(&file, ".symtab", &section))
 			list_unwind_entries(list, &file);
 	}
-	image_end_reading(image, stamp, &file);
-	elf_file_close(&file);
+	image_close_file(image, stamp, &file);
 }
 
 static void list_kallsyms(struct symbol_list *list)

@@ -47,8 +47,7 @@ unsigned image_traits(struct image *image)
 	if (!image_reopen(image, &image->file, &file))
 		return 0;
 	traits = traits_of(&file);
-	image_end_reading(image, &image->file, &file);
-	elf_file_close(&file);
+	image_close_file(image, &image->file, &file);
 	return traits;
 }
 
@@ -65,8 +64,7 @@ size_t image_whole_build_id(struct image *image, char *text, size_t room)
 	size = dwelf_elf_gnu_build_id(file.elf, &id);
 	for (ssize_t i = 0; i < size && 2 * (size_t)size < room; i++)
 		length += (size_t)snprintf(text + length, 3, "%02x", ((const uint8_t *)id)[i]);
-	image_end_reading(image, &image->file, &file);
-	elf_file_close(&file);
+	image_close_file(image, &image->file, &file);
 	return length;
 }
 
@@ -114,7 +112,6 @@ bool image_has_symbol(struct image *image, const char *name)
 	if (!image_reopen(image, stamp, &file))
 		return false;
 	found = defines(&file, name);
-	image_end_reading(image, stamp, &file);
-	elf_file_close(&file);
+	image_close_file(image, stamp, &file);
 	return found;
 }

@@ -72,8 +72,7 @@ bool placer_is_stub(const struct placer *placer, uint64_t address)
 {
 	uint64_t offset;
 
-	return image_offset_of(placer->image, address, &offset) &&
-	       stubs_hold(&placer->stubs, offset);
+	return image_offset(placer->image, address, &offset) && stubs_hold(&placer->stubs, offset);
 }
 
 /* LLVM packs a base, a duplication factor and a copy number, each in 1, 7 or 14 bits. */
@@ -270,7 +269,7 @@ bool placer_is_part(struct placer *placer, const struct source_unit *unit,
 	if (scope->caller)
 		return is_own_part(unit, scope, &unit->scopes.items[scope->caller - 1]);
 	return unit->gcc_version &&
-	       image_offset_of(placer->image, unit->ranges.items[scope->first_range].start,
+	       image_offset(placer->image, unit->ranges.items[scope->first_range].start,
 			       &offset) &&
 	       entry_at(placer, offset).kind == ENTRY_PART;
 }

@@ -117,7 +117,7 @@ static const char *full_name(const struct profile_names *names, const struct sou
 				&(struct origin_symbol){ scope->name, scope->origin, NULL })))
 		return known->symbol;
 	if (names->for_gcc && !scope->caller &&
-	    image_offset_of(names->image, unit->ranges.items[scope->first_range].start, &offset))
+	    image_offset(names->image, unit->ranges.items[scope->first_range].start, &offset))
 		function = image_function(names->image, offset);
 	if (!function)
 		return name;

@@ -11,11 +11,6 @@
 
 #include <math.h>
 
-struct weighted_place {
-	place_t place;
-	uint64_t samples, weight;
-};
-
 struct sampled_block {
 	place_t start;
 	uint64_t count;	   /* fixed-point */
@@ -30,33 +25,24 @@ struct function_entries {
 struct estimation {
 	struct counts *counts;
 	struct image *image;
-	ARRAY(struct weighted_place) places;
+	struct weighted_places places;
 	ARRAY(struct sampled_block) blocks; /* of the function at hand, and one at its end */
 	struct table entries;
 };
 
-static void gather_places(struct estimation *own, const struct stacks *stacks)
+bool weighted_places_gather(struct weighted_places *places, const struct stacks *stacks)
 {
-	struct weighted_place *all;
-	size_t kept = 0;
-
+	if (!array_reserve(places, stacks->entries.count))
+		return false;
 	table_each(const struct stack_entry, entry, &stacks->entries)
 		if (entry->leaf && entry->samples)
-			own->counts->failed |= !array_push(
-				&own->places,
+			places->items[places->count++] =
 				(struct weighted_place){ entry->leaf, entry->samples,
-							 MAX(entry->value, entry->samples) });
-	array_sort_by_key(&own->places, samples);
-	all = own->places.items;
-	for (size_t i = 0; i < own->places.count; i++) {
-		if (!kept || all[kept - 1].place != all[i].place) {
-			all[kept++] = all[i];
-			continue;
-		}
-		all[kept - 1].samples = saturated_sum(all[kept - 1].samples, all[i].samples);
-		all[kept - 1].weight = saturated_sum(all[kept - 1].weight, all[i].weight);
-	}
-	own->places.count = kept;
+							 MAX(entry->value, entry->samples) };
+	array_add_up_by_key(places, samples, sum, own,
+			    (sum->samples = saturated_sum(sum->samples, own->samples),
+			     sum->weight = saturated_sum(sum->weight, own->weight)));
+	return true;
 }
 
 static void add_range(struct counts *counts, place_t start, place_t end, uint64_t count)
@@ -76,13 +62,8 @@ static void add_branch(struct counts *counts, place_t from, place_t to, unsigned
 
 static struct a64_flow flow_at(struct image *image, place_t place)
 {
-	struct code code = image_code(image, place_offset(place));
-	uint32_t instruction = 0;
-	struct a64_flow flow;
+	struct a64_flow flow = a64_classify(image_instruction(image, place_offset(place)));
 
-	if (code.size >= sizeof(instruction))
-		memcpy(&instruction, code.bytes, sizeof(instruction));
-	flow = a64_classify(instruction);
 	flow.kind = flow.kind < BRANCH_UNKNOWN ? flow.kind : BRANCH_NONE;
 	return flow;
 }
@@ -96,8 +77,6 @@ static void add_block(struct estimation *own, place_t start, bool targeted)
 /* A call ends no block: the code on both sides of it has more samples to go by. */
 static void find_blocks(struct estimation *own, place_t start, place_t end)
 {
-	size_t kept = 0;
-
 	own->blocks.count = 0;
 	add_block(own, start, false);
 	add_block(own, end, false);
@@ -111,14 +90,7 @@ static void find_blocks(struct estimation *own, place_t start, place_t end)
 		if (kind_is_direct(flow.kind) && target >= start && target < end)
 			add_block(own, target, true);
 	}
-	array_sort_by_key(&own->blocks, count);
-	array_each(block, &own->blocks) {
-		if (kept && own->blocks.items[kept - 1].start == block->start)
-			own->blocks.items[kept - 1].targeted |= block->targeted;
-		else
-			own->blocks.items[kept++] = *block;
-	}
-	own->blocks.count = kept;
+	array_add_up_by_key(&own->blocks, count, first, block, first->targeted |= block->targeted);
 }
 
 /* Samples of time gather at slow instructions, so those far above the others are left out. */
@@ -236,7 +208,7 @@ void counts_from_samples(struct counts *counts, const struct stacks *stacks, str
 	struct estimation own = { counts,
 				  .entries = TABLE_OF(struct function_entries, first_block) };
 
-	gather_places(&own, stacks);
+	counts->failed |= !weighted_places_gather(&own.places, stacks);
 	for (const struct weighted_place *place = own.places.items;
 	     place && place < own.places.items + own.places.count;) {
 		const struct function *function = NULL;

@@ -3,21 +3,14 @@
  * A return gets no B record, which BOLT would take for an entry into the caller. The range after
  * it is an f record, which also counts the edge out of the call's block.
  */
-#include "base/sort.h"
 #include "output/counts/count_lines.h"
 #include "output/counts/plain_samples.h"
 #include "symbol/traits.h"
 
 #include <inttypes.h>
 
-struct place_samples {
-	place_t place;
-	uint64_t samples;
-};
-
 struct sampled_places {
-	ARRAY(struct place_samples) list; /* sorted, with no place twice */
-	size_t *firsts;			  /* by image ID */
+	struct weighted_places list;
 	const struct event *event;
 };
 
@@ -139,41 +132,6 @@ static const char *samples_command(struct image *image)
 
 #define OBSTACLES .obstacles = { &no_relocations, &no_symbols, &no_translation, &translated }
 
-static bool gather_places(const struct output *output, struct sampled_places *places,
-			  struct binary_files *files)
-{
-	const struct table *entries = &output->profile->stacks.entries;
-	struct images *images = output->profile->images;
-	struct place_samples *all;
-	size_t kept = 0;
-
-	places->firsts = calloc((size_t)images_count(images) + 1, sizeof(*places->firsts));
-	if (!places->firsts || !array_reserve(&places->list, entries->count))
-		return fail_memory(output->error);
-	all = places->list.items;
-	table_each(const struct stack_entry, entry, entries)
-		if (entry->leaf)
-			all[places->list.count++] =
-				(struct place_samples){ entry->leaf, entry->samples };
-	array_sort_by_key(&places->list, samples);
-	for (size_t i = 0; i < places->list.count; i++) {
-		uint32_t id = place_image(all[i].place);
-
-		if (!kept || id != place_image(all[kept - 1].place)) {
-			places->firsts[id] = kept;
-			if (!binary_files_add(files, images_at(images, id), 0))
-				return false;
-		}
-		array_last(&files->list)->heat += all[i].samples;
-		if (kept && all[kept - 1].place == all[i].place)
-			all[kept - 1].samples += all[i].samples;
-		else
-			all[kept++] = all[i];
-	}
-	places->list.count = kept;
-	return true;
-}
-
 static bool write_places(void *context, struct image *image, struct outfile *file)
 {
 	const struct sampled_places *places = context;
@@ -185,7 +143,7 @@ static bool write_places(void *context, struct image *image, struct outfile *fil
 	text_add(text, "E ");
 	text_add_name(text, places->event->name[0] ? places->event->name : "unknown", " ");
 	text_add(text, "\n");
-	for (size_t i = places->firsts[image_id(image)];
+	for (size_t i = array_search(own, &places->list, place_image(own->place) < image_id(image));
 	     i < places->list.count && place_image(places->list.items[i].place) == image_id(image);
 	     i++)
 		if (image_address(image, place_offset(places->list.items[i].place), &address))
@@ -198,7 +156,7 @@ static bool finish_samples(const struct output *output)
 {
 	struct binary_files files = { .output = output, .format = &bolt_format };
 	struct sampled_places places = { .event = plain_samples_event(output) };
-	bool written = places.event && gather_places(output, &places, &files) &&
+	bool written = places.event && offer_sampled_binaries(&files, &places.list) &&
 		       binary_files_choose(&files, true) &&
 		       binary_files_write(&files, write_places, &places);
 
@@ -210,7 +168,6 @@ static bool finish_samples(const struct output *output)
 	}
 	binary_files_free(&files);
 	array_free(&places.list);
-	free(places.firsts);
 	return written;
 }
 

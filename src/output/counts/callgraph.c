@@ -16,25 +16,6 @@ static bool can_be_named(const char *name)
 	return !strstr(name, "+0x");
 }
 
-/* Leaves one call for each pair of functions, from the start of the caller. */
-static void add_up_pairs(struct function_calls *calls, struct image *image)
-{
-	size_t kept = 0;
-
-	array_each(call, calls)
-		call->from = image_function(image, call->from)->start;
-	array_sort_by_key(calls, count);
-	array_each(call, calls) {
-		struct function_call *last = kept ? &calls->items[kept - 1] : NULL;
-
-		if (last && last->from == call->from && last->to == call->to)
-			last->count = saturated_sum(last->count, call->count);
-		else
-			calls->items[kept++] = *call;
-	}
-	calls->count = kept;
-}
-
 static int hottest_first(const void *left, const void *right)
 {
 	const struct function_call *a = left, *b = right;
@@ -52,7 +33,10 @@ static bool make_graph(void *writer, struct image *image, const struct binary_co
 	size_t nameless = 0;
 
 	text->failed |= !function_calls_find(&calls, image, counts);
-	add_up_pairs(&calls, image);
+	array_each(call, &calls)
+		call->from = image_function(image, call->from)->start;
+	array_add_up_by_key(&calls, count, pair, call,
+			    pair->count = saturated_sum(pair->count, call->count));
 	array_sort(&calls, hottest_first);
 	array_each(call, &calls) {
 		const char *caller = image_function(image, call->from)->symbol;

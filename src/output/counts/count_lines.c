@@ -147,23 +147,21 @@ static void make_section(void *tasks, size_t index)
 	struct text *text = &task->section.text;
 
 	gather(task);
-	array_sort_by_key(&task->list, count);
-	for (size_t i = 0; i < task->list.count && text_reserve(text, LONGEST_LINE);
-	     task->section.count++) {
-		const struct count_line *all = task->list.items;
-		struct count_line sum = all[i];
+	array_add_up_by_key(&task->list, count, sum, line,
+			    (task->overflowed |= !count_add(&sum->count, line->count),
+			     sum->mispredicted += line->mispredicted));
+	array_each(line, &task->list) {
+		char *at = text_reserve(text, LONGEST_LINE);
 
-		while (++i < task->list.count && all[i].from == sum.from && all[i].to == sum.to) {
-			task->overflowed |= !count_add(&sum.count, all[i].count);
-			sum.mispredicted += all[i].mispredicted;
-		}
-		task->overflowed |= sum.count > INT64_MAX;
-		sum.count = count_rounded(sum.count);
-		sum.mispredicted = count_rounded(sum.mispredicted);
-		text->count = (size_t)(task->lines->format->put(text->items + text->count,
-								task->kind, &sum, task->prefix) -
-				       text->items);
+		task->overflowed |= line->count > INT64_MAX;
+		line->count = count_rounded(line->count);
+		line->mispredicted = count_rounded(line->mispredicted);
+		if (at)
+			text->count += (size_t)(task->lines->format->put(at, task->kind, line,
+									 task->prefix) -
+						at);
 	}
+	task->section.count = task->list.count;
 	array_free(&task->list);
 }
 
@@ -182,16 +180,12 @@ static bool has_any_line(struct line_writer *lines, struct image *image)
 
 static bool keep_binaries_with_lines(struct line_writer *lines, struct binary_files *files)
 {
-	size_t kept = 0;
-
-	array_each(binary, &files->list)
-		if (has_any_line(lines, binary->image))
-			files->list.items[kept++] = *binary;
-	files->list.count = kept;
-	return kept || fail(lines->output->error, ERROR_EMPTY,
-			    "no range or branch that -f %s can hold lies in the binary; check that "
-			    "it is the build that was recorded",
-			    files->format->name);
+	array_keep(binary, &files->list, has_any_line(lines, binary->image));
+	return files->list.count ||
+	       fail(lines->output->error, ERROR_EMPTY,
+		    "no range or branch that -f %s can hold lies in the binary; check that "
+		    "it is the build that was recorded",
+		    files->format->name);
 }
 
 static bool write_binary(void *context, struct image *image, struct outfile *file)

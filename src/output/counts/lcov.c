@@ -205,10 +205,10 @@ static void add_notes(const struct tracefile *trace)
 			  "show their lines",
 			  trace->missing_sources, names_count(&trace->covered.files),
 			  trace->missing_source);
-	advise_for_one_file(
-		&trace->binaries,
-		&(struct consumer){ .pattern = "genhtml --branch-coverage --demangle-cpp "
-					       "--ignore-errors source -o coverage @P" });
+	advise_for_one_file(&trace->binaries,
+			    &(struct consumer){ .pattern =
+							"genhtml --branch-coverage --demangle-cpp "
+							"--ignore-errors source -o coverage @P" });
 }
 
 static bool finish(void *writer)

@@ -57,3 +57,20 @@ const struct event *plain_samples_event(const struct output *output)
 	}
 	return event;
 }
+
+bool offer_sampled_binaries(struct binary_files *files, struct weighted_places *places)
+{
+	const struct profile *profile = files->output->profile;
+
+	if (!weighted_places_gather(places, &profile->stacks))
+		return fail_memory(files->output->error);
+	array_each(own, places) {
+		struct image *image = images_at(profile->images, place_image(own->place));
+
+		if ((!files->list.count || array_last(&files->list)->image != image) &&
+		    !binary_files_add(files, image, 0))
+			return false;
+		array_last(&files->list)->heat += own->samples;
+	}
+	return true;
+}

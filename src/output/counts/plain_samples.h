@@ -1,7 +1,8 @@
 /* For formats that fall back on the samples themselves when a recording has no branches. */
 #pragma once
 
-#include "output/writer.h"
+#include "analysis/compiler/sampled_counts.h"
+#include "output/binary_files.h"
 
 /* The samples are gathered in the profile's stacks. */
 struct plain_samples {
@@ -20,3 +21,5 @@ bool plain_samples_add(void *writer, const struct sample *sample);
 bool plain_samples_are_all(const struct plain_samples *writer);
 /* The event of them all. NULL, with the error set, if there are several or memory ran out. */
 const struct event *plain_samples_event(const struct output *output);
+/* Gathers their places, which the caller frees, and adds each binary that has any. */
+bool offer_sampled_binaries(struct binary_files *files, struct weighted_places *places);

@@ -15,9 +15,9 @@ struct cut {
 	bool emulated;	  /* it may also go on one instruction later */
 };
 
-/* The thread's last branches, for samples made from full trace. */
+/* For samples that are made from full trace, or recorded beside it. */
 struct sampling {
-	struct branch *ring;
+	struct branch *ring;   /* the thread's last branches */
 	uint64_t count;	       /* since the last gap */
 	uint64_t instructions; /* since the last sample */
 	uint64_t next_time;    /* of the next sample; between pieces, how long until then */

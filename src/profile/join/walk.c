@@ -20,6 +20,37 @@ struct walker {
 	uint64_t instructions_left;
 };
 
+bool ring_begin_piece(struct joined_thread *thread, const struct piece *piece,
+		      enum passage_link link, size_t limit)
+{
+	struct sampling *last = &thread->sampling;
+
+	if (link != LINK_CONTINUE)
+		last->count = 0;
+	last->interrupted |= piece->start_address - thread->end_address.runtime > 4;
+	return !limit || last->ring || (last->ring = calloc(limit, sizeof(*last->ring)));
+}
+
+void ring_add(struct sampling *last, const struct flow *flow, const struct piece *piece,
+	      const struct run *run, size_t limit)
+{
+	struct branch *branch;
+
+	if (run->exit == BRANCH_NONE || !limit)
+		return;
+	branch = &last->ring[last->count++ % limit];
+	*branch = branch_of(flow, piece, run);
+	branch->interrupted = last->interrupted;
+	last->interrupted = false;
+}
+
+size_t ring_copy(const struct sampling *last, struct branch *branches, size_t limit)
+{
+	for (size_t i = 0; i < MIN(last->count, limit); i++)
+		branches[i] = last->ring[(last->count - 1 - i) % limit];
+	return (size_t)MIN(last->count, limit);
+}
+
 static bool gather_times(struct walk *walk, const struct walk_origin *origin,
 			 const struct flow *flow, const struct piece *piece)
 {
@@ -67,7 +98,6 @@ static bool emit_sample(struct walker *walker, const struct run *run, uint64_t i
 {
 	const struct walk_plan *plan = walker->plan;
 	const struct walk_origin *origin = walker->origin;
-	const struct sampling *sampling = &walker->thread->sampling;
 	struct call_stack *stack = &walker->thread->stack;
 	struct walk *walk = walker->walk;
 	place_t place = run_is_uniform(run)		 ? run_instruction(run, index)
@@ -86,7 +116,8 @@ static bool emit_sample(struct walker *walker, const struct run *run, uint64_t i
 		.ip = { flow_address(walker->flow, walker->piece, place), place },
 		.callers = walk->callers.items,
 		.branches = walk->branches.items,
-		.branch_count = (size_t)MIN(sampling->count, plan->branch_limit),
+		.branch_count = ring_copy(&walker->thread->sampling, walk->branches.items,
+					  plan->branch_limit),
 		.weight = COUNT_ONE,
 	};
 	enum shortfall shortfall;
@@ -98,9 +129,6 @@ static bool emit_sample(struct walker *walker, const struct run *run, uint64_t i
 	sample.whole_stack = shortfall == SHORT_NOT;
 	if (plan->caller_limit && !plan->interval_is_time)
 		plan->shortfalls[shortfall] += plan->interval;
-	for (size_t i = 0; i < sample.branch_count; i++)
-		walk->branches.items[i] =
-			sampling->ring[(sampling->count - 1 - i) % plan->branch_limit];
 	return plan->sample(plan->context, &sample);
 }
 
@@ -138,19 +166,11 @@ static bool sample_by_time(struct walker *walker, const struct run *run)
 
 static bool sample_run(struct walker *walker, const struct run *run)
 {
-	struct sampling *sampling = &walker->thread->sampling;
-
-	if (!(walker->plan->interval_is_time ? sample_by_time(walker, run)
-					     : sample_by_instructions(walker, run)))
+	if (!(walker->plan->interval_is_time ? sample_by_time : sample_by_instructions)(walker,
+											run))
 		return false;
-	if (run->exit != BRANCH_NONE && walker->plan->branch_limit) {
-		struct branch *branch =
-			&sampling->ring[sampling->count++ % walker->plan->branch_limit];
-
-		*branch = branch_of(walker->flow, walker->piece, run);
-		branch->interrupted = sampling->interrupted;
-		sampling->interrupted = false;
-	}
+	ring_add(&walker->thread->sampling, walker->flow, walker->piece, run,
+		 walker->plan->branch_limit);
 	return true;
 }
 
@@ -161,17 +181,12 @@ static bool start_sampling(struct walker *walker)
 	struct sampling *sampling = &thread->sampling;
 	struct walk *walk = walker->walk;
 
-	if (walker->origin->link != LINK_CONTINUE)
-		sampling->count = 0;
-	sampling->interrupted |= walker->piece->start_address - thread->end_address.runtime > 4;
 	/* What was left of the interval goes on from the piece's start. */
 	if (plan->interval_is_time && walk->times.count)
 		sampling->next_time = walk->times.items[0].nanoseconds +
 				      (sampling->next_time ? sampling->next_time : plan->interval);
-	if (plan->branch_limit && !sampling->ring &&
-	    !(sampling->ring = calloc(plan->branch_limit, sizeof(*sampling->ring))))
-		return false;
-	return array_reserve(&walk->branches, plan->branch_limit) &&
+	return ring_begin_piece(thread, walker->piece, walker->origin->link, plan->branch_limit) &&
+	       array_reserve(&walk->branches, plan->branch_limit) &&
 	       array_reserve(&walk->callers, plan->caller_limit);
 }
 

@@ -47,3 +47,11 @@ static inline struct thread_name thread_name_of(const struct task *task)
 {
 	return (struct thread_name){ task->pid, task->tid, task->comm, task->process_comm };
 }
+
+/* These keep a thread's last `limit` branches. The first is false when memory runs out. */
+bool ring_begin_piece(struct joined_thread *thread, const struct piece *piece,
+		      enum passage_link link, size_t limit);
+void ring_add(struct sampling *last, const struct flow *flow, const struct piece *piece,
+	      const struct run *run, size_t limit);
+/* Copies them, newest first, and returns their number. */
+size_t ring_copy(const struct sampling *last, struct branch *branches, size_t limit);

@@ -1,6 +1,6 @@
 #include "profile/sample/beside.h"
 
-#include "profile/sample/history.h"
+#include "profile/join/walk.h"
 
 enum {
 	MAX_WAITING = 1 << 19,
@@ -209,22 +209,13 @@ static void follow_to(struct matcher *matcher, size_t step)
 		last->interrupted = false;
 	}
 	cursor = runs_of(matcher->flow, &part);
-	for (const struct run *run; limit && (run = next_run(&cursor));) {
-		struct branch *branch = &last->ring[last->count % limit];
-
-		if (run->exit == BRANCH_NONE)
-			continue;
-		*branch = branch_of(matcher->flow, matcher->piece, run);
-		branch->interrupted = last->interrupted;
-		last->interrupted = false;
-		last->count++;
-	}
+	for (const struct run *run; limit && (run = next_run(&cursor));)
+		ring_add(last, matcher->flow, matcher->piece, run, limit);
 }
 
 static bool write_at(struct matcher *matcher, struct waiting *waiting, size_t step)
 {
 	const struct beside_output *output = matcher->output;
-	const struct sampling *last = &matcher->thread->sampling;
 	struct beside *beside = matcher->beside;
 	struct sample sample = waiting->sample;
 
@@ -243,10 +234,8 @@ static bool write_at(struct matcher *matcher, struct waiting *waiting, size_t st
 	}
 	if (!sample.recorded_branches) {
 		sample.branches = beside->branches.items;
-		sample.branch_count = (size_t)MIN(last->count, output->branch_limit);
-		for (size_t i = 0; i < sample.branch_count; i++)
-			beside->branches.items[i] =
-				last->ring[(last->count - 1 - i) % output->branch_limit];
+		sample.branch_count = ring_copy(&matcher->thread->sampling, beside->branches.items,
+						output->branch_limit);
 	}
 	return write_waiting(beside, waiting, &sample, output);
 }
@@ -286,16 +275,13 @@ static bool add_piece(struct matcher *matcher, const struct decoded *decoded)
 	struct join *join = &matcher->beside->join;
 	struct queue *queue = table_intern(&matcher->beside->queues, &(int64_t){ piece->task.tid });
 	struct joined_thread *thread = matcher->thread = join_thread(join, piece->task.tid);
-	size_t limit = matcher->output->branch_limit;
 
 	if (!queue || !thread ||
-	    (limit && !thread->sampling.ring &&
-	     !(thread->sampling.ring = calloc(limit, sizeof(*thread->sampling.ring)))))
+	    !ring_begin_piece(
+		    thread, piece,
+		    join_begin(join, thread, piece, window->cpu, window->owner != OWNER_ANY),
+		    matcher->output->branch_limit))
 		return fail_memory(matcher->output->error);
-	if (join_begin(join, thread, piece, window->cpu, window->owner != OWNER_ANY) !=
-	    LINK_CONTINUE)
-		thread->sampling.count = 0;
-	thread->sampling.interrupted |= piece->start_address - thread->end_address.runtime > 4;
 	if (!piece->hidden && queue->first < queue->samples.count) {
 		bound_end(matcher, decoded, MAX(queue->last_time, window->moment.earliest));
 		if (!match_samples(matcher, queue))

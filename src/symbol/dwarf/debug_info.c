@@ -252,15 +252,6 @@ const struct source_row *source_row_at(struct debug_info *source, uint64_t addre
 	return row + binary_search(i, 1, count, row[i].address <= address) - 1;
 }
 
-bool image_offset_of(struct image *image, uint64_t address, uint64_t *offset)
-{
-	const struct image_segment *segment = image_segment_at(image, address);
-
-	if (segment)
-		*offset = address - segment->address + segment->offset;
-	return segment != NULL;
-}
-
 unsigned source_gcc_version(const struct debug_info *source)
 {
 	return source->gcc_version;

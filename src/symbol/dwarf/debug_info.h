@@ -20,8 +20,6 @@ void source_read_ahead(struct debug_info *source, const uint64_t *addresses, siz
 /* The row around an address, and its unit. NULL if there is none. */
 const struct source_row *source_row_at(struct debug_info *source, uint64_t address,
 				       const struct source_unit **unit);
-/* The offset of an address in the code. False if no executable segment holds it. */
-bool image_offset_of(struct image *image, uint64_t address, uint64_t *offset);
 /* The newest GCC among the compilers of its units, by major version, or 0. */
 unsigned source_gcc_version(const struct debug_info *source);
 /* Why some of the image's debug information could not be read so far, or NULL. */

@@ -225,8 +225,7 @@ static bool open_main(struct dwarf_files *files)
 		return true;
 	}
 	debug_elf_open_embedded(&files->main, image, &outer);
-	image_end_reading(image, files->stamp, &outer);
-	elf_file_close(&outer);
+	image_close_file(image, files->stamp, &outer);
 	return files->main.file.elf && has_dwarf(&files->main.file);
 }
 

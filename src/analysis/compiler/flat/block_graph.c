@@ -12,14 +12,10 @@ struct open_block {
 
 bool a64_instruction_at(struct image *image, uint64_t address, uint32_t *instruction)
 {
-	struct code code = { 0 };
 	uint64_t offset;
 
-	if (image_isa(image) == &isa_a64 && image_offset_of(image, address, &offset))
-		code = image_code(image, offset);
-	if (code.size >= sizeof(*instruction))
-		memcpy(instruction, code.bytes, sizeof(*instruction));
-	return code.size >= sizeof(*instruction);
+	return image_isa(image) == &isa_a64 && image_offset(image, address, &offset) &&
+	       (*instruction = image_instruction(image, offset));
 }
 
 /* The branches that were taken out of some code, as [first, end). */
@@ -32,7 +28,7 @@ static const struct branch_count *branches_from(const struct counted_code *code,
 	uint64_t offset;
 	place_t start;
 
-	if (!count || !image_offset_of(code->image, range.start, &offset))
+	if (!count || !image_offset(code->image, range.start, &offset))
 		return *end = NULL;
 	start = place_of(image_id(code->image), offset);
 	first = binary_search(at, 0, count, branches[at].from < start);

@@ -160,9 +160,8 @@ static void copy_to_folded(struct placer *placer, const struct table *functions)
 				profile_name_of_scope(&placer->names, own->unit, own->scope));
 		size_t count;
 
-		if (image_offset_of(placer->image,
-				    own->unit->ranges.items[own->scope->first_range].start,
-				    &offset))
+		if (image_offset(placer->image,
+				 own->unit->ranges.items[own->scope->first_range].start, &offset))
 			function = image_function(placer->image, offset);
 		count = function ? function_aliases(placer->image, function, &aliases) : 0;
 		for (size_t j = 0; count <= FOLDED_LIMIT && j < count; j++) {

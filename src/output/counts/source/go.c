@@ -46,7 +46,7 @@ static uint64_t add_to_body(struct go_binary *binary, struct table *bodies, uint
 	const struct source_row *row = source ? source_row_at(source, at, &unit) : NULL;
 	bool inlined = row && row->scope && unit->scopes.items[row->scope - 1].caller;
 	uint64_t next = MIN(row ? row[1].address : (at | 3) + 1, end), offset = 0;
-	const struct function *function = image_offset_of(binary->image, at, &offset)
+	const struct function *function = image_offset(binary->image, at, &offset)
 						  ? image_function(binary->image, offset)
 						  : NULL;
 	struct body key = { .inlined = inlined ? &unit->scopes.items[row->scope - 1] : NULL },
@@ -131,9 +131,8 @@ static void sample_stacks(struct go_binary *binary, const struct profile *profil
 static bool write_samples(struct go_binary *binary, struct pprof_tables *tables,
 			  struct outfile *file)
 {
-	const struct go_sample *samples = binary->samples.items;
 	uint32_t id = image_id(binary->image);
-	uint64_t locations[2], value = 0;
+	uint64_t locations[2];
 	int64_t values[1];
 	Pprof__Sample sample = PPROF__SAMPLE__INIT, *pointer = &sample;
 	Pprof__Profile piece = PPROF__PROFILE__INIT;
@@ -142,18 +141,14 @@ static bool write_samples(struct go_binary *binary, struct pprof_tables *tables,
 	piece.n_samples = sample.n_values = 1;
 	sample.values = values;
 	sample.location_ids = locations;
-	array_sort_by_key(&binary->samples, value);
-	for (size_t i = 0; i < binary->samples.count; i++) {
-		value = saturated_sum(value, samples[i].value);
-		if (i + 1 < binary->samples.count && samples[i + 1].leaf == samples[i].leaf &&
-		    samples[i + 1].call == samples[i].call)
-			continue;
-		locations[0] = pprof_location(tables, place_of(id, samples[i].leaf));
-		if (samples[i].call)
-			locations[1] = pprof_location(tables, place_of(id, samples[i].call - 1));
-		sample.n_location_ids = samples[i].call ? 2 : 1;
-		values[0] = (int64_t)value;
-		value = 0;
+	array_add_up_by_key(&binary->samples, value, sum, own,
+			    sum->value = saturated_sum(sum->value, own->value));
+	array_each(own, &binary->samples) {
+		locations[0] = pprof_location(tables, place_of(id, own->leaf));
+		if (own->call)
+			locations[1] = pprof_location(tables, place_of(id, own->call - 1));
+		sample.n_location_ids = own->call ? 2 : 1;
+		values[0] = (int64_t)MIN(own->value, (uint64_t)INT64_MAX);
 		if (!pprof_write_piece(file, &piece))
 			return false;
 	}
@@ -210,25 +205,6 @@ static bool write_binaries(const struct binary_files *files, bool from_samples,
 	return written;
 }
 
-static bool offer_sampled_binaries(struct binary_files *files)
-{
-	const struct profile *profile = files->output->profile;
-	struct table seen = SET_OF(uint64_t);
-	bool offered = true;
-
-	for (size_t i = 0; offered && i < profile->stacks.entries.count; i++) {
-		const struct stack_entry *entry = table_at(&profile->stacks.entries, i);
-		uint64_t id = place_image(entry->leaf);
-
-		if (id && !table_find(&seen, &id))
-			offered = (table_intern(&seen, &id) || fail_memory(files->output->error)) &&
-				  binary_files_add(files, images_at(profile->images, (uint32_t)id),
-						   0);
-	}
-	table_free(&seen);
-	return offered;
-}
-
 static bool is_wanted(struct image *image)
 {
 	return image_selected(image) && image_traits(image) & TRAIT_GO;
@@ -278,19 +254,22 @@ static bool finish(void *opaque)
 	const struct plain_samples *writer = opaque;
 	const struct output *output = writer->output;
 	struct binary_files files = { .output = output, .format = &go_format };
+	struct weighted_places places = { 0 };
 	bool from_samples = plain_samples_are_all(writer);
-	bool written = counts_are_sound(output) &&
-		       (from_samples ? plain_samples_event(output) && offer_sampled_binaries(&files)
-				     : offer_counted_binaries(&files)) &&
-		       keep_go_binaries(&files) &&
-		       write_binaries(&files, from_samples, output->file) &&
-		       outfile_commit(output->file);
+	bool written =
+		counts_are_sound(output) &&
+		(from_samples
+			 ? plain_samples_event(output) && offer_sampled_binaries(&files, &places)
+			 : offer_counted_binaries(&files)) &&
+		keep_go_binaries(&files) && write_binaries(&files, from_samples, output->file) &&
+		outfile_commit(output->file);
 
 	if (written)
 		advise_of(&files, &no_dwarf);
 	if (written && !lacks_dwarf(files.list.items->image))
 		advise_for_one_file(&files, &(struct consumer){ .pattern = "go build -pgo=@P" });
 	binary_files_free(&files);
+	array_free(&places);
 	return written;
 }
 

@@ -1,6 +1,5 @@
 #include "output/counts/source/source_files.h"
 
-#include "analysis/compiler/sampled_counts.h"
 #include "output/counts/count_lines.h"
 #include "symbol/dwarf/debug_info.h"
 #include "symbol/traits.h"
