@@ -32,34 +32,58 @@ static bool sweep(struct coverage *coverage, const struct counts *counts,
 			return false;
 		count -= span.ending;
 		for (at = span.end; range < last_range && range->start == at; range++)
-			count += range->count;
+			coverage->overflowed |= !count_add(&count, range->count);
 	}
 	return true;
 }
 
-bool coverage_build(struct coverage *coverage, const struct counts *counts, bool of_samples,
-		    struct images *images)
+/* Without `images`, all instructions have the size `step`. */
+static bool build(struct coverage *coverage, const struct counts *counts, struct images *images,
+		  uint64_t step)
 {
 	ARRAY(struct range_end) ends = { 0 };
 	uint32_t image = UINT32_MAX;
-	uint64_t step = 0;
 	bool built;
 
-	coverage->of_samples = of_samples;
 	if (!counts->ranges.count)
 		return true;
 	if (!array_reserve(&ends, counts->ranges.count))
 		return false;
 	array_each(range, &counts->ranges) {
-		if (place_image(range->start) != image) {
+		if (images && place_image(range->start) != image) {
 			image = place_image(range->start);
-			step = of_samples ? 1 : coverage_step(images, range->start);
+			step = coverage_step(images, range->start);
 		}
 		ends.items[ends.count++] = (struct range_end){ range->end + step, range->count };
 	}
 	array_sort_by_key(&ends, count);
 	built = sweep(coverage, counts, ends.items, ends.items + ends.count);
 	array_free(&ends);
+	return built;
+}
+
+bool coverage_build(struct coverage *coverage, const struct counts *counts, bool of_samples,
+		    struct images *images)
+{
+	coverage->of_samples = of_samples;
+	return build(coverage, counts, of_samples ? NULL : images, 1);
+}
+
+bool coverage_by_address(struct coverage *coverage, struct image *image,
+			 const struct range_count *ranges, size_t count)
+{
+	struct counts counts = { .ranges = { (struct range_count *)ranges, count, count } };
+	bool built = build(coverage, &counts, NULL, image_isa(image)->size);
+
+	array_each(span, &coverage->spans) {
+		uint64_t size = span->end - span->start;
+		bool is_in_file = image_address(image, place_offset(span->start), &span->start) &&
+				  !__builtin_add_overflow(span->start, size, &span->end);
+
+		span->count = is_in_file ? count_rounded(span->count) : 0;
+	}
+	array_keep(span, &coverage->spans, span->count);
+	array_sort_by_key(&coverage->spans, end);
 	return built;
 }
 
@@ -97,6 +121,17 @@ const struct counted_span *coverage_span(const struct coverage *coverage, place_
 	return at < coverage->spans.count && coverage->spans.items[at].start <= place
 		       ? &coverage->spans.items[at]
 		       : NULL;
+}
+
+uint64_t coverage_highest(const struct coverage *coverage, place_t start, place_t end)
+{
+	const struct counted_span *spans = coverage->spans.items;
+	uint64_t highest = 0;
+
+	for (size_t i = coverage_search(coverage, start);
+	     i < coverage->spans.count && spans[i].start < end; i++)
+		highest = MAX(highest, spans[i].count);
+	return highest;
 }
 
 double coverage_sum(const struct coverage *coverage, size_t *at, place_t start, place_t end)

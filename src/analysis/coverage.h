@@ -14,11 +14,15 @@ struct counted_span {
 struct coverage {
 	ARRAY(struct counted_span) spans; /* in order */
 	bool of_samples;		  /* its ranges are the IPs of samples */
+	bool overflowed;
 };
 
 /* False when memory runs out. */
 bool coverage_build(struct coverage *coverage, const struct counts *counts, bool of_samples,
 		    struct images *images);
+/* Of one binary's sorted ranges. Its spans have ELF addresses for places, and whole counts. */
+bool coverage_by_address(struct coverage *coverage, struct image *image,
+			 const struct range_count *ranges, size_t count);
 /* The spans of the first, and those of the second that start outside them. */
 bool coverage_unite(struct coverage *united, const struct coverage *first,
 		    const struct coverage *second);
@@ -26,6 +30,8 @@ bool coverage_unite(struct coverage *united, const struct coverage *first,
 size_t coverage_search(const struct coverage *coverage, place_t place);
 /* NULL if the place did not run. */
 const struct counted_span *coverage_span(const struct coverage *coverage, place_t place);
+/* The count of the busiest instruction in [start, end). */
+uint64_t coverage_highest(const struct coverage *coverage, place_t start, place_t end);
 /*
  * The instructions executed in [start, end). `at` is a span that is not beyond the start, and moves
  * along with it. Where instructions vary in size, four bytes are taken for one.

@@ -5,7 +5,6 @@
  */
 #include "analysis/source_coverage.h"
 
-#include "analysis/compiler/address_counts.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "code/blocks.h"
@@ -128,16 +127,6 @@ static void add_sighting(struct code_walk *walk, const struct source_unit *unit,
 	walk->covered->failed |= !array_push(&walk->sightings, seen);
 }
 
-static uint64_t highest_count(const struct coverage *spans, place_t start, place_t end)
-{
-	uint64_t highest = 0;
-
-	for (size_t i = coverage_search(spans, start);
-	     i < spans->spans.count && spans->spans.items[i].start < end; i++)
-		highest = MAX(highest, spans->spans.items[i].count);
-	return highest;
-}
-
 static const struct source_scope *scope_at(const struct source_unit *unit, uint32_t number)
 {
 	return number ? &unit->scopes.items[number - 1] : NULL;
@@ -240,7 +229,7 @@ static void add_statements(struct code_walk *walk)
 	const struct source_unit *unit = walk->unit;
 	uint64_t address = walk->row->address;
 	size_t first = array_search(mark, &unit->statements, mark->address < address);
-	uint64_t count = highest_count(walk->spans, walk->start, walk->start + 1);
+	uint64_t count = coverage_highest(walk->spans, walk->start, walk->start + 1);
 
 	for (size_t i = first;
 	     i < unit->statements.count && unit->statements.items[i].address == address; i++) {
@@ -262,8 +251,8 @@ static void add_row(struct code_walk *walk)
 {
 	const struct source_row *row = walk->row;
 	const struct source_scope *scope = scope_at(walk->unit, row->scope);
-	uint64_t count = highest_count(walk->spans, walk->start, walk->end);
-	uint64_t first = highest_count(walk->spans, walk->start, walk->start + 1);
+	uint64_t count = coverage_highest(walk->spans, walk->start, walk->end);
+	uint64_t first = coverage_highest(walk->spans, walk->start, walk->start + 1);
 	struct line_witness seen = { row->file, row->line, scope, WITNESS_CODE, .count = count };
 	unsigned kinds = read_branches(walk, scope);
 

@@ -242,12 +242,7 @@ static bool forget_mapping(void *context, const struct mapping *mapping)
 
 void space_forget(struct space *space, uint64_t stamp)
 {
-	size_t kept = 0;
-
-	array_each(fork, &space->forks)
-		if (fork->needed)
-			space->forks.items[kept++] = *fork;
-	space->forks.count = kept;
+	array_keep(fork, &space->forks, fork->needed);
 	intervals_free(&space->dead, forget_mapping, &(struct forgetting){ space, stamp });
 	if (space->cleared.stamp < stamp && !has_fork_between(space, space->forked, space->cleared))
 		space_release(leave_parent(space));

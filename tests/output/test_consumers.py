@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import recorder
 from optimisers.tools import BOLT_OPTIONS, figure, llvm_tool, run
-from support import convert, edges_in, parse_counts
+from support import PROJECT, convert, edges_in, parse_counts
 
 CALLED = ("calls_leaf", "calls_hot", "calls_round", "calls_recurse", "calls_via_light")
 PER_BINARY = ("bolt", "llvm", "autofdo", "perfscript")
@@ -285,7 +285,7 @@ def test_the_next_command_runs_as_printed(form: str, tmp_path: Path) -> None:
     recorder.record(program, tmp_path / "perf.data", truth="none", period=10_007)
     done = convert(f"-f{form}", "--symfs=root", "-o", "o ut", "perf.data", cwd=tmp_path)
     (command,) = re.findall(r"next: (.*)", done.stderr)
-    run("sh", "-c", f"PATH={llvm_tool('')}:$PATH; {command}", cwd=tmp_path)
+    run("sh", "-c", f"PATH={llvm_tool('')}:{PROJECT}/examples:$PATH; {command}", cwd=tmp_path)
     (result,) = (
         f for f in tmp_path.glob("-it's $(a) b.*") if f.suffix in (".bolt", ".prof", ".afdo")
     )

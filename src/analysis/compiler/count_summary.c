@@ -1,7 +1,7 @@
 #include "analysis/compiler/count_summary.h"
 
-#include "analysis/compiler/address_counts.h"
 #include "base/sort.h"
+#include "profile/counts/counts.h"
 
 #define MILLION 1000000
 

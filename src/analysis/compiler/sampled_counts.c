@@ -4,7 +4,6 @@
  */
 #include "analysis/compiler/sampled_counts.h"
 
-#include "analysis/compiler/address_counts.h"
 #include "base/sort.h"
 #include "isa/a64.h"
 #include "symbol/symbols.h"

@@ -1,6 +1,6 @@
 #include "analysis/compiler/source_profile.h"
 
-#include "analysis/compiler/address_counts.h"
+#include "profile/counts/counts.h"
 
 void source_profile_init(struct source_profile *profile)
 {

@@ -1,5 +1,4 @@
 /* A line "CALLER CALLEE COUNT" for each pair of functions, from which lld orders their sections. */
-#include "analysis/compiler/address_counts.h"
 #include "analysis/compiler/function_calls.h"
 #include "base/sort.h"
 #include "output/counts/count_lines.h"

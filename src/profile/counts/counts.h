@@ -62,3 +62,15 @@ static inline uint64_t count_rounded(uint64_t count)
 
 	return count && !rounded ? 1 : rounded;
 }
+
+static inline uint64_t saturated_sum(uint64_t a, uint64_t b)
+{
+	return a > INT64_MAX || b > INT64_MAX - a ? INT64_MAX : a + b;
+}
+
+static inline uint64_t saturated_product(uint64_t a, uint64_t b)
+{
+	uint64_t product;
+
+	return __builtin_mul_overflow(a, b, &product) || product > INT64_MAX ? INT64_MAX : product;
+}

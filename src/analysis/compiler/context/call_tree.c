@@ -1,6 +1,5 @@
 #include "analysis/compiler/context/call_tree.h"
 
-#include "analysis/compiler/address_counts.h"
 #include "base/sort.h"
 
 enum {

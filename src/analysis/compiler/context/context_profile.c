@@ -4,9 +4,9 @@
  */
 #include "analysis/compiler/context/context_profile.h"
 
-#include "analysis/compiler/address_counts.h"
 #include "analysis/compiler/context/context_tree.h"
 #include "analysis/compiler/flat/flat.h"
+#include "analysis/coverage.h"
 
 /* Code with one place, in which no run begins or ends. */
 struct code_slice {
@@ -76,23 +76,22 @@ static void add_slices(struct building *building, uint64_t start, uint64_t end)
 
 static void slice_code(struct building *building)
 {
-	const struct table *runs = &building->calls->runs;
-	struct address_counts coverage = { 0 };
+	struct coverage coverage = { 0 };
+	struct counts own = { 0 };
 
-	table_each(const struct known_run, run, runs) {
-		uint64_t start = place_offset(run->start);
-
-		building->shape->failed |= is_own(building, run) &&
-					   !address_counts_add(&coverage, building->placer.image,
-							       start, start + run->span, 1);
-	}
-	if (!building->shape->failed)
-		address_counts_sum(&coverage);
-	for (size_t i = 0; !building->shape->failed && i + 1 < coverage.count; i++)
-		if (coverage.items[i].count)
-			add_slices(building, coverage.items[i].address,
-				   coverage.items[i + 1].address);
-	array_free(&coverage);
+	table_each(const struct known_run, run, &building->calls->runs)
+		own.failed |= is_own(building, run) &&
+			      !array_push(&own.ranges,
+					  (struct range_count){ run->start, run->start + run->span,
+								.count = 1 });
+	counts_sort_ranges(&own);
+	building->shape->failed |=
+		own.failed || !coverage_by_address(&coverage, building->placer.image,
+						   own.ranges.items, own.ranges.count);
+	array_each(span, &coverage.spans)
+		add_slices(building, span->start, span->end);
+	array_free(&coverage.spans);
+	counts_free(&own);
 }
 
 /* The first that begins beyond an address. */
@@ -142,28 +141,23 @@ static bool find_factors(struct building *building, const struct binary_counts *
 {
 	struct source_line *lines = building->shape->lines.entries;
 	size_t count = building->shape->lines.count;
-	struct address_counts executions = { 0 };
+	struct coverage executions = { 0 };
 	double *factors = building->factors = calloc(count + 1, sizeof(*factors));
-	bool sound =
-		factors && address_counts_add_counts(&executions, building->placer.image, counts);
+	bool sound = factors && coverage_by_address(&executions, building->placer.image,
+						    counts->ranges, counts->range_count);
 
-	if (sound)
-		address_counts_sum(&executions);
 	array_each(slice, &building->slices) {
-		size_t next = sound && slice->line
-				      ? address_counts_after(&executions, slice->address)
-				      : 0;
+		const struct counted_span *span = coverage_span(&executions, slice->address);
 
-		if (next)
-			factors[slice->line - 1] =
-				MAX(factors[slice->line - 1],
-				    (double)executions.items[next - 1].count * slice->duplication);
+		if (sound && slice->line && span)
+			factors[slice->line - 1] = MAX(factors[slice->line - 1],
+						       (double)span->count * slice->duplication);
 	}
 	for (size_t i = 0; sound && i < count; i++) {
 		factors[i] = factors[i] && lines[i].count ? (double)lines[i].count / factors[i] : 1;
 		lines[i].count = lines[i].scratch = 0;
 	}
-	array_free(&executions);
+	array_free(&executions.spans);
 	return sound;
 }
 

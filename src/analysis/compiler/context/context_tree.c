@@ -1,7 +1,7 @@
 #include "analysis/compiler/context/context_tree.h"
 
-#include "analysis/compiler/address_counts.h"
 #include "analysis/compiler/count_summary.h"
+#include "profile/counts/counts.h"
 
 void context_tree_init(struct context_tree *tree)
 {

@@ -76,26 +76,27 @@ static bool end_at_branch(struct image *image, struct flow_block *block)
 static bool add_blocks(struct block_graph *graph, const struct counted_code *code,
 		       struct source_range range)
 {
-	const struct address_counts *steps = &code->executions;
-	size_t next = address_counts_after(steps, range.start);
+	const struct coverage *ran = &code->executions;
 	size_t label = array_search(own, &graph->labels, *own <= range.start);
 	struct flow_block block = { .end = range.start };
 
 	while (block.end < range.end) {
-		while (next < steps->count && steps->items[next].address <= block.end)
-			next++;
+		size_t next = coverage_search(ran, block.end);
+
 		while (label < graph->labels.count && graph->labels.items[label] <= block.end)
 			label++;
 		block = (struct flow_block){ .start = block.end,
 					     .end = range.end,
-					     .count = next ? steps->items[next - 1].count : 0,
 					     .rank = UNRANKED };
 		if (label < graph->labels.count)
 			block.end = MIN(block.end, graph->labels.items[label]);
-		if (!end_at_branch(code->image, &block) && next < steps->count)
-			block.end = MIN(block.end, steps->items[next].address);
-		for (; next < steps->count && steps->items[next].address < block.end; next++)
-			block.count = MAX(block.count, steps->items[next].count);
+		if (!end_at_branch(code->image, &block) && next < ran->spans.count) {
+			const struct counted_span *span = &ran->spans.items[next];
+
+			block.end =
+				MIN(block.end, span->start > block.start ? span->start : span->end);
+		}
+		block.count = coverage_highest(ran, block.start, block.end);
 		if (!array_push(&graph->blocks, block))
 			return false;
 	}

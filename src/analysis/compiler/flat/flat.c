@@ -66,17 +66,14 @@ static void add_code(struct placer *placer, const struct binary_counts *counts,
 		     struct table *functions)
 {
 	struct source_profile *profile = placer->profile;
-	struct counted_code code = { placer->image, counts, { 0 } };
+	struct counted_code code = { placer->image, .counts = counts };
 	struct block_graph graph = { 0 };
 
-	profile->failed |= !address_counts_add_counts(&code.executions, placer->image, counts);
-	profile->overflowed |= !profile->failed && !address_counts_sum(&code.executions);
-	for (size_t i = 0; !profile->failed && i + 1 < code.executions.count; i++) {
-		const struct address_counts_step *step = &code.executions.items[i];
-
-		if (step->count)
-			survey(placer, step->address, step[1].address, step->count, functions);
-	}
+	profile->failed |= !coverage_by_address(&code.executions, placer->image, counts->ranges,
+						counts->range_count);
+	profile->overflowed |= code.executions.overflowed;
+	array_each(span, &code.executions.spans)
+		survey(placer, span->start, span->end, span->count, functions);
 	profile->gcc_version = main_gcc_version(functions);
 	table_each(const struct function_that_ran, function, functions)
 		profile_names_meet(&placer->names, function->unit, function->scope);
@@ -92,7 +89,7 @@ static void add_code(struct placer *placer, const struct binary_counts *counts,
 			line_counts_add(placer, function->unit, &graph);
 	}
 	block_graph_free(&graph);
-	array_free(&code.executions);
+	array_free(&code.executions.spans);
 }
 
 static void add_branch(struct placer *placer, const struct branch_count *branch)

@@ -1,8 +1,8 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include "analysis/compiler/address_counts.h"
 #include "analysis/compiler/placer.h"
+#include "analysis/coverage.h"
 
 /* block_graph.c */
 
@@ -36,7 +36,7 @@ struct block_graph {
 struct counted_code {
 	struct image *image;
 	const struct binary_counts *counts;
-	struct address_counts executions;
+	struct coverage executions; /* by address */
 };
 
 /* Replaces what the graph held. The first range is the entry. False when memory runs out. */

@@ -4,8 +4,8 @@
  * counts, the value is what ran in a function's machine code, shared among its callers by how often
  * each one called.
  */
-#include "analysis/compiler/address_counts.h"
 #include "analysis/compiler/function_calls.h"
+#include "analysis/coverage.h"
 #include "base/sort.h"
 #include "output/counts/count_lines.h"
 #include "output/counts/plain_samples.h"
@@ -88,25 +88,20 @@ static void sample_counts(struct go_binary *binary, const struct binary_counts *
 {
 	struct table bodies = TABLE_OF(struct body, leaf);
 	struct function_calls calls = { 0 };
-	struct address_counts coverage = { 0 };
+	struct coverage coverage = { 0 };
 
-	binary->failed |= !address_counts_add_counts(&coverage, binary->image, counts) ||
+	binary->failed |= !coverage_by_address(&coverage, binary->image, counts->ranges,
+					       counts->range_count) ||
 			  !function_calls_find(&calls, binary->image, counts);
-	all->overflowed |= !binary->failed && !address_counts_sum(&coverage);
-	for (size_t i = 0; !binary->failed && i + 1 < coverage.count; i++) {
-		const struct address_counts_step *step = &coverage.items[i];
-
-		for (uint64_t at = step->address, last = 0;
-		     step->count && at < step[1].address && at >= last;) {
-			last = at;
-			at = add_to_body(binary, &bodies, at, step[1].address, step->count);
-		}
-	}
+	all->overflowed |= coverage.overflowed;
+	array_each(span, &coverage.spans)
+		for (uint64_t at = span->start, last = 0; at < span->end && at >= last;)
+			at = add_to_body(binary, &bodies, last = at, span->end, span->count);
 	for (size_t i = 0; i < bodies.count; i++)
 		share_among_callers(binary, table_at(&bodies, i), &calls);
 	table_free(&bodies);
 	array_free(&calls);
-	array_free(&coverage);
+	array_free(&coverage.spans);
 }
 
 static void sample_stacks(struct go_binary *binary, const struct profile *profile)
