@@ -1,7 +1,6 @@
 /* auxprof_convert(): inputs to one output, or with --each to one output apiece. */
-#include "batch/input_listing.h"
+#include "batch/input_paths.h"
 #include "conversion/destination.h"
-#include "conversion/each.h"
 #include "options/option_table.h"
 
 #include <unistd.h>

@@ -1,4 +1,5 @@
-#include "batch/input_listing.h"
+/* --list-inputs: what a program needs to share a conversion out among several. */
+#include "batch/input_paths.h"
 
 #include "pipeline/feed/members.h"
 

@@ -3,7 +3,6 @@
 #include "base/io/text_lines.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "batch/input_tree.h"
 #include "pipeline/feed/members.h"
 
 #include <errno.h>

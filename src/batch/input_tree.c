@@ -1,4 +1,5 @@
-#include "batch/input_tree.h"
+/* -r: finds the inputs under a folder. */
+#include "batch/input_paths.h"
 
 #include "base/path.h"
 #include "pipeline/feed/members.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batch/input_paths.h"
+#include "perf/input/source.h"
 
 /* A zeroed one knows of no files. */
 struct overwrite_check {
@@ -27,3 +28,17 @@ bool overwrite_check_stats(const struct overwrite_check *check, struct error *er
 bool paths_are_one_file(const char *a, const char *b);
 /* Fails with ERROR_OUTPUT, as writing there would, but before the work is done. */
 bool check_writable(const char *path, bool directory, struct error *error);
+
+/* total_lock.c: makes the runs that replace one counts file take turns, so that none loses what
+ * another added. */
+
+/* A zeroed one is not held. */
+struct total_lock {
+	bool is_held;
+	int fd;
+};
+
+/* Waits for its turn. Call it before anything looks at which file the output is. */
+bool total_lock_take(struct total_lock *lock, const char *output, const struct paths *inputs,
+		     struct wait_check wait, struct error *error);
+void total_lock_release(struct total_lock *lock);

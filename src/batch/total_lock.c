@@ -3,11 +3,10 @@
  * run before may have replaced the file meanwhile, and then the new one is locked instead. A total
  * that does not exist yet has its folder locked.
  */
-#include "batch/total_lock.h"
+#include "batch/overwrite.h"
 
 #include "base/io/outfile.h"
 #include "base/path.h"
-#include "batch/overwrite.h"
 
 #include <errno.h>
 #include <fcntl.h>

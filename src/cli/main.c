@@ -1,8 +1,7 @@
 /* The auxprof command: it passes its options to the library by name, and prints the report. */
 #include "auxprof.h"
+#include "cli/cli_internal.h"
 #include "cli/help.h"
-#include "cli/progress.h"
-#include "cli/signals.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-#include "cli/progress.h"
+/* The progress bar. */
+#include "cli/cli_internal.h"
 
 #include <stdio.h>
 #include <time.h>

@@ -1,4 +1,5 @@
-#include "cli/signals.h"
+/* How the command ends on a signal, so that its exit status tells whether it wrote the output. */
+#include "cli/cli_internal.h"
 
 #include "auxprof.h"
 

@@ -1,7 +1,7 @@
 #include "conversion/conversion.h"
 
 #include "options/option_table.h"
-#include "pipeline/schedule.h"
+#include "pipeline/pipeline.h"
 #include "summary/diagnosis.h"
 
 #include <sched.h>

@@ -3,7 +3,6 @@
 
 #include "base/io/outfile.h"
 #include "batch/overwrite.h"
-#include "batch/total_lock.h"
 #include "pipeline/pipeline.h"
 #include "summary/render.h"
 

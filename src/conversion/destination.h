@@ -23,3 +23,6 @@ static inline bool writes_directory(const struct format *format,
 {
 	return format->per_binary && !options->images.binary;
 }
+
+/* In each.c. */
+bool convert_each(struct conversion *conversion, const struct format *format);

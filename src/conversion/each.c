@@ -1,8 +1,8 @@
-#include "conversion/each.h"
+/* --each: one output for each input. Small ones are finished on several threads at once. */
+#include "conversion/destination.h"
 
 #include "batch/resume.h"
-#include "conversion/destination.h"
-#include "pipeline/schedule.h"
+#include "pipeline/pipeline.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include "conversion/measuring.h"
 
 #include "output/binary_files.h"
-#include "pipeline/schedule.h"
+#include "pipeline/pipeline.h"
 #include "summary/diagnosis.h"
 
 enum {

@@ -1,4 +1,5 @@
-#include "countsfile/merge.h"
+/* Merges sorted rows, holding one row of each source at a time. */
+#include "countsfile/rows.h"
 
 #include "base/heap.h"
 

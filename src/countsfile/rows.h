@@ -85,3 +85,37 @@ static inline place_t place_renumbered(place_t place, const uint32_t *numbers)
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): head_read() has set the map */
 	return place_of(numbers[place_image(place)], place_offset(place));
 }
+
+/* wire/validity.c */
+
+/* These return NULL, or what is wrong. The first leaves a stack's callers to its caller. */
+const char *row_fault(const struct stored_row *row, const Auxprof__File__Head *head);
+const char *head_fault(const Auxprof__File__Head *head);
+
+/* merge.c */
+
+/* It sets the error when it fails. */
+struct row_sink {
+	bool (*add)(void *context, const struct stored_row *row);
+	void *context;
+};
+
+/* Adds up the rows with equal keys, and ends with TABLE_END. It reorders `sources`. */
+bool rows_merge(struct rows **sources, size_t count, struct row_sink sink, struct error *error);
+
+/* workload.c */
+
+#define SPELLED_FRAMES_MAX (UINT64_C(1) << 32)
+
+/* Set the first three members, and zero the rest. */
+struct workload {
+	bool reads_ranges, reads_stacks, spells_stacks;
+	/* These cannot overflow. The first two are instructions. */
+	double in_ranges, in_stacks, frames;
+};
+
+/* `row->depth` must be set. */
+void workload_add(struct workload *workload, const struct stored_row *row);
+/* After the last row. `size` is that of the file. */
+bool workload_check(const struct workload *workload, const Auxprof__File__Head *head,
+		    struct images *images, const char *name, uint64_t size, struct error *error);

@@ -8,8 +8,8 @@
 #include "base/io/scratch.h"
 #include "countsfile/head.h"
 #include "countsfile/ledger.h"
-#include "countsfile/merge.h"
 #include "countsfile/profile_rows.h"
+#include "countsfile/rows.h"
 
 enum {
 	STORE_GENERATIONS = 6

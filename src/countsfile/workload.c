@@ -1,4 +1,9 @@
-#include "countsfile/workload.h"
+/*
+ * How much work a counts file stands for. A row of a few bytes can cover any number of instructions
+ * under any number of callers, and writers go through them one by one. So a file is refused if it
+ * asks for far more than its own size and its binaries can account for.
+ */
+#include "countsfile/rows.h"
 
 #include "countsfile/head.h"
 

@@ -1,6 +1,5 @@
 #include "output/binary_files.h"
 
-#include "output/few_windows.h"
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>

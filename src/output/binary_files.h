@@ -3,7 +3,9 @@
 
 #include "base/io/outfile.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "output/writer.h"
+#include "profile/profile.h"
 
 struct binary_file {
 	struct image *image;
@@ -41,3 +43,16 @@ void binary_files_free(struct binary_files *files);
 /* Names the hottest few that `wanted` accepts, or of all if it is NULL. Returns their number. */
 size_t binary_files_list(const struct binary_files *files, bool (*wanted)(struct image *image),
 			 struct text *text);
+
+/* few_windows.c */
+
+/* A zeroed one has none. */
+struct few_windows {
+	struct text list;
+	size_t count;
+	uint64_t least; /* that are enough */
+};
+
+void few_windows_check(struct few_windows *few, const struct profile *profile, struct image *image);
+/* Also frees it. */
+void few_windows_tell(struct few_windows *few, struct notes *notes);

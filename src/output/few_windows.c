@@ -1,4 +1,5 @@
-#include "output/few_windows.h"
+/* Warns of the binaries whose profiles rest on so few windows that an optimiser would be misled. */
+#include "output/binary_files.h"
 
 #include <inttypes.h>
 

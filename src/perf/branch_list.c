@@ -6,7 +6,7 @@
 
 #include "base/io/unzstd.h"
 #include "base/path.h"
-#include "perf/scan.h"
+#include "perf/perf_internal.h"
 #include "simpleperf.pb-c.h"
 
 #include <errno.h>

@@ -3,9 +3,8 @@
 #include "base/io/unzstd.h"
 #include "base/path.h"
 #include "perf/packed_trace.h"
-#include "perf/parse.h"
+#include "perf/perf_internal.h"
 #include "perf/queue.h"
-#include "perf/scan.h"
 
 #include <ctype.h>
 #include <dirent.h>

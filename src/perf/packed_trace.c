@@ -1,7 +1,7 @@
 #include "perf/packed_trace.h"
 
 #include "base/io/unzstd.h"
-#include "perf/scan.h"
+#include "perf/perf_internal.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,5 @@
-#include "perf/parse.h"
+/* A record's bytes to its fields, which depend on the events in the header. */
+#include "perf/perf_internal.h"
 
 #include <sys/sysmacros.h>
 

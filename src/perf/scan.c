@@ -1,4 +1,5 @@
-#include "perf/scan.h"
+/* Steps through the records of one file in the order they are stored, expanding compressed ones. */
+#include "perf/perf_internal.h"
 
 #include "perf/record.h"
 

@@ -1,4 +1,6 @@
-#include "pipeline/account.h"
+/* Keeps the books of delivery: an input's counters, and the evidence that it adds to the profile.
+ */
+#include "pipeline/pipeline.h"
 
 #include "profile/join/walk.h"
 #include "profile/sample/weight.h"

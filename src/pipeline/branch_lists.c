@@ -1,6 +1,5 @@
-#include "pipeline/branch_lists.h"
-
-#include "pipeline/work/recorded.h"
+/* A branch list has no windows. It goes through the stages whole, as its input's only batch. */
+#include "pipeline/pipeline.h"
 
 static bool check_use(struct input *input, const struct plan *plan, const struct sink *sink)
 {

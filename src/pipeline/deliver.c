@@ -1,9 +1,8 @@
-#include "pipeline/deliver.h"
+/* The third stage: it joins flow across windows, and hands everything to the sink in order. */
+#include "pipeline/pipeline.h"
 
-#include "pipeline/account.h"
-#include "pipeline/branch_lists.h"
-#include "profile/join/migrations.h"
-#include "summary/caveats.h"
+#include "profile/join/window_pass.h"
+#include "summary/diagnosis.h"
 
 struct delivery {
 	const struct sink *sink;

@@ -125,3 +125,42 @@ static inline struct window_stacks stacks_of(struct worker *worker, struct batch
 				       .end_piece = job->decoded.end_piece,
 				       .sample_end = job->history.end_piece };
 }
+
+/* The stages, each in the file of its name. All but the first fail by setting the batch's error. */
+
+/* Runs the workers until every target is delivered, or one stage fails. */
+bool schedule_run(struct pipeline *pipeline, struct error *error);
+/* False when all is read. A batch that is filled may have an error too. */
+bool feed_batch(struct pipeline *pipeline, struct worker *worker, struct batch *batch);
+void work_batch(struct pipeline *pipeline, struct worker *worker, struct batch *batch);
+bool deliver_batch(struct pipeline *pipeline, struct worker *worker, struct batch *batch);
+
+/* work/recorded.c */
+
+/* False when memory runs out. */
+bool recorded_add(struct worker *worker, struct batch *batch, struct job *job);
+/* Once its window is decoded: names the addresses in a doubted file that the trace agrees with. */
+void recorded_confirm(struct batch *batch, struct job *job);
+/* By the instruction if it is at hand, else by the type that the kernel may have recorded. */
+enum branch_kind recorded_branch_kind(struct images *images, place_t from, uint64_t flags);
+
+/* account.c */
+
+/* These two are false when memory runs out. The first takes a job of any kind. */
+bool account_window(const struct batch *batch, const struct job *job);
+/* Once the sample has its history. */
+bool account_sample(const struct batch *batch, const struct job *job);
+/* Once delivery's counters hold the reader's too. */
+void account_input(struct input *input);
+/* After a counts file. False when memory runs out. */
+bool account_stored_binaries(struct target *target, bool needs_names);
+
+/* branch_lists.c */
+
+/* The reader's. Like input_open(), they set the input's error. They close the source or file. */
+bool branch_list_open(struct input *input, struct source *source, struct pipeline *pipeline);
+bool branch_list_open_recording(struct input *input, struct pipeline *pipeline);
+
+/* These are false when memory runs out. */
+bool branch_list_work(struct worker *worker, struct batch *batch);
+bool branch_list_deliver(struct batch *batch, const struct sink *sink);

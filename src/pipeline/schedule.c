@@ -2,11 +2,7 @@
  * Who reads, who delivers and who sleeps. A worker whose batch has to wait for its turn goes on
  * with another, so that a slow batch or a slow core does not hold up the rest.
  */
-#include "pipeline/schedule.h"
-
-#include "pipeline/deliver.h"
-#include "pipeline/feed/feed.h"
-#include "pipeline/work/work.h"
+#include "pipeline/pipeline.h"
 
 enum need {
 	NEED_TO_READ,

@@ -1,4 +1,6 @@
-#include "process/jit_memory.h"
+/* A forked process compiles into the memory that it has inherited, and names that in its own map.
+ */
+#include "process/process_internal.h"
 
 #include "image/find/perf_map.h"
 

@@ -1,4 +1,8 @@
-#include "process/moved_code.h"
+/*
+ * Servers copy their code to huge pages, at the same address. The recording shows anonymous memory
+ * over a file's, just as when a JIT takes the place of a library that was unloaded.
+ */
+#include "process/process_internal.h"
 
 #include "base/pages.h"
 #include "base/path.h"

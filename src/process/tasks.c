@@ -3,8 +3,7 @@
 #include "image/find/perf_map.h"
 #include "image/find/vdso.h"
 #include "image/patches.h"
-#include "process/jit_memory.h"
-#include "process/moved_code.h"
+#include "process/process_internal.h"
 
 #include <inttypes.h>
 #include <pthread.h>

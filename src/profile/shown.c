@@ -1,4 +1,5 @@
-#include "profile/shown.h"
+/* Which of a profile's events a viewer or a report shows. Time comes first. */
+#include "profile/profile.h"
 
 enum rank {
 	RANK_ABSENT,

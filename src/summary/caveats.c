@@ -1,4 +1,5 @@
-#include "summary/caveats.h"
+/* What the profile holds but cannot vouch for: stacks that end short, and binaries in doubt. */
+#include "summary/diagnosis.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,9 @@
 #include "summary/diagnosis.h"
 
-#include "symbol/stored.h"
 #include "symbol/symbols.h"
 
 #include "decode/opencsd/opencsd.h"
 #include "output/writer.h"
-#include "summary/caveats.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
  * but the debug information of only one. That one gives the name.
  */
 #include "symbol/dwarf/debug_info.h"
-#include "symbol/symbol_list.h"
+#include "symbol/symbol_internal.h"
 
 static bool is_mangled(const char *name)
 {

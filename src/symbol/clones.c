@@ -1,7 +1,7 @@
 #include "symbol/clones.h"
 
 #include "base/names.h"
-#include "symbol/symbol_list.h"
+#include "symbol/symbol_internal.h"
 
 #define DEMANGLED_MARK " [clone "
 

@@ -1,4 +1,5 @@
-#include "symbol/deep_stack.h"
+/* libdw and the demangler can take much of the stack, and a host's thread may have 128 KiB. */
+#include "symbol/symbol_internal.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* Functions from an ELF file's symbol tables and unwind information. */
 #include "image/kernel/module.h"
-#include "symbol/symbol_list.h"
+#include "symbol/symbol_internal.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
  * decoded to find the GOT slot that it jumps through.
  */
 #include "base/reader.h"
-#include "symbol/symbol_list.h"
+#include "symbol/symbol_internal.h"
 
 #define BTI_C UINT32_C(0xd503245f)
 

@@ -1,4 +1,5 @@
-#include "symbol/spans.h"
+/* Address ranges that may nest, searched for the innermost one around an address. */
+#include "symbol/symbol_internal.h"
 
 static int outer_first(const void *left, const void *right)
 {

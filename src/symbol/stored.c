@@ -1,8 +1,9 @@
-#include "symbol/stored.h"
+/* The symbols that recordings have stored for a binary. They name what its files do not. */
+#include "symbol/symbols.h"
 
 #include "image/image_internal.h"
 #include "symbol/clones.h"
-#include "symbol/named_function.h"
+#include "symbol/symbol_internal.h"
 
 /* Each recording stores those that it has samples in, so more can come after the first lookup. */
 struct stored_symbols {

@@ -3,12 +3,8 @@
 
 #include "image/kernel/address_list.h"
 #include "image/kernel/kernel.h"
-#include "symbol/deep_stack.h"
 #include "symbol/dwarf/debug_elf.h"
-#include "symbol/named_function.h"
-#include "symbol/spans.h"
-#include "symbol/stored.h"
-#include "symbol/symbol_list.h"
+#include "symbol/symbol_internal.h"
 
 #define HAVE_DECL_BASENAME 1
 #include DEMANGLE_HEADER

@@ -38,3 +38,13 @@ static inline const struct function *function_at_place(struct images *images, pl
 
 /* What to call code that has no function: "[libc.so.6]", or "[unknown]" if `image` is NULL. */
 const char *image_placeholder(struct image *image, char buffer[static 256]);
+
+/* stored.c */
+
+struct function;
+
+/* `start` is an offset. False when memory runs out. */
+bool stored_symbol_add(struct image *image, uint64_t start, uint64_t size, const char *name);
+bool stored_symbols_exist(struct image *image);
+/* The same pointer for all its offsets, or NULL. */
+const struct function *stored_function(struct image *image, uint64_t offset);

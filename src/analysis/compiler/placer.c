@@ -269,8 +269,7 @@ bool placer_is_part(struct placer *placer, const struct source_unit *unit,
 	if (scope->caller)
 		return is_own_part(unit, scope, &unit->scopes.items[scope->caller - 1]);
 	return unit->gcc_version &&
-	       image_offset(placer->image, unit->ranges.items[scope->first_range].start,
-			       &offset) &&
+	       image_offset(placer->image, unit->ranges.items[scope->first_range].start, &offset) &&
 	       entry_at(placer, offset).kind == ENTRY_PART;
 }
 

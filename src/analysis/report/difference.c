@@ -1,6 +1,6 @@
-#include "analysis/report/noise.h"
+#include "analysis/report/difference.h"
 #include "symbol/clones.h"
-#include "symbol/stored.h"
+#include "symbol/symbols.h"
 
 #include <math.h>
 

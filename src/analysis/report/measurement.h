@@ -3,7 +3,7 @@
 
 #include "analysis/report/code_map.h"
 #include "base/text.h"
-#include "profile/shown.h"
+#include "profile/profile.h"
 
 /* Instructions, time, or another event. */
 struct measured {
@@ -69,3 +69,16 @@ static inline const struct measured *measured_beside(const struct measurement *m
 
 	return other->all ? other : NULL;
 }
+
+/* overlap.c */
+
+#define WANTED_OVERLAP 0.99
+
+struct overlap {
+	bool known;
+	double estimate;
+	uint64_t more_samples; /* of the same program, that would reach WANTED_OVERLAP */
+};
+
+/* The measurement must have two groups. */
+struct overlap overlap_estimate(const struct measurement *measurement, uint32_t image);

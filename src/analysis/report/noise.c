@@ -1,4 +1,5 @@
-#include "analysis/report/noise.h"
+/* How far two counts of one thing may differ by chance, from how their groups of windows differ. */
+#include "analysis/report/difference.h"
 
 #include <math.h>
 

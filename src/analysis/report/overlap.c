@@ -1,4 +1,5 @@
-#include "analysis/report/overlap.h"
+/* How close a binary's counts of branches are likely to be to those of the whole run. */
+#include "analysis/report/measurement.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "profile/shown.h"
+#include "profile/profile.h"
 #include "symbol/symbols.h"
 
 /* The outermost frame of a stack that does not reach the start of its thread. */

@@ -1,6 +1,6 @@
 #include "countsfile/wire/chunk_reader.h"
 
-#include "countsfile/wire/validity.h"
+#include "countsfile/rows.h"
 
 enum {
 	HEAD_SIZE_MAX = 64 << 20,

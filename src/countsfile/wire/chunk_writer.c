@@ -1,6 +1,6 @@
 #include "countsfile/wire/chunk_writer.h"
 
-#include "countsfile/wire/validity.h"
+#include "countsfile/rows.h"
 
 enum {
 	/* So that deep stacks do not make a chunk large. */

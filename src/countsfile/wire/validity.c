@@ -1,4 +1,5 @@
-#include "countsfile/wire/validity.h"
+/* What a row or a head must be like, in either version of the file. */
+#include "countsfile/rows.h"
 
 static bool is_count(uint64_t count)
 {

@@ -1,7 +1,7 @@
 #include "countsfile/wire/version1.h"
 
 #include "countsfile/head.h"
-#include "countsfile/wire/validity.h"
+#include "countsfile/rows.h"
 
 enum {
 	MESSAGE_SIZE_MAX = 256 << 20,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "countsfile/loader.h"
+#include "countsfile/rows.h"
 #include "countsfile/wire/inflater.h"
-#include "countsfile/workload.h"
 
 /* Takes the rest, once the inflater has taken the signature and the version. */
 bool version1_take(struct inflater *inflater, struct error *error);

@@ -2,7 +2,6 @@
 #include "analysis/compiler/function_calls.h"
 #include "base/sort.h"
 #include "output/counts/count_lines.h"
-#include "output/counts/made_files.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,7 @@
 /* The counts of each binary as sorted lines of text: what bolt, autofdo and llvm share. */
 #pragma once
 
+#include "analysis/compiler/binary_counts.h"
 #include "output/advice.h"
 
 enum line_kind {
@@ -60,3 +61,17 @@ char *count_lines_put(char *at, enum line_kind kind, const struct count_line *li
 bool offer_counted_binaries(struct binary_files *files);
 /* Fails if the profile's counts are incomplete or have overflowed. */
 bool counts_are_sound(const struct output *output);
+
+/* made_files.c */
+
+struct made_format {
+	const struct format *format;
+	const struct consumer *consumer;
+	/* Adds nothing to `bytes` if there is nothing to write. False with the output's error set.
+	 */
+	bool (*make)(void *writer, struct image *image, const struct binary_counts *counts,
+		     struct text *bytes);
+	const char *(*why_empty)(struct image *image);
+};
+
+bool made_files_finish(const struct output *output, const struct made_format *format, void *writer);

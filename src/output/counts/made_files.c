@@ -1,5 +1,4 @@
-#include "output/counts/made_files.h"
-
+/* A file for each binary, made in memory, since only then is it known to hold anything. */
 #include "output/counts/count_lines.h"
 
 struct made_files {

@@ -1,4 +1,4 @@
-#include "analysis/report/overlap.h"
+#include "analysis/report/measurement.h"
 #include "base/path.h"
 #include "output/report/naming.h"
 #include "output/report/report.h"

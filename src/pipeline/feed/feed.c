@@ -1,4 +1,5 @@
-#include "pipeline/feed/feed.h"
+/* The first stage: one worker at a time goes through the inputs, and fills batches with jobs. */
+#include "pipeline/pipeline.h"
 
 #include "pipeline/feed/feed_internal.h"
 

@@ -1,7 +1,7 @@
 /* A mapping, with the symbols that simpleperf has stored for its file. */
 #include "pipeline/feed/feed_internal.h"
 
-#include "symbol/stored.h"
+#include "symbol/symbols.h"
 
 /*
  * Where simpleperf maps the kernel over all addresses, one of its stored symbols says where it was,

@@ -1,7 +1,7 @@
 /* Opens an input, and takes in what its records say about the recording and its threads. */
 #include "pipeline/feed/feed_internal.h"
 
-#include "pipeline/branch_lists.h"
+#include "pipeline/pipeline.h"
 
 #include <elf.h>
 #include <inttypes.h>

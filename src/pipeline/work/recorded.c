@@ -1,4 +1,5 @@
-#include "pipeline/work/recorded.h"
+/* What a sample brings with it, and needs no trace for: its IP, callchain and branches. */
+#include "pipeline/pipeline.h"
 
 #include "code/blocks.h"
 #include "decode/locator.h"

@@ -1,7 +1,6 @@
-#include "pipeline/work/work.h"
+/* The second stage: it decodes a batch, and does all that does not depend on other batches. */
+#include "pipeline/pipeline.h"
 
-#include "pipeline/branch_lists.h"
-#include "pipeline/work/recorded.h"
 #include "profile/counts/strobing.h"
 #include "profile/sample/weight.h"
 

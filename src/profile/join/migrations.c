@@ -1,4 +1,9 @@
-#include "profile/join/migrations.h"
+/*
+ * Joins full trace across CPUs. A CPU-wide buffer is written out when it fills, so a thread that
+ * migrates has its pieces in any order. Each piece waits until every CPU has come as far as its
+ * first timestamp. An idle CPU makes them wait until the end, in a scratch file.
+ */
+#include "profile/join/window_pass.h"
 
 #include "profile/join/held_pieces.h"
 

@@ -34,3 +34,11 @@ struct window_pass {
 
 /* Fails for lack of memory, or when a function of the walk does, which is to set `error`. */
 bool window_pass_run(const struct window_pass *pass, struct error *error);
+
+/* In migrations.c. */
+/*
+ * Like window_pass_run(), for a window of full trace and the losses around it. Its pieces are taken
+ * in time order if `cpu_count` is not 0, which needs their runs and timestamps, and no subtrees
+ * yet. A window with no unit ends the input.
+ */
+bool window_pass_run_trace(const struct window_pass *pass, size_t cpu_count, struct error *error);

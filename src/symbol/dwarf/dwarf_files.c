@@ -2,7 +2,7 @@
 #include "symbol/dwarf/dwarf_internal.h"
 
 #include "image/find/lookup.h"
-#include "symbol/deep_stack.h"
+#include "symbol/symbol_internal.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>

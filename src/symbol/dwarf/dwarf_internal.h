@@ -4,7 +4,7 @@
 #include "base/reader.h"
 #include "symbol/dwarf/debug_elf.h"
 #include "symbol/dwarf/unit_rows.h"
-#include "symbol/spans.h"
+#include "symbol/symbol_internal.h"
 
 #include <elfutils/libdw.h>
 

@@ -3,7 +3,7 @@
 
 #include "analysis/compiler/count_summary.h"
 #include "analysis/compiler/listing.h"
-#include "output/counts/made_files.h"
+#include "output/counts/count_lines.h"
 #include "output/counts/plain_samples.h"
 
 /* Like made_files_finish(), with counts that are estimated if there are only plain samples. */

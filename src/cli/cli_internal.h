@@ -1,7 +1,21 @@
-/* How the command ends on a signal, so that its exit status tells whether it wrote the output. */
+/* What the files of this folder share. */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+
+/* progress.c */
+
+struct progress {
+	bool visible, drawn;
+	double start, last_drawn; /* in seconds */
+};
+
+void progress_start(struct progress *progress, bool visible);
+int progress_update(void *context, uint64_t done, uint64_t total);
+void progress_clear(struct progress *progress);
+
+/* signals.c */
 
 struct signal_policy {
 	bool lets_input_end;   /* at the first interrupt: whoever writes to the pipe got it too */

@@ -1,10 +1,22 @@
-/* Steps through the records of one file in the order they are stored, expanding compressed ones. */
+/* What the files of this folder share. */
 #pragma once
 
 #include "base/notes.h"
+#include "perf/header.h"
 #include "perf/input/source.h"
 
 #include <zstd.h>
+
+/* parse.c */
+
+/* Fills in `record` from its bytes, header included. Returns NULL, or what is wrong with it. */
+const char *perf_record_parse(const struct perf_header *header, const uint8_t *bytes, size_t size,
+			      struct perf_record *record);
+/* Only the type, the body, the event and who it is from and when. */
+const char *perf_record_identify(const struct perf_header *header, const uint8_t *bytes,
+				 size_t size, struct perf_record *record);
+
+/* scan.c */
 
 enum {
 	MAX_EXPANSION = 256 << 20
