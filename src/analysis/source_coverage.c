@@ -135,9 +135,8 @@ static const struct source_scope *scope_at(const struct source_unit *unit, uint3
 /* NULL when memory runs out. */
 static struct function_copy *copy_of(struct code_walk *walk, const struct source_scope *scope)
 {
-	struct function_copy *copy = table_intern(&walk->copies, &scope);
+	struct function_copy *copy = table_add(&walk->copies, &scope, &walk->covered->failed);
 
-	walk->covered->failed |= !copy;
 	if (copy)
 		copy->unit = walk->unit;
 	return copy;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define COUNT_OF(items) (sizeof(items) / sizeof((items)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -46,6 +47,11 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 				(array)->items[kept_++] = *(item);                                 \
 		(array)->count = kept_;                                                            \
 	} while (0)
+
+#define array_drop_first(array, dropped)                                                           \
+	((dropped) ? (void)memmove((array)->items, (array)->items + (dropped),                     \
+				   ((array)->count -= (dropped)) * sizeof(*(array)->items))        \
+		   : (void)0)
 
 #define array_sort(array, compare)                                                                 \
 	((array)->count ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare)  \

@@ -3,8 +3,6 @@
 
 #include "base/array.h"
 
-#include <string.h>
-
 enum {
 	SORT_MAX_WORDS = 6
 };

@@ -43,6 +43,15 @@ static inline void *table_at(const struct table *table, size_t index)
 	return (char *)table->entries + index * table->entry_size;
 }
 
+/* table_intern() for a caller that notes a lack of memory, and goes on. */
+static inline void *table_add(struct table *table, const void *key, bool *failed)
+{
+	void *entry = table_intern(table, key);
+
+	*failed |= !entry;
+	return entry;
+}
+
 /* The loop must not add to the table. */
 #define table_each(type, item, table)                                                              \
 	for (type *item = (table)->entries;                                                        \
@@ -58,4 +67,12 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
 {
 	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
 	return hash ^ hash >> 32;
+}
+
+/* The same as table_add(), but it gives the entry's index plus 1, or 0. */
+static inline uint32_t table_number(struct table *table, const void *key, bool *failed)
+{
+	const void *entry = table_add(table, key, failed);
+
+	return entry ? table_index(table, entry) + 1 : 0;
 }

@@ -159,3 +159,22 @@ Elf_Data *section_data(Elf_Scn *handle)
 
 	return data && data->d_buf ? data : NULL;
 }
+
+struct symbol_reader symbols_of(const struct elf_file *file)
+{
+	struct symbol_reader reader = { .file = file };
+
+	if (!elf_file_section(file, ".symtab", &reader.section))
+		reader.section = (struct section){ 0 };
+	return reader;
+}
+
+bool symbols_next(struct symbol_reader *reader)
+{
+	if (!gelf_getsym(section_data(reader->section.handle), reader->next++, &reader->symbol))
+		return false;
+	reader->name = elf_strptr(reader->file->elf, reader->section.header.sh_link,
+				  reader->symbol.st_name);
+	reader->name = reader->name ? reader->name : "";
+	return true;
+}

@@ -51,6 +51,19 @@ bool elf_file_section(const struct elf_file *file, const char *name, struct sect
 /* The contents of a section, or NULL if there are none or they cannot be read. */
 Elf_Data *section_data(Elf_Scn *handle);
 
+/* Steps through a file's .symtab. */
+struct symbol_reader {
+	const struct elf_file *file;
+	struct section section;
+	int next;
+	GElf_Sym symbol;
+	const char *name;
+};
+
+/* Its section has no handle if there is none. */
+struct symbol_reader symbols_of(const struct elf_file *file);
+bool symbols_next(struct symbol_reader *reader);
+
 static inline bool section_is_code(const struct section *section)
 {
 	return (section->header.sh_flags & SHF_ALLOC) && (section->header.sh_flags & SHF_EXECINSTR);

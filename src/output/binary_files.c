@@ -157,7 +157,7 @@ static bool choose_selected(struct binary_files *files, bool needs_file, struct 
 		return fail(error, ERROR_EMPTY,
 			    "%s has counts, but -f %s needs its file for their addresses; give "
 			    "--binary the path of the build that was recorded",
-			    text_string(names), files->format->name);
+			    text_string(names), files->output->format->name);
 	return true;
 }
 
@@ -177,7 +177,8 @@ static bool choose_found(struct binary_files *files, struct text *names)
 			  "--symfs or --search",
 			  text_string(names));
 	binary_files_keep(files, is_found);
-	if (files->list.count == 1 || !files->format->per_binary || strcmp(output->path, "-") != 0)
+	if (files->list.count == 1 || !files->output->format->per_binary ||
+	    strcmp(output->path, "-") != 0)
 		return true;
 	names->count = 0;
 	binary_files_list(files, NULL, names);
@@ -197,7 +198,7 @@ bool binary_files_choose(struct binary_files *files, bool needs_file)
 			    "no branch was found in any binary, and -f %s is made of branches; "
 			    "`auxprof info` shows whether the recording holds trace or branch "
 			    "stacks, and which binaries it needs",
-			    files->format->name);
+			    files->output->format->name);
 	binary_files_sort(files);
 	chosen = find_namesakes(files) &&
 		 (files->output->one_binary ? choose_selected(files, needs_file, &names)
@@ -246,7 +247,7 @@ static char *path_in_directory(const struct binary_files *files, const struct bi
 		path.count = stem_end;
 		if (++taken->attempts.items[stem] > 1)
 			text_printf(&path, "-%u", taken->attempts.items[stem]);
-		text_add(&path, files->format->extension);
+		text_add(&path, files->output->format->extension);
 		path.failed |= !names_intern(&taken->paths, text_string(&path));
 	}
 	if (path.failed)
@@ -268,7 +269,7 @@ static bool make_directory(const struct binary_files *files, bool *made)
 			files->output->error, ERROR_OUTPUT,
 			"%s is not a directory: -f %s writes a file per binary, unless --binary "
 			"chooses one",
-			path, files->format->name);
+			path, files->output->format->name);
 	return true;
 }
 

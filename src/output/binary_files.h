@@ -17,7 +17,6 @@ struct binary_file {
 
 struct binary_files {
 	const struct output *output;
-	const struct format *format;
 	ARRAY(struct binary_file) list;
 };
 

@@ -617,11 +617,8 @@ static void forget_switches(struct cpu *cpu, uint64_t stamp)
 {
 	size_t gone = switches_by(cpu, stamp, UINT64_MAX);
 
-	if (gone-- < 2)
-		return;
-	cpu->switches.count -= gone;
-	memmove(cpu->switches.items, cpu->switches.items + gone,
-		cpu->switches.count * sizeof(*cpu->switches.items));
+	if (gone-- >= 2)
+		array_drop_first(&cpu->switches, gone);
 }
 
 void tasks_forget(struct tasks *tasks, uint64_t stamp)

@@ -392,6 +392,19 @@ static bool in_kernel(const struct image *image)
 	return image && (image->kind == KIND_KERNEL || image->kind == KIND_MODULE);
 }
 
+bool places_share_function(struct images *images, place_t a, place_t b)
+{
+	return place_image(a) == place_image(b) &&
+	       function_at_place(images, a) == function_at_place(images, b);
+}
+
+bool place_starts_program(struct images *images, place_t place)
+{
+	const struct function *function = function_at_place(images, place);
+
+	return function && image_starts_at(images_at(images, place_image(place)), function->start);
+}
+
 bool place_in_kernel(struct images *images, place_t place)
 {
 	return in_kernel(images_at(images, place_image(place)));

@@ -27,6 +27,10 @@ void images_warn_of_debug_faults(struct images *images, struct notes *notes);
  * next instruction may belong to another line or function. `callee` is the frame that it called.
  */
 place_t place_of_call(struct images *images, place_t return_place, place_t callee);
+/* Also if neither has one, in the same image. */
+bool places_share_function(struct images *images, place_t a, place_t b);
+/* Whether it is in the function where a program starts, which has no caller. */
+bool place_starts_program(struct images *images, place_t place);
 bool place_in_kernel(struct images *images, place_t place);
 
 static inline const struct function *function_at_place(struct images *images, place_t place)

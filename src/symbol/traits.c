@@ -88,18 +88,9 @@ const char *image_debug_path(struct image *image)
 
 static bool defines(const struct elf_file *file, const char *wanted)
 {
-	struct section table;
-	Elf_Data *data;
-	GElf_Sym symbol;
-
-	if (!elf_file_section(file, ".symtab", &table) || !(data = section_data(table.handle)))
-		return false;
-	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(file->elf, table.header.sh_link, symbol.st_name);
-
-		if (name && symbol.st_shndx != SHN_UNDEF && strcmp(name, wanted) == 0)
+	for (struct symbol_reader symbols = symbols_of(file); symbols_next(&symbols);)
+		if (symbols.symbol.st_shndx != SHN_UNDEF && strcmp(symbols.name, wanted) == 0)
 			return true;
-	}
 	return false;
 }
 

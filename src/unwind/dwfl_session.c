@@ -151,14 +151,6 @@ static bool add_module(struct unwinder *unwinder, const struct open_binary *bina
 	return !unwinder->failed;
 }
 
-/* The tables often leave out that function. */
-static bool starts_program(struct image *image, place_t place)
-{
-	const struct function *function = image_function(image, place_offset(place));
-
-	return function && image_starts_at(image, function->start);
-}
-
 /* Whether the frame at this address has a caller, and libdwfl now has the rule for it. */
 static bool prepare(struct unwinder *unwinder, uint64_t address, place_t place)
 {
@@ -178,7 +170,7 @@ static bool prepare(struct unwinder *unwinder, uint64_t address, place_t place)
 	if (unwinder->failed)
 		return false;
 	if (!rule->known && image_address(image, place_offset(place), &rule->address))
-		rule->rule = starts_program(image, place)
+		rule->rule = place_starts_program(unwinder->copy->images, place)
 				     ? RULE_OUTERMOST
 				     : frame_tables_rule(&binary->tables, rule->address);
 	rule->known = true;
@@ -224,8 +216,7 @@ static bool leave_stub(struct unwinder *unwinder)
 {
 	const struct stack_copy *copy = unwinder->copy;
 	place_t place = copy->locate(copy->context, unwinder->registers.pc);
-	struct image *image = images_at(copy->images, place_image(place));
-	const struct function *function = image ? image_function(image, place_offset(place)) : NULL;
+	const struct function *function = function_at_place(copy->images, place);
 
 	unwinder->left_stub = !unwinder->overlaps && function &&
 			      path_ends_with(function->symbol, "@plt") &&

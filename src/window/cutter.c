@@ -45,8 +45,7 @@ static bool cut_stream(struct cutter *cutter, unsigned id, struct window *window
 	size_t cut;
 
 	if (cutter->handed_out[id]) {
-		stream->count -= cutter->handed_out[id];
-		memmove(stream->items, stream->items + cutter->handed_out[id], stream->count);
+		array_drop_first(stream, cutter->handed_out[id]);
 		cutter->handed_out[id] = cutter->searched[id] = 0;
 	}
 	if (!stream->count)

@@ -162,11 +162,8 @@ bool stretches_next(struct stretches *stretches, struct stretch *stretch)
 		return false;
 	stretches->first_waiting++;
 	if (stretches->first_waiting > MAX(waiting, 1024)) {
-		memmove(stretches->waiting.items,
-			stretches->waiting.items + stretches->first_waiting,
-			(waiting - 1) * sizeof(*stretch));
+		array_drop_first(&stretches->waiting, stretches->first_waiting);
 		stretches->past_round -= MIN(stretches->past_round, stretches->first_waiting);
-		stretches->waiting.count = waiting - 1;
 		stretches->first_waiting = 0;
 	}
 	stretch->owner = stretches->per_thread ? OWNER_THREAD

@@ -145,10 +145,9 @@ void profile_names_meet(struct profile_names *names, const struct source_unit *u
 
 	profile->failed |= !home;
 	if (names->for_gcc && symbol != function->name) {
-		own = table_intern(
-			&names->symbols,
-			&(struct origin_symbol){ function->name, function->origin, NULL });
-		profile->failed |= !own;
+		own = table_add(&names->symbols,
+				&(struct origin_symbol){ function->name, function->origin, NULL },
+				&profile->failed);
 		if (own)
 			own->symbol = symbol;
 	}

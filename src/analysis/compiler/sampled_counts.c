@@ -141,9 +141,8 @@ static uint64_t taken_count(const struct estimation *own, const struct sampled_b
 
 static struct function_entries *entries_of(struct estimation *own, place_t start)
 {
-	struct function_entries *entries = table_intern(&own->entries, &start);
+	struct function_entries *entries = table_add(&own->entries, &start, &own->counts->failed);
 
-	own->counts->failed |= !entries;
 	return entries;
 }
 

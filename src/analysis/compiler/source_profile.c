@@ -22,20 +22,20 @@ uint32_t source_profile_child(struct source_profile *profile, uint32_t parent, l
 			      uint32_t name)
 {
 	const struct source_node *node =
-		table_intern(&profile->nodes,
-			     &(struct source_node){ .parent = parent, .name = name, .call = call });
+		table_add(&profile->nodes,
+			  &(struct source_node){ .parent = parent, .name = name, .call = call },
+			  &profile->failed);
 
-	profile->failed |= !node;
 	return node ? table_index(&profile->nodes, node) + 1 : 0;
 }
 
 struct source_line *source_profile_line(struct source_profile *profile, uint32_t node,
 					location_t location)
 {
-	struct source_line *line = table_intern(
-		&profile->lines, &(struct source_line){ .node = node, .location = location });
+	struct source_line *line = table_add(
+		&profile->lines, &(struct source_line){ .node = node, .location = location },
+		&profile->failed);
 
-	profile->failed |= !line;
 	return line;
 }
 
@@ -137,9 +137,9 @@ void source_profile_add_target(struct source_profile *profile, uint32_t node, lo
 			       uint32_t name, uint64_t count)
 {
 	struct source_target *target =
-		table_intern(&profile->targets, &(struct source_target){ node, location, name, 0 });
+		table_add(&profile->targets, &(struct source_target){ node, location, name, 0 },
+			  &profile->failed);
 
-	profile->failed |= !target;
 	if (target)
 		target->count = saturated_sum(target->count, count);
 }

@@ -38,13 +38,6 @@ struct flow_graph {
 	size_t stack_size, found_count;
 };
 
-static const struct function *function_at(struct images *images, place_t place)
-{
-	struct image *image = images_at(images, place_image(place));
-
-	return image ? image_function(image, place_offset(place)) : NULL;
-}
-
 /* A tail call is none, but the way to a function's cold part and back is. */
 static bool is_local_jump(struct images *images, const struct branch_count *branch)
 {
@@ -54,8 +47,8 @@ static bool is_local_jump(struct images *images, const struct branch_count *bran
 	    branch->kind == BRANCH_EXCEPTION_RETURN ||
 	    place_image(branch->from) != place_image(branch->to))
 		return false;
-	to = function_at(images, branch->to);
-	if (to == function_at(images, branch->from))
+	to = function_at_place(images, branch->to);
+	if (to == function_at_place(images, branch->from))
 		return true;
 	return branch->kind != BRANCH_UNKNOWN &&
 	       (!to || to->start != place_offset(branch->to) || to->clones & CLONE_MOVED_BLOCKS);

@@ -161,10 +161,10 @@ struct leaf_sum {
 static struct leaf_sum *sum_of(struct stack_rows *rows, struct table *sums,
 			       const struct stack_row *row)
 {
-	struct leaf_sum *sum = table_intern(
-		sums, &(struct leaf_sum){ row->leaf, row->event, .thread = row->thread });
+	struct leaf_sum *sum =
+		table_add(sums, &(struct leaf_sum){ row->leaf, row->event, .thread = row->thread },
+			  &rows->failed);
 
-	rows->failed |= !sum;
 	return sum;
 }
 

@@ -43,8 +43,7 @@ static place_t leaf_of(struct gathering *gathering, struct image *image, place_t
 		key.frames = hash_mix(hash_mix(hash_mix(key.frames, (uintptr_t)frames[i].symbol),
 					       (uintptr_t)frames[i].file),
 				      frames[i].line);
-	known = table_intern(&gathering->leaves, &key);
-	gathering->rows->failed |= !known;
+	known = table_add(&gathering->leaves, &key, &gathering->rows->failed);
 	if (known && !known->leaf)
 		known->leaf = place;
 	return known ? known->leaf : place;

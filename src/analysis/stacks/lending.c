@@ -144,9 +144,8 @@ static struct cut_function cut_of(const struct lending *lending, const struct st
 
 static void *intern(struct lending *lending, struct table *table, const void *key)
 {
-	void *entry = table_intern(table, key);
+	void *entry = table_add(table, key, &lending->rows->failed);
 
-	lending->rows->failed |= !entry;
 	return entry;
 }
 

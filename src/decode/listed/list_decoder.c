@@ -113,8 +113,8 @@ static uint64_t times_seen(void *context, uint64_t address)
 	struct start_count *found;
 
 	for (size_t i = decoder->starts.count ? SIZE_MAX : 0; i < decoder->strings.count; i++) {
-		found = table_intern(&decoder->starts, &decoder->strings.items[i].start);
-		decoder->search.failed |= !found;
+		found = table_add(&decoder->starts, &decoder->strings.items[i].start,
+				  &decoder->search.failed);
 		if (found)
 			listed_add(&found->count,
 				   listed(decoder, &decoder->strings.items[i])->count);
@@ -273,9 +273,8 @@ static void count_string(struct list_decoder *decoder, const struct placed_strin
 	if (search->runs.count && search->runs.items->start == own->start)
 		describe_entry(decoder, search->runs.items);
 	array_each(run, &search->runs) {
-		struct counted_run *counted = table_intern(&decoder->runs, run);
+		struct counted_run *counted = table_add(&decoder->runs, run, &search->failed);
 
-		search->failed |= !counted;
 		if (counted)
 			listed_add(&counted->count, source->count);
 	}

@@ -95,10 +95,10 @@ static uint64_t times_seen(void *context, uint64_t address)
 	struct sightings *found;
 
 	for (size_t i = inference->starts.count ? SIZE_MAX : 0; i < inference->strings.count; i++) {
-		found = table_intern(
+		found = table_add(
 			&inference->starts,
-			&(struct sightings){ .address = inference->strings.items[i].string.start });
-		inference->search.failed |= !found;
+			&(struct sightings){ .address = inference->strings.items[i].string.start },
+			&inference->search.failed);
 		if (found)
 			found->count++;
 	}

@@ -92,9 +92,8 @@ void patching_advance(struct patching *patching, size_t offset)
 
 struct import_link patching_link(struct patching *patching, uint64_t address, uint64_t import)
 {
-	struct linked_import *known = table_intern(&patching->links, &import);
+	struct linked_import *known = table_add(&patching->links, &import, &patching->failed);
 
-	patching->failed |= !known;
 	if (known && !known->sought) {
 		known->address = tasks_find_export(patching->window->tasks, import,
 						   &patching->window->moment);

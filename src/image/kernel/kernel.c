@@ -24,25 +24,6 @@ static const char *reference_symbol(const struct image *image)
 	return *name ? name : "_stext";
 }
 
-struct symbol_reader symbols_of(const struct elf_file *file)
-{
-	struct symbol_reader reader = { .file = file };
-
-	if (!elf_file_section(file, ".symtab", &reader.section))
-		reader.section = (struct section){ 0 };
-	return reader;
-}
-
-bool symbols_next(struct symbol_reader *reader)
-{
-	if (!gelf_getsym(section_data(reader->section.handle), reader->next++, &reader->symbol))
-		return false;
-	reader->name = elf_strptr(reader->file->elf, reader->section.header.sh_link,
-				  reader->symbol.st_name);
-	reader->name = reader->name ? reader->name : "";
-	return true;
-}
-
 /* The global ones come last, but are far fewer, so they are searched first. */
 bool symbols_find(const struct elf_file *file, const struct wanted_symbol *wanted, size_t count)
 {

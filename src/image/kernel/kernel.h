@@ -3,24 +3,12 @@
 
 #include "image/image_internal.h"
 
-/* Steps through a file's .symtab. */
-struct symbol_reader {
-	const struct elf_file *file;
-	struct section section;
-	int next;
-	GElf_Sym symbol;
-	const char *name;
-};
-
 struct wanted_symbol {
 	const char *name;
 	uint64_t *address; /* which must start as 0 */
 	uint64_t *size;	   /* or NULL */
 };
 
-/* Its section has no handle if there is none. */
-struct symbol_reader symbols_of(const struct elf_file *file);
-bool symbols_next(struct symbol_reader *reader);
 /* False if the file has no symbols. */
 bool symbols_find(const struct elf_file *file, const struct wanted_symbol *wanted, size_t count);
 

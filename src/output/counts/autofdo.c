@@ -64,8 +64,7 @@ static const struct consumer create_gcov = { .pattern_for = command,
 static bool finish(void *writer)
 {
 	const struct output *output = writer;
-	struct line_format format = { .format = &autofdo_format,
-				      .consumer = &create_gcov,
+	struct line_format format = { .consumer = &create_gcov,
 				      .base = BASE_FILE_OFFSET,
 				      .put = count_lines_put,
 				      .write = write_lines,

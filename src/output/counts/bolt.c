@@ -154,7 +154,7 @@ static bool write_places(void *context, struct image *image, struct outfile *fil
 
 static bool finish_samples(const struct output *output)
 {
-	struct binary_files files = { .output = output, .format = &bolt_format };
+	struct binary_files files = { .output = output };
 	struct sampled_places places = { .event = plain_samples_event(output) };
 	bool written = places.event && offer_sampled_binaries(&files, &places.list) &&
 		       binary_files_choose(&files, true) &&
@@ -180,7 +180,6 @@ static bool finish(void *opaque)
 	return count_lines_finish(
 		writer->output,
 		&(struct line_format){
-			.format = &bolt_format,
 			.consumer =
 				&(struct consumer){ .pattern_for = branches_command, OBSTACLES },
 			.base = BASE_VIRTUAL,

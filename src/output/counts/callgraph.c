@@ -68,9 +68,8 @@ static const struct consumer lld = {
 
 static bool finish(void *output)
 {
-	return made_files_finish(
-		output, &(struct made_format){ &callgraph_format, &lld, make_graph, why_empty },
-		output);
+	return made_files_finish(output, &(struct made_format){ &lld, make_graph, why_empty },
+				 output);
 }
 
 const struct format callgraph_format = {

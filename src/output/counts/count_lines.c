@@ -185,7 +185,7 @@ static bool keep_binaries_with_lines(struct line_writer *lines, struct binary_fi
 	       fail(lines->output->error, ERROR_EMPTY,
 		    "no range or branch that -f %s can hold lies in the binary; check that "
 		    "it is the build that was recorded",
-		    files->format->name);
+		    files->output->format->name);
 }
 
 static bool write_binary(void *context, struct image *image, struct outfile *file)
@@ -221,7 +221,7 @@ static bool write_binary(void *context, struct image *image, struct outfile *fil
 
 bool count_lines_finish(const struct output *output, const struct line_format *format)
 {
-	struct binary_files files = { .output = output, .format = format->format };
+	struct binary_files files = { .output = output };
 	struct line_writer lines = { .output = output, .format = format };
 	bool written = counts_are_sound(output) && offer_counted_binaries(&files) &&
 		       binary_files_choose(&files, format->base != BASE_FILE_OFFSET) &&

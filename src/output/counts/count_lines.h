@@ -34,7 +34,6 @@ enum address_base {
 };
 
 struct line_format {
-	const struct format *format;
 	const struct consumer *consumer;
 	enum address_base base;
 	/* Returns get no line, and the ranges that follow them are told from the others. */
@@ -65,7 +64,6 @@ bool counts_are_sound(const struct output *output);
 /* made_files.c */
 
 struct made_format {
-	const struct format *format;
 	const struct consumer *consumer;
 	/* Adds nothing to `bytes` if there is nothing to write. False with the output's error set.
 	 */

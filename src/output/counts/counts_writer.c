@@ -74,7 +74,7 @@ static bool add_row(void *context, const struct stored_row *row)
 static bool explain_no_match(const struct counts_writer *writer)
 {
 	const struct output *output = writer->output;
-	struct binary_files files = { .output = output, .format = &counts_format };
+	struct binary_files files = { .output = output };
 	bool offered = offer_counted_binaries(&files);
 
 	for (uint32_t id = 1;

@@ -214,8 +214,7 @@ static void add_notes(const struct tracefile *trace)
 static bool finish(void *writer)
 {
 	const struct output *output = writer;
-	struct tracefile trace = { output,
-				   .binaries = { .output = output, .format = &lcov_format } };
+	struct tracefile trace = { output, .binaries = { .output = output } };
 	int flags = REG_EXTENDED | REG_NOSUB;
 	bool written = (!(regcomp(&trace.label, LABEL_PATTERN, flags) |
 			  regcomp(&trace.access, ACCESS_PATTERN, flags) |

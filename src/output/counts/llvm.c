@@ -13,8 +13,7 @@ static const struct consumer llvm_profgen = {
 
 static bool finish(void *output)
 {
-	return count_lines_finish(output, &(struct line_format){ .format = &llvm_format,
-								 .consumer = &llvm_profgen,
+	return count_lines_finish(output, &(struct line_format){ .consumer = &llvm_profgen,
 								 .base = BASE_VIRTUAL,
 								 .put = count_lines_put,
 								 .write = write_lines });

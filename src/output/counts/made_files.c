@@ -66,7 +66,7 @@ static bool write_next(void *context, struct image *image, struct outfile *file)
 
 bool made_files_finish(const struct output *output, const struct made_format *format, void *writer)
 {
-	struct made_files made = { .files = { .output = output, .format = format->format } };
+	struct made_files made = { .files = { .output = output } };
 	struct counts_index index = { 0 };
 	bool written = counts_are_sound(output) && offer_counted_binaries(&made.files) &&
 		       binary_files_choose(&made.files, true) &&

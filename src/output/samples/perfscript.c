@@ -94,15 +94,6 @@ static uint64_t leaf_address(const struct script *script, place_t target)
 	return 0;
 }
 
-static bool same_function(struct images *images, place_t a, place_t b)
-{
-	struct image *image = a ? images_at(images, place_image(a)) : NULL;
-
-	return place_image(a) == place_image(b) &&
-	       (!image ||
-		image_function(image, place_offset(a)) == image_function(image, place_offset(b)));
-}
-
 /*
  * The stack must be the one in force just after the newest branch. A recorded callchain may not
  * be: the sample can skid, and frame pointers miss the caller of a function that has no frame.
@@ -113,7 +104,7 @@ static bool callers_fit_branches(struct images *images, const struct sample *sam
 
 	if (!sample->caller_count || (!sample->recorded_callers && !sample->recorded_branches))
 		return true;
-	if (!same_function(images, sample->leaf.place, sample->branches[0].to.place))
+	if (!places_share_function(images, sample->leaf.place, sample->branches[0].to.place))
 		return false;
 	for (size_t i = 0; i < sample->branch_count && matched < sample->caller_count; i++) {
 		const struct branch *branch = &sample->branches[i];
@@ -279,7 +270,7 @@ static const struct consumer llvm_profgen = { "llvm-profgen --binary @F --perfsc
 static bool finish(void *opaque)
 {
 	struct perfscript *writer = opaque;
-	struct binary_files files = { .output = writer->output, .format = &perfscript_format };
+	struct binary_files files = { .output = writer->output };
 	bool written = true;
 
 	for (size_t i = 0; written && i < writer->scripts.count; i++) {

@@ -102,9 +102,9 @@ static struct named_place names_of(struct folded *folded, place_t place)
 
 static uint32_t child(struct folded *folded, uint32_t parent, uint32_t name)
 {
-	const void *node = table_intern(&folded->nodes, &(struct name_node){ parent, name, 0 });
+	const void *node =
+		table_add(&folded->nodes, &(struct name_node){ parent, name, 0 }, &folded->failed);
 
-	folded->failed |= !node;
 	return node ? table_index(&folded->nodes, node) + 1 : 0;
 }
 

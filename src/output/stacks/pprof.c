@@ -102,16 +102,9 @@ static bool build_rows(struct pprof *pprof)
 
 static bool write_type(struct pprof *pprof, const char *name, const char *unit, bool is_period)
 {
-	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT, *pointer = &type;
-	Pprof__Profile piece = PPROF__PROFILE__INIT;
-
-	type.type = pprof_string(&pprof->tables, name);
-	type.unit = pprof_string(&pprof->tables, unit);
-	piece.sample_types = &pointer;
-	piece.n_sample_types = 1;
-	piece.period_type = is_period ? &type : NULL;
 	pprof->columns.count++;
-	return has_memory(pprof) && pprof_write_piece(pprof->file, &piece);
+	return pprof_write_type(&pprof->tables, pprof->file, name, unit, is_period) &&
+	       has_memory(pprof);
 }
 
 static int by_name(const void *a, const void *b)

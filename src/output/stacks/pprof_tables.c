@@ -65,24 +65,15 @@ uint32_t pprof_string(struct pprof_tables *tables, const char *name)
 
 	if (!name || !*name)
 		return 0;
-	cached = table_intern(&tables->string_cache, &(uint64_t){ (uintptr_t)name });
-	tables->failed |= !cached;
+	cached = table_add(&tables->string_cache, &(uint64_t){ (uintptr_t)name }, &tables->failed);
 	if (cached && !cached->index)
 		cached->index = copy_string(tables, name);
 	return cached ? cached->index : 0;
 }
 
-static uint32_t id_of(struct pprof_tables *tables, struct table *table, const void *key)
-{
-	const void *entry = table_intern(table, key);
-
-	tables->failed |= !entry;
-	return entry ? table_index(table, entry) + 1 : 0;
-}
-
 uint32_t pprof_location(struct pprof_tables *tables, place_t place)
 {
-	return id_of(tables, &tables->locations, &place);
+	return table_number(&tables->locations, &place, &tables->failed);
 }
 
 bool pprof_write_piece(struct outfile *file, const Pprof__Profile *piece)
@@ -113,7 +104,7 @@ static struct listed_mapping *locate(struct pprof_tables *tables, struct image *
 			location->address = segments[i].address + (offset - segments[i].offset);
 		}
 	}
-	location->mapping_id = id_of(tables, &tables->mappings, &key);
+	location->mapping_id = table_number(&tables->mappings, &key, &tables->failed);
 	return location->mapping_id ? table_at(&tables->mappings, location->mapping_id - 1) : NULL;
 }
 
@@ -133,7 +124,7 @@ static void set_lines(struct pprof_tables *tables, const struct source_frame *fr
 		key.file = pprof_string(tables, frames[i].file);
 		key.start_line = frames[i].function_line;
 		*line = (Pprof__Line)PPROF__LINE__INIT;
-		line->function_id = id_of(tables, &tables->functions, &key);
+		line->function_id = table_number(&tables->functions, &key, &tables->failed);
 		line->line = frames[i].line;
 	}
 	location->lines = buffer->pointers.items;
@@ -258,4 +249,18 @@ bool pprof_tables_write(struct pprof_tables *tables, struct outfile *file)
 	for (size_t i = 0; written && i < names_count(&tables->strings); i++)
 		written = write_string(tables, i, file);
 	return written;
+}
+
+bool pprof_write_type(struct pprof_tables *tables, struct outfile *file, const char *name,
+		      const char *unit, bool is_period)
+{
+	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT, *pointer = &type;
+	Pprof__Profile piece = PPROF__PROFILE__INIT;
+
+	type.type = pprof_string(tables, name);
+	type.unit = pprof_string(tables, unit);
+	piece.sample_types = &pointer;
+	piece.n_sample_types = 1;
+	piece.period_type = is_period ? &type : NULL;
+	return pprof_write_piece(file, &piece);
 }

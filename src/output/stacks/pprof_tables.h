@@ -27,3 +27,6 @@ uint32_t pprof_location(struct pprof_tables *tables, place_t place);
 bool pprof_tables_write(struct pprof_tables *tables, struct outfile *file);
 /* Adds some fields of the profile to the file. */
 bool pprof_write_piece(struct outfile *file, const Pprof__Profile *piece);
+/* Adds a kind of value to the samples. */
+bool pprof_write_type(struct pprof_tables *tables, struct outfile *file, const char *name,
+		      const char *unit, bool is_period);

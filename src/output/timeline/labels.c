@@ -30,8 +30,8 @@ static void make_label(struct labels *labels, const struct function *function, c
 	text_add_bytes(&bare, name,
 		       clone_base_length(function, name, function ? CLONE_MOVED_BLOCKS : 0));
 	if (!bare.failed && names_index(&labels->names, text_string(&bare), &made->name))
-		label = table_intern(&labels->list, &(struct label){ entry, .name = made->name });
-	labels->failed |= !label;
+		label = table_add(&labels->list, &(struct label){ entry, .name = made->name },
+				  &labels->failed);
 	made->label = label ? table_index(&labels->list, label) + 1 : 0;
 	text_free(&bare);
 }
@@ -48,8 +48,7 @@ static void find_label(struct labels *labels, struct placed_label *found)
 		make_label(labels, NULL, image_placeholder(image, buffer), 0, found);
 		return;
 	}
-	known = table_intern(&labels->functions, &(uint64_t){ (uintptr_t)function });
-	labels->failed |= !known;
+	known = table_add(&labels->functions, &(uint64_t){ (uintptr_t)function }, &labels->failed);
 	if (!known)
 		return;
 	if (!known->label)
@@ -61,9 +60,8 @@ static void find_label(struct labels *labels, struct placed_label *found)
 
 struct placed_label labels_look_up(struct labels *labels, place_t place)
 {
-	struct placed_label *known = table_intern(&labels->places, &place);
+	struct placed_label *known = table_add(&labels->places, &place, &labels->failed);
 
-	labels->failed |= !known;
 	if (known && !known->label)
 		find_label(labels, known);
 	return known ? *known : (struct placed_label){ 0 };

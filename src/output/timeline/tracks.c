@@ -104,8 +104,7 @@ static struct track *track_of(struct tracks *tracks, const struct thread_name *t
 		id.tid = CPU_TRACK_BASE + 1 + MIN(MAX(cpu, -1), CPU_TRACK_BASE - 2);
 	else if (thread->pid < 0)
 		id.pid = thread->tid;
-	track = table_intern(&tracks->list, &id);
-	tracks->timeline.failed |= !track;
+	track = table_add(&tracks->list, &id, &tracks->timeline.failed);
 	if (!track)
 		return NULL;
 	id.number = table_index(&tracks->list, track);

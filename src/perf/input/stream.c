@@ -120,10 +120,7 @@ void stream_sweep(struct stream *stream)
 		block->needed = false;
 	}
 	stream->first_block += dropped;
-	stream->blocks.count -= dropped;
-	if (dropped)
-		memmove(stream->blocks.items, stream->blocks.items + dropped,
-			stream->blocks.count * sizeof(*stream->blocks.items));
+	array_drop_first(&stream->blocks, dropped);
 }
 
 void stream_free(struct stream *stream)

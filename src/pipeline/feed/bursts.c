@@ -44,11 +44,8 @@ static void drop_used(struct burst_stream *stream)
 {
 	if (!stream->used)
 		return;
-	stream->bytes.count -= stream->used;
-	memmove(stream->bytes.items, stream->bytes.items + stream->used, stream->bytes.count);
-	stream->segments.count -= stream->used_segments;
-	memmove(stream->segments.items, stream->segments.items + stream->used_segments,
-		stream->segments.count * sizeof(struct segment));
+	array_drop_first(&stream->bytes, stream->used);
+	array_drop_first(&stream->segments, stream->used_segments);
 	stream->used = stream->used_segments = 0;
 }
 
@@ -132,9 +129,7 @@ static void drop_samples(struct bursts *bursts)
 		return;
 	for (size_t i = 0; i < bursts->first_sample; i++)
 		free((void *)bursts->samples.items[i].body.at);
-	memmove(bursts->samples.items, bursts->samples.items + bursts->first_sample,
-		waiting * sizeof(*bursts->samples.items));
-	bursts->samples.count = waiting;
+	array_drop_first(&bursts->samples, bursts->first_sample);
 	bursts->first_sample = 0;
 }
 

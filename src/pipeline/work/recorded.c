@@ -35,15 +35,6 @@ static struct address resolve(struct resolver *resolver, uint64_t address)
 	return (struct address){ address, 0 };
 }
 
-/* A thread has no caller only where it starts. */
-static bool starts_thread(const struct resolver *resolver, place_t place)
-{
-	struct image *image = images_at(resolver->images, place_image(place));
-	const struct function *function = image ? image_function(image, place_offset(place)) : NULL;
-
-	return function && image_starts_at(image, function->start);
-}
-
 /* A callchain that ends short of its limit is taken to have come to the end of the stack. */
 static bool is_whole(const struct resolver *resolver, const struct sample *sample)
 {
@@ -56,7 +47,7 @@ static bool is_whole(const struct resolver *resolver, const struct sample *sampl
 	return sample->caller_count
 		       ? sample->caller_count + 1 <
 				 (event->max_stack ? event->max_stack : USUAL_MAX_STACK)
-		       : starts_thread(resolver, sample->leaf.place);
+		       : place_starts_program(resolver->images, sample->leaf.place);
 }
 
 static bool add_callchain(struct history *history, struct resolver *resolver, struct reader chain,

@@ -78,9 +78,8 @@ void breakdown_add_to_thread(struct breakdown *breakdown, const struct thread_pa
 
 void breakdown_add_to_place(struct breakdown *breakdown, const struct sampled_place *sampled)
 {
-	struct sampled_place *total = table_intern(&breakdown->places, sampled);
+	struct sampled_place *total = table_add(&breakdown->places, sampled, &breakdown->failed);
 
-	breakdown->failed |= !total;
 	if (!total)
 		return;
 	total->samples += MIN(sampled->samples, PERIOD_MAX);

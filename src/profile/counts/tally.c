@@ -160,17 +160,15 @@ void tally_add_time(struct tally *tally, const struct flow *flow, const struct p
 
 void tally_add_range(struct tally *tally, const struct range_count *range)
 {
-	struct range_count *total = table_intern(&tally->ranges, range);
+	struct range_count *total = table_add(&tally->ranges, range, &tally->failed);
 
-	tally->failed |= !total;
 	tally->overflowed |= total && !count_add(&total->count, range->count);
 }
 
 void tally_add_branch(struct tally *tally, const struct branch_count *branch)
 {
-	struct branch_count *total = table_intern(&tally->branches, branch);
+	struct branch_count *total = table_add(&tally->branches, branch, &tally->failed);
 
-	tally->failed |= !total;
 	tally->overflowed |= total && !(count_add(&total->count, branch->count) &&
 					count_add(&total->mispredicted, branch->mispredicted));
 }

@@ -13,8 +13,7 @@ static void free_thread(struct joined_thread *thread)
 
 void join_free(struct join *join)
 {
-	for (size_t i = 0; i < join->threads.count; i++)
-		free_thread(table_at(&join->threads, i));
+	join_clear(join);
 	table_free(&join->threads);
 	if (join->extension)
 		join->extension->free(join->extension);
@@ -54,9 +53,8 @@ void join_drop_exited(struct join *join, struct tasks *tasks)
 
 struct joined_thread *join_thread(struct join *join, int32_t tid)
 {
-	struct joined_thread *thread = table_intern(&join->threads, &(int64_t){ tid });
+	struct joined_thread *thread = table_add(&join->threads, &(int64_t){ tid }, &join->failed);
 
-	join->failed |= !thread;
 	return thread;
 }
 

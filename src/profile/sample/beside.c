@@ -83,9 +83,7 @@ static void drop_written(struct queue *queue)
 		queue->first++;
 	left = queue->samples.count - queue->first;
 	if (left && queue->first > left) {
-		memmove(queue->samples.items, queue->samples.items + queue->first,
-			left * sizeof(*queue->samples.items));
-		queue->samples.count = left;
+		array_drop_first(&queue->samples, queue->first);
 		queue->first = 0;
 	} else if (!left) {
 		array_free(&queue->samples);

@@ -40,14 +40,6 @@ bool outer_callers_follow(struct outer_callers *outer, struct call_effect effect
 	return !outer->failed;
 }
 
-static bool same_function(struct images *images, place_t a, place_t b)
-{
-	struct image *image = a ? images_at(images, place_image(a)) : NULL;
-
-	return image && place_image(a) == place_image(b) &&
-	       image_function(image, place_offset(a)) == image_function(image, place_offset(b));
-}
-
 bool outer_callers_add_callchain(struct outer_callers *outer, const struct sample *sample,
 				 place_t end, struct images *images)
 {
@@ -58,7 +50,7 @@ bool outer_callers_add_callchain(struct outer_callers *outer, const struct sampl
 	while (next < sample->caller_count && place_in_kernel(images, leaf) &&
 	       !place_in_kernel(images, end))
 		leaf = sample->callers[next++].place;
-	if (!same_function(images, end, leaf))
+	if (!end || !places_share_function(images, end, leaf))
 		return true;
 	for (size_t i = outer->open.count; i-- > 0;) {
 		bool same = next < sample->caller_count &&

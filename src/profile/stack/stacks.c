@@ -21,22 +21,14 @@ void stacks_free(struct stacks *stacks)
 	table_free(&stacks->threads);
 }
 
-static uint32_t number_of(struct stacks *stacks, struct table *table, const void *key)
-{
-	const void *entry = table_intern(table, key);
-
-	stacks->failed |= !entry;
-	return entry ? table_index(table, entry) + 1 : 0;
-}
-
 static struct stack_node *node_of(struct stacks *stacks, uint32_t parent, place_t return_place,
 				  bool cut)
 {
-	struct stack_node *node = table_intern(
+	struct stack_node *node = table_add(
 		&stacks->nodes,
-		&(struct stack_node){ .parent = parent, .cut = cut, .return_place = return_place });
+		&(struct stack_node){ .parent = parent, .cut = cut, .return_place = return_place },
+		&stacks->failed);
 
-	stacks->failed |= !node;
 	if (node && !node->depth)
 		node->depth = stacks_depth(stacks, parent) + !cut;
 	return node;
@@ -68,9 +60,8 @@ static uint32_t first_with_callers_of(struct stacks *stacks, uint32_t node)
 	     at = stacks_node(stacks, at)->parent)
 		hash = hash_mix(hash, stacks_node(stacks, at)->return_place);
 	for (;; hash++) {
-		struct deepest_node *first = table_intern(&stacks->deepest, &hash);
+		struct deepest_node *first = table_add(&stacks->deepest, &hash, &stacks->failed);
 
-		stacks->failed |= !first;
 		if (first && !first->node)
 			first->node = node;
 		if (!first || same_callers(stacks, node, first->node))
@@ -96,14 +87,13 @@ uint32_t stacks_call(struct stacks *stacks, uint32_t parent, place_t return_plac
 
 uint32_t stacks_thread(struct stacks *stacks, const struct thread_name *thread)
 {
-	return number_of(stacks, &stacks->threads, thread);
+	return table_number(&stacks->threads, thread, &stacks->failed);
 }
 
 uint32_t stacks_add(struct stacks *stacks, const struct stack_entry *entry)
 {
-	struct stack_entry *total = table_intern(&stacks->entries, entry);
+	struct stack_entry *total = table_add(&stacks->entries, entry, &stacks->failed);
 
-	stacks->failed |= !total;
 	if (!total)
 		return 0;
 	total->value += entry->value;

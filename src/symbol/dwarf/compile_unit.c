@@ -185,8 +185,7 @@ static uint32_t declared_file(struct unit_reading *reading, Dwarf_Die *die)
 		return 0;
 	if (reading->split.dwarf || attribute.cu == reading->die.cu)
 		return file_number(reading, (size_t)index);
-	foreign = table_intern(&reading->foreign_tables, &attribute.cu);
-	reading->failed |= !foreign;
+	foreign = table_add(&reading->foreign_tables, &attribute.cu, &reading->failed);
 	if (!foreign || !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
 		return 0;
 	if (!foreign->lines.files.count &&
@@ -291,8 +290,8 @@ static void describe_call(struct unit_reading *reading, Dwarf_Die *die, struct s
 					     call.entry_view, reading->unit->scopes.count + 1 });
 	if (call.origin.addr)
 		die = &call.origin;
-	origin = table_intern(&reading->origins, &(struct origin){ .entry = die->addr });
-	reading->failed |= !origin;
+	origin = table_add(&reading->origins, &(struct origin){ .entry = die->addr },
+			   &reading->failed);
 	if (!origin)
 		return;
 	if (!origin->name)
@@ -308,9 +307,8 @@ static void describe_call(struct unit_reading *reading, Dwarf_Die *die, struct s
 /* Where the linker has folded identical functions, the first keeps the code. */
 static bool claim_start(struct unit_reading *reading, uint64_t address, uint32_t scope)
 {
-	struct function_start *start = table_intern(&reading->functions, &address);
+	struct function_start *start = table_add(&reading->functions, &address, &reading->failed);
 
-	reading->failed |= !start;
 	if (start && !start->scope)
 		start->scope = scope;
 	return start && start->scope == scope;

@@ -105,8 +105,7 @@ static uint32_t index_of(struct call_tree *tree, const struct run *run, uint32_t
 	if (known && known->start == key.start && known->target == key.target &&
 	    known->span == key.span && known->exit == key.exit)
 		return (uint32_t)(known - runs);
-	known = table_intern(&tree->runs, &key);
-	tree->tree.failed |= !known;
+	known = table_add(&tree->runs, &key, &tree->tree.failed);
 	if (!known)
 		return UINT32_MAX;
 	runs = tree->runs.entries;

@@ -81,10 +81,10 @@ uint32_t context_tree_line(struct context_tree *tree, uint32_t name, location_t 
 uint32_t context_tree_target(struct context_tree *tree, uint32_t name, location_t location,
 			     uint32_t callee)
 {
-	const struct source_target *target = table_intern(
-		&tree->bases.targets, &(struct source_target){ name, location, callee, 0 });
+	const struct source_target *target =
+		table_add(&tree->bases.targets,
+			  &(struct source_target){ name, location, callee, 0 }, &tree->failed);
 
-	tree->failed |= !target;
 	return target ? table_index(&tree->bases.targets, target) : 0;
 }
 

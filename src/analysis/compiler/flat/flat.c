@@ -37,11 +37,11 @@ static void survey(struct placer *placer, uint64_t start, uint64_t end, uint64_t
 		profile->code_bytes = saturated_sum(profile->code_bytes, bytes);
 		if (!found)
 			continue;
-		function = table_intern(
+		function = table_add(
 			functions,
 			&(struct function_that_ran){ &scopes[scopes[point.row->scope - 1].root],
-						     point.unit, 0 });
-		profile->failed |= !function;
+						     point.unit, 0 },
+			&profile->failed);
 		if (function)
 			function->bytes = saturated_sum(function->bytes, bytes);
 		profile->placed_bytes = saturated_sum(profile->placed_bytes, bytes);

@@ -99,10 +99,10 @@ static void find_hottest_origins(struct source_profile *profile, struct origin_t
 
 	for (uint32_t number = 1; !profile->failed && number <= profile->nodes.count; number++) {
 		const struct source_node *node = source_node(profile, number);
-		struct origin_total *own = table_intern(
-			&totals, &(struct origin_total){ node->name, node->origin, 0 });
+		struct origin_total *own =
+			table_add(&totals, &(struct origin_total){ node->name, node->origin, 0 },
+				  &profile->failed);
 
-		profile->failed |= !own;
 		if (!own)
 			break;
 		own->total = saturated_sum(own->total, node->total);

@@ -53,9 +53,8 @@ static void find_stubs(struct relating *relating)
 
 static void relate(struct relating *relating, struct table *table, struct related_function part)
 {
-	struct related_function *total = table_intern(table, &part);
+	struct related_function *total = table_add(table, &part, &relating->failed);
 
-	relating->failed |= !total;
 	if (!total)
 		return;
 	total->calls += part.calls;

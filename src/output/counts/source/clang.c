@@ -305,8 +305,8 @@ static bool make_flat(void *output, struct image *image, const struct binary_cou
 
 static bool finish_flat(void *writer)
 {
-	return source_files_finish(writer, &(struct made_format){ &clang_format, &clang, make_flat,
-								  source_profile_why_empty });
+	return source_files_finish(
+		writer, &(struct made_format){ &clang, make_flat, source_profile_why_empty });
 }
 
 const struct format clang_format = {
@@ -365,10 +365,10 @@ static bool finish_contexts(void *opaque)
 			output->notes, NOTE_HINT, "pruned-contexts",
 			"there were too many contexts to keep, so the colder ones were merged into "
 			"their functions along the way");
-	return made_files_finish(output,
-				 &(struct made_format){ &clang_format, &clang, make_with_contexts,
-							source_profile_why_empty },
-				 writer);
+	return made_files_finish(
+		output,
+		&(struct made_format){ &clang, make_with_contexts, source_profile_why_empty },
+		writer);
 }
 
 const struct format clang_contexts_format = {

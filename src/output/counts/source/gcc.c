@@ -196,8 +196,8 @@ static const struct consumer gcc = { "-fauto-profile=@P", .is_option = true };
 
 static bool finish(void *writer)
 {
-	return source_files_finish(writer, &(struct made_format){ &gcc_format, &gcc, make_profile,
-								  source_profile_why_empty });
+	return source_files_finish(
+		writer, &(struct made_format){ &gcc, make_profile, source_profile_why_empty });
 }
 
 const struct format gcc_format = {

@@ -55,8 +55,7 @@ static uint64_t add_to_body(struct go_binary *binary, struct table *bodies, uint
 	if (!function)
 		return next;
 	key.start = function->start;
-	body = table_intern(bodies, &key);
-	binary->failed |= !body;
+	body = table_add(bodies, &key, &binary->failed);
 	if (body && !body->value)
 		body->leaf = offset;
 	if (body)
@@ -150,19 +149,6 @@ static bool write_samples(struct go_binary *binary, struct pprof_tables *tables,
 	return true;
 }
 
-static bool write_header(struct pprof_tables *tables, struct outfile *file)
-{
-	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT, *pointer = &type;
-	Pprof__Profile piece = PPROF__PROFILE__INIT;
-
-	type.type = pprof_string(tables, "samples");
-	type.unit = pprof_string(tables, "count");
-	piece.sample_types = &pointer;
-	piece.n_sample_types = 1;
-	piece.period_type = &type;
-	return pprof_write_piece(file, &piece);
-}
-
 static bool write_binaries(const struct binary_files *files, bool from_samples,
 			   struct outfile *file)
 {
@@ -175,7 +161,7 @@ static bool write_binaries(const struct binary_files *files, bool from_samples,
 
 	pprof_tables_init(&tables, profile->images);
 	tables.failed |= !counts_index_build(&index, &profile->counts);
-	written = write_header(&tables, file);
+	written = pprof_write_type(&tables, file, "samples", "count", true);
 	for (size_t i = 0; written && !tables.failed && i < files->list.count; i++) {
 		struct go_binary binary = { .image = files->list.items[i].image };
 		struct binary_counts counts = counts_index_find(&index, binary.image);
@@ -248,7 +234,7 @@ static bool finish(void *opaque)
 {
 	const struct plain_samples *writer = opaque;
 	const struct output *output = writer->output;
-	struct binary_files files = { .output = output, .format = &go_format };
+	struct binary_files files = { .output = output };
 	struct weighted_places places = { 0 };
 	bool from_samples = plain_samples_are_all(writer);
 	bool written =
