@@ -51,8 +51,7 @@ struct builder {
 
 	bool owns_stack; /* the decoder can go on with a return stack that it knows only the top of
 			  */
-	bool stack_in_doubt; /* it has missed calls since the stack was last emptied; it clears this
-			      */
+	bool stack_in_doubt; /* it has missed calls, and clears this when it empties its stack */
 	bool needs_sync;     /* the decoder must skip to the next sync point, and clear this */
 	bool failed;	     /* memory ran out */
 };

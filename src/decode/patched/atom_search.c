@@ -33,7 +33,7 @@ struct attempt {
 	size_t steps_left;
 	struct run *run; /* the open one, if runs are wanted */
 	struct fact_list assumed;
-	unsigned least_doubt;
+	unsigned least_cost;
 	uint64_t first_branches;
 };
 
@@ -337,14 +337,14 @@ static bool keep_common_calls(struct open_calls *common, const struct open_calls
 static void add_way(struct attempt *attempt, const struct way *way, bool is_whole)
 {
 	struct findings *findings = &attempt->search->findings;
-	unsigned doubt = (way->surprises + 1) * (OPEN_CALLS + 1) - way->proven_calls;
+	unsigned cost = (way->surprises + 1) * (OPEN_CALLS + 1) - way->proven_calls;
 
 	keep_common(&findings->certain, &attempt->assumed, !findings->ways++);
-	if (doubt > attempt->least_doubt)
+	if (cost > attempt->least_cost)
 		return;
-	if (doubt < attempt->least_doubt)
+	if (cost < attempt->least_cost)
 		findings->likely_ways = 0;
-	attempt->least_doubt = doubt;
+	attempt->least_cost = cost;
 	if (!findings->likely_ways) {
 		keep_common(&findings->first, &attempt->assumed, true);
 		attempt->first_branches = way->branches;
@@ -396,7 +396,7 @@ static void begin(struct attempt *attempt, struct atom_search *search,
 	attempt->string = string;
 	attempt->steps_left = FIRST_STEPS + STEPS_PER_ATOM * string->count;
 	attempt->run = NULL;
-	attempt->least_doubt = UINT32_MAX;
+	attempt->least_cost = UINT32_MAX;
 	attempt->assumed.count = findings->certain.count = findings->likely.count = 0;
 	findings->consulted.count = findings->ways = findings->likely_ways = 0;
 	findings->calls.count = findings->calls.top = 0;

@@ -225,8 +225,8 @@ static void add_proofs(struct inference *inference, const struct window_string *
 						known->value });
 }
 
-static void doubt(struct inference *inference, struct window_string *own,
-		  const struct open_calls *calls)
+static void contest(struct inference *inference, struct window_string *own,
+		    const struct open_calls *calls)
 {
 	struct fact_list suspects = atom_search_suspects(&inference->search, &own->string, calls);
 
@@ -274,7 +274,7 @@ static bool learn(struct inference *inference, bool from_all)
 		findings = atom_search_explain(search, &own->string, &calls);
 		own->explained = findings->likely_ways == 1;
 		if (!findings->ways) {
-			doubt(inference, own, &calls);
+			contest(inference, own, &calls);
 			calls = (struct open_calls){ 0 };
 			continue;
 		}

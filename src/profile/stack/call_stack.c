@@ -109,8 +109,7 @@ static void return_from_barrier(struct call_stack *stack, struct nonlocal_jump j
 	}
 }
 
-/* It went past every call that is known. In the kernel, the code that it interrupted still holds.
- */
+/* It has returned past all known frames. The user stack under kernel code stays valid. */
 static void return_past_all(struct call_stack *stack)
 {
 	size_t count = stack->frames.count;

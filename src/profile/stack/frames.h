@@ -49,7 +49,7 @@ static inline bool frame_is_barrier(const struct frame *frame)
 	return frame->kind >= FRAME_SIGNAL;
 }
 
-/* Two places with one mark cost no more than a doubt. */
+/* A short hash of a place. If two collide, a longjmp only has one more frame that it may go to. */
 static inline uint16_t mark_of(place_t place)
 {
 	return (uint16_t)(place / 2 % (MANY_MARKS - 1) + 1);

@@ -220,7 +220,7 @@ static bool is_rooted(const frame_list *frames)
 	return frames->count && frames->items[0].kind == FRAME_ROOT;
 }
 
-/* The unwinder stops at the first frame that has a landing pad, so this leaves no doubt. */
+/* The unwinder stops at the first frame that has a landing pad, so only one frame can match. */
 static void search_landing_pad(struct frame_search *search, const frame_list *frames)
 {
 	size_t i = frames->count;
@@ -352,7 +352,7 @@ static uint32_t suspend_running(struct other_stacks *others, const frame_list *f
 	return others->candidates.count ? 0 : suspend(others, frames, true);
 }
 
-/* Returns how many differ. */
+/* Copies each different stack once, and returns their number. */
 static size_t copy_matches(const struct frame_search *search,
 			   struct saved_stack copies[MAX_CANDIDATES], bool *failed)
 {

@@ -28,7 +28,7 @@ enum line_evidence {
 	BY_STORE,
 	BY_STATEMENT, /* GCC's mark, in a block that has some of the line's code */
 	BY_MARK,      /* any mark: the scheduler moves them too, so this is the last resort */
-	BY_DOUBT,     /* a mark at a label, which may belong to the block before */
+	BY_LABEL,     /* a mark at a label, which may belong to the block before */
 	BY_SELECT,    /* what is left of an arm of a condition, which now runs whatever that says */
 	EVIDENCE_KINDS
 };
@@ -226,7 +226,7 @@ static void sight_statements(struct line_counting *counting)
 			before_label && own->address == block->start &&
 			(!has_code || (i + 1 < end && is_same_statement(own, &all[end - 1])));
 		if (before_label && block->fallen_in < block->count - block->count / 8) {
-			sighting.strand = strand_of(BY_DOUBT, 0, 0);
+			sighting.strand = strand_of(BY_LABEL, 0, 0);
 			sight(counting, sighting);
 			sighting.count = block->fallen_in;
 			sighting.factor = 1;
@@ -361,7 +361,7 @@ static uint64_t weigh_evidence(const uint64_t counts[EVIDENCE_KINDS], unsigned k
 		return counts[BY_MARK];
 	/* Code is hoisted and merged with its like, and either makes it run more often than its
 	 * mark. */
-	if (kinds & 1U << BY_MARK && !(kinds & 1U << BY_DOUBT))
+	if (kinds & 1U << BY_MARK && !(kinds & 1U << BY_LABEL))
 		return MAX(MIN(counts[BY_MARK], most), sure);
 	if (counts[BY_CALL] || kinds & 1U << BY_STATEMENT)
 		return MAX(MAX(counts[BY_STATEMENT], counts[BY_STORE]), sure);
@@ -399,7 +399,7 @@ static const struct sighting *count_line(struct line_counting *counting,
 	counts[BY_CODE] = saturated_sum(counts[BY_CODE], counts[BY_MEAN]);
 	count = weigh_evidence(counts, kinds);
 	/* A compiler infers what is left out. */
-	if (kinds == (1U << BY_MARK | 1U << BY_DOUBT))
+	if (kinds == (1U << BY_MARK | 1U << BY_LABEL))
 		return own;
 	line->dropped = false;
 	line->is_certain |= (kinds & (1U << BY_CALL | 1U << BY_STORE)) != 0;
