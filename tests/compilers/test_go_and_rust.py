@@ -93,7 +93,8 @@ def test_go_weighs_a_call_with_what_is_inlined_into_it(tmp_path: Path) -> None:
         start, size = program.elf.functions[name]
         true = sum(ran[program.path, address] for address in range(start, start + size, 4))
         assert int(weights["main.work", name].split()[1]) == pytest.approx(true, rel=0.01)
-    log = in_go_module(tmp_path, "go build -pgo=app.pgo -gcflags=-m", "helpers.go")
+    # With -pgo, the standard library would be built again too.
+    log = in_go_module(tmp_path, 'go build -gcflags="-m -pgoprofile=$PWD/app.pgo"', "helpers.go")
     assert re.findall(r"PGO devirtualizing interface call .* to (.*)", log) == ["(*wrapper).run"]
 
 
@@ -128,14 +129,18 @@ def test_only_go_binaries_have_a_go_profile(tmp_path: Path) -> None:
     assert not (tmp_path / "default.pgo").exists()
 
 
+def rustc_command(source: Path) -> str:
+    packages = ("rust=1.94", "rust-std-aarch64-unknown-linux-gnu=1.94")
+    return (
+        f"RUSTC_BOOTSTRAP=1 {conda.environment(*packages, dependencies=False)}/bin/rustc -O -g "
+        "--edition=2021 --target=aarch64-unknown-linux-gnu -Clinker=aarch64-linux-gnu-gcc "
+        f"-Zdebug-info-for-profiling {source}"
+    )
+
+
 @pytest.mark.skipif(SANITIZED, reason="the compiler is what takes the time")
 def test_rustc_builds_with_it(tmp_path: Path) -> None:
-    packages = ("rust=1.94", "rust-std-aarch64-unknown-linux-gnu=1.94")
-    rustc = (
-        f"RUSTC_BOOTSTRAP=1 {conda.environment(*packages, dependencies=False)}/bin/rustc -O -g "
-        "--target=aarch64-unknown-linux-gnu -Clinker=aarch64-linux-gnu-gcc "
-        f"-Zdebug-info-for-profiling {PROGRAMS}/words.rs"
-    )
+    rustc = rustc_command(PROGRAMS / "words.rs")
     run("sh", "-c", rustc, cwd=tmp_path)
     program = recorder.install(tmp_path / "words")
     recording = record(program, tmp_path, mode="full", truth="flat")

@@ -8,27 +8,30 @@ from pathlib import Path
 import pytest
 from support import SANITIZED
 
-from .readings import judge, overlap
+from .readings import Reading, judge, overlap
 from .trials import Trial, features
 
 # Before version 13, GCC has one count for all the blocks of a line.
 LEAST_OVERLAP = {"clang-22": 0.95, "gcc-12": 0.90, "gcc-15": 0.90, "gcc-16": 0.95}
 
 
-def check_reading(trial: Trial, folder: Path) -> None:
-    rebuilt = trial.rebuilt(trial.convert(trial.recording(mode="full"), folder))
-    counted = trial.instrumented()
-    assert rebuilt.output == counted.output
-    found, true = rebuilt.reading, counted.reading
+def check_readings(found: Reading, true: Reading, least_overlap: float) -> None:
     verdict = judge(found, true)
     entries, targets = overlap(found.entries, true.entries), overlap(found.targets, true.targets)
     print(f"blocks {verdict.overlap:.1%}, functions {entries:.1%}, targets {targets:.1%}")
     assert verdict.matched > 0.95
     assert not verdict.lost
-    assert verdict.overlap >= LEAST_OVERLAP[trial.compiler], "\n".join(verdict.worst)
+    assert verdict.overlap >= least_overlap, "\n".join(verdict.worst)
+
+
+def check_trial(trial: Trial, folder: Path) -> None:
+    rebuilt = trial.rebuilt(trial.convert(trial.recording(mode="full"), folder))
+    counted = trial.instrumented()
+    assert rebuilt.output == counted.output
+    check_readings(rebuilt.reading, counted.reading, LEAST_OVERLAP[trial.compiler])
 
 
 @pytest.mark.skipif(SANITIZED, reason="the compiler is what takes the time")
 @pytest.mark.parametrize("compiler", ["clang-22", "gcc-12"])
 def test_the_compiler_reads_the_true_counts(compiler: str, tmp_path: Path) -> None:
-    check_reading(Trial(features(), compiler), tmp_path)
+    check_trial(Trial(features(), compiler), tmp_path)
