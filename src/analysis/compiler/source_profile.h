@@ -9,6 +9,8 @@
 
 enum {
 	GCC_WITH_DISCRIMINATORS = 13, /* earlier versions write some, but read none */
+	GCC_WITH_FIXED_MARKS =
+		15, /* at -O2, no scheduler moves a statement's mark out of its block */
 	GCC_WITH_COPY_NUMBERS = 16,
 };
 

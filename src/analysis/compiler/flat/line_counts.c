@@ -351,13 +351,18 @@ static struct strand_count mean_of_strand(const struct sighting *first, const st
 }
 
 /* `kinds` has a bit for each kind that was seen. */
-static uint64_t weigh_evidence(const uint64_t counts[EVIDENCE_KINDS], unsigned kinds)
+static uint64_t weigh_evidence(const uint64_t counts[EVIDENCE_KINDS], unsigned kinds,
+			       unsigned gcc_version)
 {
 	uint64_t sure = MAX(counts[BY_CALL], counts[BY_BRANCH]), most = 0;
 
 	for (enum line_evidence kind = 0; kind < BY_MARK; kind++)
 		most = MAX(most, counts[kind]);
 	if (!(kinds & ((1U << BY_MARK) - 1)))
+		return counts[BY_MARK];
+	/* Code without an effect may have been sunk out of a loop, and left its mark there. */
+	if (gcc_version >= GCC_WITH_FIXED_MARKS &&
+	    (kinds & ~(1U << BY_COPY)) == (1U << BY_CODE | 1U << BY_MARK))
 		return counts[BY_MARK];
 	/* Code is hoisted and merged with its like, and either makes it run more often than its
 	 * mark. */
@@ -397,7 +402,7 @@ static const struct sighting *count_line(struct line_counting *counting,
 					       kind == BY_BRANCH ? UINT64_MAX : strand.least));
 	}
 	counts[BY_CODE] = saturated_sum(counts[BY_CODE], counts[BY_MEAN]);
-	count = weigh_evidence(counts, kinds);
+	count = weigh_evidence(counts, kinds, counting->unit->gcc_version);
 	/* A compiler infers what is left out. */
 	if (kinds == (1U << BY_MARK | 1U << BY_LABEL))
 		return own;

@@ -291,7 +291,8 @@ static const char *option(struct image *image)
 
 	if (image_is_kernel(image))
 		return "make LLVM=1 CLANG_AUTOFDO_PROFILE=@A";
-	/* Clang turns on this inference itself. Without it, LLVM guesses how often most loops turn. */
+	/* Clang turns on this inference itself. Without it, LLVM guesses how often most loops turn.
+	 */
 	if (source && source_has_rust(source))
 		return "-Zprofile-sample-use=@P -Cllvm-args=-sample-profile-use-profi";
 	return "-fprofile-sample-use=@P";
