@@ -199,6 +199,7 @@ static int run(const struct invocation *invocation)
 		.has_many_outputs = invocation->each,
 		.writes_to_file = !invocation->writes_to_stdout });
 	describe_screen(invocation);
+	auxprof_options_set(invocation->options, "one-command", NULL);
 	auxprof_contain_faults();
 	auxprof_options_set_progress(invocation->options, progress_update, &progress);
 	status = invocation->command->run(invocation->options, &report);

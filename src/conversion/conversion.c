@@ -243,7 +243,8 @@ struct outfile *conversion_open_text(struct conversion *conversion, const char *
 			  "--stats and the output cannot both be standard output");
 	else if (options_check_use(options, command, NULL, error) &&
 		 overwrite_check_output(&conversion->overwrite, path, NULL, false, error) &&
-		 output_name_check_text(path, command, options->json, error))
+		 (!options->one_command ||
+		  output_name_check_text(path, command, options->json, error)))
 		return outfile_open(path, 0, error);
 	return NULL;
 }

@@ -235,11 +235,13 @@ static const struct option_row rows[] = {
 	{ "list", "FILE", .set = add_inputs },
 	{ "columns", "N", set_number, AT(columns), .least = 1, .most = INT32_MAX },
 	{ "style", "S", set_choice, AT(style), .choices = "plain, bars, colour" },
+	/* A program may use one set of options for several commands. A command line has one. */
+	{ "one-command", NULL, set_flag, .member = AT(one_command) },
 };
 /* clang-format on */
 
 enum {
-	LIBRARY_ROWS = 3
+	LIBRARY_ROWS = 4
 };
 
 _Static_assert(COUNT_OF(rows) <= 64, "each row has a bit in `given`");
@@ -294,7 +296,7 @@ bool options_check_use(const struct auxprof_options *options, const char *comman
 	for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
 		struct text scope = { 0 };
 
-		if (!(options->given >> (row - rows) & 1))
+		if (!options->one_command || !(options->given >> (row - rows) & 1))
 			continue;
 		if (row->never && (lists(row->never, command) || lists(row->never, format)))
 			return fail(error, ERROR_USAGE, "--%s does not apply to %s%s", row->name,

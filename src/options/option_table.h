@@ -30,6 +30,6 @@ const struct option_row *option_at(size_t index);
 const struct option_row *option_find(const char *name);
 /* `value` is NULL for a flag, and else lasts as long as the options. */
 void option_set(struct auxprof_options *options, const struct option_row *row, const char *value);
-/* Fails with ERROR_USAGE if an option was given that does not apply. `format` may be NULL. */
+/* With `one_command`, fails if an option was given that does not apply. `format` may be NULL. */
 bool options_check_use(const struct auxprof_options *options, const char *command,
 		       const char *format, struct error *error);

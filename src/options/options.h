@@ -54,7 +54,7 @@ struct auxprof_options {
 	enum text_style style;
 	uint64_t workers;
 	enum input_listing listing;
-	bool strict, each, resume, json;
+	bool one_command, strict, each, resume, json;
 	auxprof_progress_fn *progress;
 	void *progress_context;
 	struct error error;

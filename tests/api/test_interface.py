@@ -29,7 +29,8 @@ def call(library, function, path, **values):
     options, report = c_void_p(library.auxprof_options_new()), c_void_p()
     library.auxprof_options_add_input(options, bytes(path))
     for name, value in values.items():
-        assert library.auxprof_options_set(options, name.encode(), str(value).encode()) == 0
+        text = None if value is None else str(value).encode()
+        assert library.auxprof_options_set(options, name.encode(), text) == 0
     getattr(library, function)(options, byref(report))
     library.auxprof_options_free(options)
     return report
@@ -62,7 +63,8 @@ def test_an_unknown_option_is_called_so(library, value):
     "kind, path, values",
     [
         ("NONE", example.RECORDING, {}),
-        ("USAGE", example.RECORDING, {"top": 3}),
+        ("USAGE", example.RECORDING, {"top": 3, "one-command": None}),
+        ("NONE", example.RECORDING, {"top": 3}),
         ("INPUT", PROJECT / "NEWS", {}),
         ("OUTPUT", example.RECORDING, {"output": "/nonexistent/a.pb.gz"}),
         ("EMPTY", example.RECORDING, {"comm": "absent"}),

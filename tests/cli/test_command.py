@@ -128,7 +128,7 @@ def complete(*words):
 
 def test_help_manual_and_completion_name_every_option():
     source = (PROJECT / "src/options/option_table.c").read_text()
-    options = {f"--{name}" for name in re.findall(r'^\t\{ "([a-z-]+)"', source, re.M)[:-3]}
+    options = {f"--{name}" for name in re.findall(r'^\t\{ "([a-z-]+)"', source, re.M)[:-4]}
     manual = (PROJECT / "docs/auxprof.1").read_text().replace("\\-", "-")
     assert len(options) > 25
     assert options <= set(re.findall(r"--[a-z-]+", run("--help").stdout))

@@ -145,7 +145,7 @@ def on_aarch64(tarball, tmp_path_factory):
 
 def test_it_gives_the_same_output_on_aarch64(on_aarch64):
     names = "pprof chrome perfetto bolt clang gcc callgraph autofdo llvm perfscript perfdata folded"
-    commands = [["convert", "-f", name] for name in [*names.split(), "jsonl", "counts"]]
+    commands = [["convert", "-f", name] for name in [*names.split(), "jsonl", "counts", "calls"]]
     commands += [["convert", "--basis=trace"], ["diff", "--json", example.RECORDING]]
     commands += [["report", "--json", f"--by={by}"] for by in ("line", "loop", "branch", "call")]
     for command in commands:
