@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from support import SANITIZED
 
-from .readings import Reading, judge, overlap
+from . import PROGRAMS
+from .readings import Reading, judge, matches, overlap
 from .trials import Trial, features
 
 # Before version 13, GCC has one count for all the blocks of a line.
@@ -35,3 +36,28 @@ def check_trial(trial: Trial, folder: Path) -> None:
 @pytest.mark.parametrize("compiler", ["clang-22", "gcc-12"])
 def test_the_compiler_reads_the_true_counts(compiler: str, tmp_path: Path) -> None:
     check_trial(Trial(features(), compiler), tmp_path)
+
+
+@pytest.mark.skipif(SANITIZED, reason="the compiler is what takes the time")
+@pytest.mark.parametrize(
+    ("compiler", "file", "code"),
+    [
+        ("clang-22", "loops.c", "results[i] += values[i];"),
+        ("clang-22", "loops.c", "results[i] ^= values[i] >> 3;"),
+        ("clang-22", "loops.c", "value = value * 33 + values[value % VALUES];"),
+        ("clang-22", "main.cpp", "sink = i;"),
+        ("gcc-12", "loops.c", "results[i] += values[i];"),
+        ("gcc-12", "loops.c", "results[i] ^= values[i] >> 3;"),
+        ("gcc-12", "loops.c", "if (values[j] % 8 == 0)"),
+        ("gcc-12", "main.cpp", "sink = total;"),
+    ],
+)
+def test_lines_that_are_hard_to_count(compiler: str, file: str, code: str, tmp_path: Path) -> None:
+    """Vector and unrolled loops, a coroutine, a `continue` and a closure: the overlap hides one."""
+    trial = Trial(features(), compiler)
+    found = trial.rebuilt(trial.convert(trial.recording(mode="full"), tmp_path)).reading
+    lines = [line.strip() for line in (PROGRAMS / "features" / file).read_text().splitlines()]
+    place = f"{file}:{lines.index(code) + 1}:"
+    own = [m for m in matches(found, trial.instrumented().reading) if m.statement.startswith(place)]
+    true = sum(match.block.count for match in own)
+    assert true > 1000 and sum(match.found for match in own) == pytest.approx(true, rel=0.1)

@@ -117,7 +117,8 @@ void source_profile_copy_nodes(struct source_profile *profile, const struct node
 				 source_profile_child(profile, 0, 0, (uint32_t)wanted[next].name),
 				 node);
 		for (size_t i = copies.firsts[node->parent];
-		     !node->dropped && i < copies.firsts[node->parent + 1]; i++)
+		     !node->dropped && copies.list.items && i < copies.firsts[node->parent + 1];
+		     i++)
 			add_copy(profile, &copies,
 				 source_profile_child(profile, copies.list.items[i], node->call,
 						      node->name),

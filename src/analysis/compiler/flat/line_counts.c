@@ -103,15 +103,12 @@ static struct sighting sighting_of(struct line_counting *counting, struct site s
 }
 
 static void sight_instruction(struct line_counting *counting, const struct placed_code *code,
-			      struct sighting own, uint64_t address)
+			      struct sighting own, uint64_t address, uint32_t instruction)
 {
 	bool is_gcc = counting->unit->gcc_version;
-	uint32_t instruction, column = code->column;
-	enum branch_kind kind;
+	enum branch_kind kind = isa_a64.branch_kind(instruction);
+	uint32_t column = code->column;
 
-	if (!a64_instruction_at(counting->placer->image, address, &instruction))
-		return;
-	kind = isa_a64.branch_kind(instruction);
 	if (!is_gcc && code->duplication > 1) {
 		own.strand = strand_of(BY_MEAN, code->duplication,
 				       column << 8 | a64_operation(instruction));
@@ -131,8 +128,7 @@ static void sight_instruction(struct line_counting *counting, const struct place
 		own.strand = strand_of(BY_CALL, 0, column << 16 ^ (uint32_t)callee);
 		own.continues = !code->has_blocks;
 	} else if (kind == BRANCH_CONDITIONAL) {
-		/* A switch or a condition with several parts becomes branches with little between.
-		 */
+		/* A switch or a compound condition becomes branches with little between. */
 		own.strand = strand_of(BY_BRANCH, 0, column);
 		own.continues = !code->has_blocks || !counting->has_effect;
 	} else {
@@ -155,18 +151,19 @@ static void sight_code(struct line_counting *counting, const struct placed_code 
 	bool is_gcc = counting->unit->gcc_version;
 	struct source_line *line;
 	struct sighting own = sighting_of(counting, code->site, code->scope, &line);
+	uint32_t instruction;
 
 	if (!line)
 		return;
 	own.factor = MAX(own.factor, code->duplication);
-	for (uint64_t at = start; at < code->end; at += 4)
-		sight_instruction(counting, code, own, at);
-	/* GCC writes no row for an instruction that has no line, so that of the block before runs
-	 * on. */
+	for (uint64_t at = start;
+	     at < code->end && a64_instruction_at(placer->image, at, &instruction); at += 4)
+		sight_instruction(counting, code, own, at, instruction);
+	/* GCC writes no row for an instruction that has no line, so the last row runs on. */
 	if (is_gcc && (code->row_start < start || is_padding(placer->image, start)))
 		return;
 	line->scratch = counting->block_number;
-	line->is_certain |= (counting->block->reachable || !counting->block->has_way_in);
+	line->is_certain |= counting->block->reachable || !counting->block->has_way_in;
 	if (!is_gcc && code->duplication > 1 && image_isa(placer->image) == &isa_a64)
 		return;
 	own.strand = strand_of(BY_CODE, is_gcc ? 0 : code->duplication, 0);
@@ -347,7 +344,7 @@ static struct strand_count mean_of_strand(const struct sighting *first, const st
 
 	for (const struct sighting *own = first; own < end; own++)
 		sum = saturated_sum(sum, saturated_product(own->count, own->factor));
-	return (struct strand_count){ sum / (uint64_t)(end - first), UINT64_MAX };
+	return (struct strand_count){ sum / MAX((uint64_t)(end - first), 1), UINT64_MAX };
 }
 
 /* `kinds` has a bit for each kind that was seen. */
