@@ -11,7 +11,7 @@ import pytest
 import recorder
 from support.scripted import BASE, loop_window, write_samples
 from recorder.records import Type, words
-from support import convert, run
+from support import convert, run, scripted
 from support.truth_checks import calls, tasks
 
 
@@ -275,3 +275,17 @@ def test_dump(data):
     ]
     assert "SAMPLE [7/7] [cpu 0] ip 0x400000 period 1000 cycles" in lines
     assert "[7/7]" not in run("dump", *arguments, "--tid=8").stdout
+
+
+@pytest.mark.parametrize(
+    "finish, reason",
+    [
+        (lambda encoder: encoder, "the end of tracing"),
+        (lambda encoder: encoder.overflow(), "lost trace"),
+        (lambda encoder: encoder.atoms("EE").address(0x900000).atoms("E"), "missing code"),
+    ],
+)
+def test_dump_says_why_flow_ends(data, finish, reason):
+    trace = finish(scripted.rounds(recorder.Encoder().start(scripted.BASE), 1)).take()
+    text = run("dump", *scripted.write_full(data, trace)).stdout
+    assert re.findall(r"flow of .* until (.*)", text) == [reason]

@@ -178,10 +178,16 @@ static bool add_piece(struct dump *dump, const struct flow *flow, const struct p
 {
 	static const char *const exits[] = { "",     "jump",	      "conditional", "indirect",
 					     "call", "indirect call", "return" };
-	static const char *const ends[] = { "an exception",	   "an exception return",
-					    "a change of context", "the next window",
-					    "the end of tracing",  "missing code",
-					    "lost trace" };
+	static const char *const ends[] = {
+		[END_EXCEPTION] = "an exception",
+		[END_EXCEPTION_RETURN] = "an exception return",
+		[END_CONTEXT] = "a change of context",
+		[END_HANDOVER] = "the next window",
+		[END_DETOUR] = "a few unknown branches",
+		[END_UNTRACED] = "the end of tracing",
+		[END_NO_CODE] = "missing code",
+		[END_LOST] = "lost trace",
+	};
 	struct run_cursor cursor = runs_of(flow, piece);
 	const struct run *run;
 
@@ -203,10 +209,15 @@ static bool add_piece(struct dump *dump, const struct flow *flow, const struct p
 
 static bool add_window(struct dump *dump, const struct batch *batch, const struct job *job)
 {
-	static const char *const causes[] = {
-		"missing code",	  "no mapping", "ambiguous thread or mapping",
-		"code disagrees", "damage",	"overflow",
-		"unsupported"
+	static const char *const causes[LOSS_CAUSE_COUNT] = {
+		[LOSS_MISSING_CODE] = "missing code",
+		[LOSS_UNMAPPED] = "no mapping",
+		[LOSS_AMBIGUOUS] = "ambiguous thread or mapping",
+		[LOSS_DISAGREEMENT] = "code disagrees",
+		[LOSS_DAMAGE] = "damage",
+		[LOSS_OVERFLOW] = "overflow",
+		[LOSS_UNSUPPORTED] = "unsupported",
+		[LOSS_UNDECIDED] = "patched code is undecided",
 	};
 	const struct decoded *decoded = &job->decoded;
 	const struct flow *flow = &batch->flow;
