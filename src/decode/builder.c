@@ -112,6 +112,12 @@ static void close_run(struct builder *builder, place_t target)
 					     place_image(run->end) != place_image(target) };
 }
 
+/* A call that is interrupted there is still one that leaves its module. The place is the view's. */
+static bool is_in_stub(const struct builder *builder, place_t place)
+{
+	return place && image_has_stub_at(builder->locator.view.image, place_offset(place));
+}
+
 /* `address` is where execution was to go on, and so the target of a branch that waits; or 0. */
 static void end_piece(struct builder *builder, enum piece_end end, uint64_t address)
 {
@@ -120,7 +126,7 @@ static void end_piece(struct builder *builder, enum piece_end end, uint64_t addr
 
 	if (builder->in_piece) {
 		piece->end_place = address ? locator_place(&builder->locator, address) : 0;
-		close_run(builder, piece->end_place);
+		close_run(builder, is_in_stub(builder, piece->end_place) ? 0 : piece->end_place);
 		piece->end_step = flow->steps.count;
 		/* It is already set in a piece that was taken back. */
 		if (!piece->end_view)

@@ -241,13 +241,14 @@ static void explain_loss(struct diagnosis *diagnosis, const struct loss_total *l
 		explain_disagreement(diagnosis, loss, image);
 		break;
 	case LOSS_UNDECIDED:
-		notes_add(notes, NOTE_LOSS, "undecided-patch",
-			  "%s are dropped because the trace does not show how %s was patched or "
-			  "linked, first at %#" PRIx64
-			  " in %s; a longer trace without retstack shows more, a module "
-			  "needs the files of all that it calls, and perf record --kcore needs "
-			  "neither",
-			  bytes, image_short_name(image), loss->address, loss->input);
+		notes_add(
+			notes, NOTE_LOSS, "undecided-patch",
+			"%s are dropped because the trace does not show how %s was patched or "
+			"linked, first at %#" PRIx64 " in %s; a few sites never show it, a module "
+			"needs the files of all that it calls%s",
+			bytes, image_file_name(image, (char[256]){ 0 }), loss->address, loss->input,
+			loss->windows ? ", retstack hides more, and perf record --kcore loses none"
+				      : "");
 		break;
 	case LOSS_DAMAGE:
 		notes_add(

@@ -1,8 +1,10 @@
 /* The functions of an image: one for each start, whatever the source of its name. */
 #include "symbol/symbols.h"
 
+#include "base/reader.h"
 #include "image/kernel/address_list.h"
 #include "image/kernel/kernel.h"
+#include "isa/a64.h"
 #include "symbol/dwarf/debug_elf.h"
 #include "symbol/symbol_internal.h"
 
@@ -410,6 +412,32 @@ bool place_in_kernel(struct images *images, place_t place)
 	return in_kernel(images_at(images, place_image(place)));
 }
 
+static bool is_same_function(struct image *image, uint64_t offset, place_t other)
+{
+	return place_image(other) == image_id(image) &&
+	       image_function(image, offset) == image_function(image, place_offset(other));
+}
+
+/*
+ * The kernel is interrupted too, and then no call comes before the place. At a function's start
+ * one may: the last of the function before it, which does not return and leads elsewhere.
+ */
+static bool kernel_was_interrupted(struct image *image, uint64_t offset, place_t callee)
+{
+	struct code code = image_code(image, offset - isa_a64.size);
+	struct reader reader = reader_of(code.bytes, code.size);
+	struct a64_flow before = a64_classify(read_u32(&reader));
+
+	if (reader.overrun || image_isa(image) != &isa_a64)
+		return false;
+	if (!branch_is_call(before.kind))
+		return true;
+	return before.kind == BRANCH_CALL && callee &&
+	       !is_same_function(image, offset, place_of(image_id(image), offset - isa_a64.size)) &&
+	       !is_same_function(image, offset - isa_a64.size + (uint64_t)(int64_t)before.offset,
+				 callee);
+}
+
 place_t place_of_call(struct images *images, place_t return_place, place_t callee)
 {
 	struct image *image = images_at(images, place_image(return_place));
@@ -418,7 +446,8 @@ place_t place_of_call(struct images *images, place_t return_place, place_t calle
 	if (!image || place_offset(return_place) < 4)
 		return return_place;
 	/* User code does not call the kernel: this is where it was interrupted. */
-	if (!in_kernel(image) && place_in_kernel(images, callee))
+	if (in_kernel(image) ? kernel_was_interrupted(image, place_offset(return_place), callee)
+			     : place_in_kernel(images, callee))
 		return return_place;
 	isa = image_isa(image);
 	return (return_place & ~(place_t)isa->mode_bits) - isa->shortest_call;

@@ -181,7 +181,7 @@ class Benchmark(LargePrograms, Kernels):
 
 def main() -> None:
     sections = ["peers", "large", "features", "workers", "stacks", "growth", "batches", "each"]
-    sections += ["totals", "hardware", "unwinding", "verify"]
+    sections += ["totals", "kernel", "lists", "hardware", "unwinding", "verify"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("auxprof", type=Path)
     parser.add_argument("sections", nargs="*", help=f"quick, or of {', '.join(sections)}")

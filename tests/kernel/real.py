@@ -90,13 +90,23 @@ def test_a_return_stack_costs_flow_but_invents_next_to_none(package):
     assert overlap >= 90 and false <= 1 and result.codes <= {"undecided-patch"}
 
 
-@pytest.mark.parametrize("change_keys", [False, True])
-@each_kernel
+UNSEEN = pytest.mark.xfail(strict=True, reason="both versions of one changed site fit its trace")
+
+
+@pytest.mark.parametrize(
+    ("package", "change_keys"),
+    [
+        *((package, False) for package in KERNELS),
+        (linux.LINUX_6_1, True),
+        pytest.param(linux.LINUX_6_12, True, marks=UNSEEN),
+    ],
+)
 def test_the_module(package, change_keys):
     """Only the branches inside it are compared, since the truth has those of its stubs too."""
     run = linux.run(package, change_keys=change_keys)
     text = run.module_text
-    found = branches(run, run.recording(), binary="overlay.ko")[0]
+    found, result = branches(run, run.recording(), binary="overlay.ko")
+    assert "left out" not in result.stderr
     found = Counter({ends: n for ends, n in found.items() if all(ends)})
     truth = true_branches(run, lambda at: at - text.start if at in text else 0)
     stubs = max(max(ends) for ends in found)
@@ -139,7 +149,7 @@ def true_stacks(run):
         for table in (kernel, user):
             if name in table.address:
                 return table.holding(table.address[name])[1]
-        return "module"
+        return "module" if name in linux.symbols(run.module).address or ".ko]" in name else name
 
     def name_at(address):
         if address in run.module_text:

@@ -2,9 +2,11 @@
 
 import pytest
 
+import recorder
 from support import convert, parse_counts
+from viewers import folded
 
-from .toy import Kernel, in_vmlinux
+from .toy import SLIDE, Kernel, in_vmlinux
 
 BOOTS = [(), ("KEY0", "KEY3", "CAPABILITY1"), ("KEY1", "KEY2", "CAPABILITY0", "CAPABILITY2")]
 
@@ -71,3 +73,14 @@ def test_its_outputs_are_named_vmlinux_by_whichever_symbol_it_is_located(tmp_pat
         (output,) = (tmp_path / "out").iterdir()
         assert output.stem == "vmlinux"
         assert parse_counts(output.read_text())[1] == in_vmlinux(flow.branches, flow.branches)
+
+
+def test_an_interrupt_at_a_functions_start_is_inside_that_function(data):
+    """A caller is otherwise looked up at the instruction before its address."""
+    kernel, context = Kernel(1), recorder.context(el=1)
+    at = {name: f.address + SLIDE for name, f in kernel.vmlinux.elf.functions.items()}
+    trace = recorder.Encoder().start(at["f5"], context).exception(at["f5"])
+    trace.address(at["f9"], context).atoms("N").exception(at["f9"] + 4)
+    kernel.write_trace(data, trace.take())
+    stacks = folded.parse(convert(data, "-ffolded", "--vmlinux", kernel.vmlinux.file).data)
+    assert [[name for name in stack if name in at] for stack in stacks] == [["f5", "f9"]]

@@ -122,7 +122,10 @@ class Kernel:
             trace.exception(flow.end - CODE + TEXT)
         if cut_short:
             trace.start(cut_short[0] - CODE + TEXT, context).atoms(cut_short[1])
-        data, who, event = trace.take(), Origin(7, 7), Event("cs_etm//k", type=9)
+        return self.write_trace(path, trace.take(), symbol)
+
+    def write_trace(self, path: Path, data: bytes, symbol: str = "_stext") -> Path:
+        who, event = Origin(7, 7), Event("cs_etm//k", type=9)
         ids = [BuildId("[kernel.kallsyms]", self.vmlinux.elf.build_id, MISC_KERNEL)]
         start = TEXT - 0x10000 * (symbol == "_text")
         with recorder.PerfWriter(path, [event], build_ids=ids) as out:

@@ -5,7 +5,8 @@
 #include "decode/patched/atom_search.h"
 
 enum {
-	MAX_PASSES = 4
+	MAX_PASSES = 4,
+	LIST_STEP_BITS = 16 /* they serve one list after another */
 };
 
 /*
@@ -28,6 +29,7 @@ struct import_target {
 
 struct list_decoder {
 	struct atom_search search;
+	struct code_step steps[1 << LIST_STEP_BITS];
 	struct images *images;
 
 	/* Of the list at hand. */
@@ -130,10 +132,13 @@ static void place_strings(struct list_decoder *decoder)
 	array_each(string, &flow->list.strings) {
 		struct image *image = flow->images.items[string->binary - 1];
 		uint64_t branches = string->size * string->count, start;
-		place_t place = listed_flow_place(flow, string->binary, string->address, branches);
+		place_t place;
 
 		listed_add(&flow->listed_branches, branches);
-		if (!place)
+		/* An interrupt has come in a module's stub, which is left out anyway. */
+		if (image_is_module(image) && image_has_stub_at(image, string->address))
+			continue;
+		if (!(place = listed_flow_place(flow, string->binary, string->address, branches)))
 			continue;
 		start = address_at(image, place_offset(place));
 		if (!start || image_isa(image) != &isa_a64 || string->address % 4)
@@ -309,6 +314,8 @@ static struct list_decoder *list_decoder_new(struct images *images, struct table
 	decoder->runs = TABLE_OF(struct counted_run, count);
 	decoder->search.source = (struct code_source){ locate, link_import, times_seen, decoder };
 	decoder->search.long_blocks = long_blocks;
+	decoder->search.steps = decoder->steps;
+	decoder->search.step_bits = LIST_STEP_BITS;
 	decoder->search.facts = &decoder->facts;
 	decoder->search.waits = FACT_UNKNOWN;
 	return decoder;

@@ -39,7 +39,7 @@ struct attempt {
 
 void atom_search_forget(struct atom_search *search)
 {
-	memset(search->steps, 0, sizeof(search->steps));
+	memset(search->steps, 0, sizeof(*search->steps) << search->step_bits);
 }
 
 static void describe(struct code_step *step, const struct block *block)
@@ -54,7 +54,7 @@ static void describe(struct code_step *step, const struct block *block)
 static struct code_step step_at(struct atom_search *search, uint64_t address)
 {
 	struct code_step *step =
-		&search->steps[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STEP_CACHE_BITS)];
+		&search->steps[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - search->step_bits)];
 	struct block block = { 0 };
 	struct image *image;
 	uint64_t offset;

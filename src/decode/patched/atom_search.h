@@ -11,7 +11,6 @@
 enum {
 	MAX_ASSUMPTIONS = 32,
 	OPEN_CALLS = 16,
-	STEP_CACHE_BITS = 13,
 };
 
 enum string_end {
@@ -103,6 +102,8 @@ struct code_step {
 struct atom_search {
 	struct code_source source;
 	struct table *long_blocks;
+	struct code_step *steps; /* a cache of 2^`step_bits`, which starts zeroed */
+	unsigned step_bits;
 	struct facts *facts; /* it is left as it was */
 	bool has_return_stack;
 	enum fact_value waits; /* whether WFI and WFE have atoms */
@@ -110,7 +111,6 @@ struct atom_search {
 	struct findings findings;
 	ARRAY(struct run) runs; /* of atom_search_follow() */
 	bool failed;		/* memory ran out */
-	struct code_step steps[1 << STEP_CACHE_BITS];
 };
 
 /* Call it when addresses may have come to mean other code. */

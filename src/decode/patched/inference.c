@@ -9,7 +9,8 @@
 #include "decode/survey.h"
 
 enum {
-	MAX_LEARNING_PASSES = 6
+	MAX_LEARNING_PASSES = 6,
+	WINDOW_STEP_BITS = 13
 };
 
 struct window_string {
@@ -34,6 +35,7 @@ struct proof {
 
 struct inference {
 	struct atom_search search;
+	struct code_step steps[1 << WINDOW_STEP_BITS];
 	struct patching *patching;
 	struct image_view view; /* the latest */
 	struct image *image;
@@ -502,6 +504,8 @@ static struct inference *ready_inference(struct patching *patching, struct table
 	inference->search.source =
 		(struct code_source){ locate, link_import, times_seen, inference };
 	inference->search.long_blocks = long_blocks;
+	inference->search.steps = inference->steps;
+	inference->search.step_bits = WINDOW_STEP_BITS;
 	inference->search.facts = &patching->beliefs;
 	inference->search.has_return_stack = unit_has_return_stack(unit);
 	inference->search.waits = unit_waits_have_atoms(unit) ? FACT_TRUE : FACT_FALSE;
