@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from compilers.profiles import llvm_heads
 from recorder import linux
 from recorder.cache import cached
 from recorder.debian import debian_kernel_source
@@ -202,4 +203,5 @@ def test_clang_applies_the_profile_to_a_source_file(source, tmp_path):
     entry = linux.symbols(run.vmlinux).address["pipe_write"] + run.slide
     calls = sum(count for (_, target), count in run.branches.items() if target == entry)
     print(f"\n{len(applied)} remarks; pipe_write ran {calls} times")
+    assert llvm_heads(profile)["pipe_write"] == pytest.approx(calls, rel=0.1)
     assert {int(count) for line, count in applied if int(line) == lock} == {calls}

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import recorder
+from compilers.profiles import llvm_heads
 from recorder import simpleperf
 from recorder.simpleperf import branch_list, traced
 from recorder.stepping import step_through
@@ -95,6 +96,24 @@ def test_every_format_of_counts_takes_them(tmp_path):
     for wrong in (["-fjsonl"], ["-fclang", "--contexts"], ["-fllvm", "--pid=1"]):
         output = ["-o", tmp_path / "wrong", "--binary", program.file]
         assert "is a branch list" in convert(path, *wrong, *output, status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["-fpatchable-function-entry=4,2"]])
+def test_clang_is_told_how_often_each_function_was_entered(flags, tmp_path):
+    """Through pointers too, and past the NOPs that a kernel has for ftrace."""
+    program = recorder.build("calls", "tiny", ["-DROUNDS=20", *flags])
+    flow = step_through(program)
+    binary = traced("/app", program.elf.build_id, Counter(flow.strings))
+    path = write(tmp_path / "list", branch_list([binary]))
+    convert(path, "-fclang", "--binary", program.file, "-o", tmp_path / "app.prof")
+    starts = {function.address: name for name, function in program.elf.functions.items()}
+    truth, indirect = Counter(), set()
+    for (source, target), count in flow.branches.items():
+        if target in starts and "." not in starts[target] and flow.instructions[target]:
+            truth[starts[target]] += count
+            indirect |= {starts[target]} if source in flow.indirect else set()
+    heads = llvm_heads(tmp_path / "app.prof")
+    assert {name: heads[name] for name in truth} == truth and indirect
 
 
 def test_a_tree_of_them_merges_with_a_recording_and_each_counts_once(tmp_path):

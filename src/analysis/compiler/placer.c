@@ -1,6 +1,8 @@
 #include "analysis/compiler/placer.h"
 
 #include "base/path.h"
+#include "base/reader.h"
+#include "isa/a64.h"
 #include "symbol/clones.h"
 #include "symbol/symbols.h"
 
@@ -245,6 +247,29 @@ static void classify_entry(struct placer *placer, struct source_point point, uin
 	entry->kind = symbol && symbol->clones & CLONE_PART ? ENTRY_PART : ENTRY_FUNCTION;
 }
 
+/* GCC's debug information leaves out the NOPs of -fpatchable-function-entry, as in Linux. */
+static bool find_entry(struct placer *placer, uint64_t offset, uint64_t *address,
+		       struct source_point *point)
+{
+	static const uint64_t most_skipped = 64;
+	static const uint32_t hint_mask = 0xfffff01f; /* NOP and BTI are hints */
+	const struct function *symbol = NULL;
+
+	for (uint64_t at = offset; at < offset + most_skipped; at += isa_a64.size) {
+		struct code code = image_code(placer->image, at);
+		struct reader reader = reader_of(code.bytes, code.size);
+
+		if (image_address(placer->image, at, address) &&
+		    placer_find(placer, *address, point))
+			return true;
+		symbol = symbol ? symbol : image_function(placer->image, offset);
+		if (!symbol || symbol->start != offset || image_isa(placer->image) != &isa_a64 ||
+		    (read_u32(&reader) & hint_mask) != A64_NOP)
+			break;
+	}
+	return false;
+}
+
 static struct known_entry entry_at(struct placer *placer, uint64_t offset)
 {
 	struct known_entry *entry = table_intern(&placer->entries, &offset);
@@ -254,8 +279,7 @@ static struct known_entry entry_at(struct placer *placer, uint64_t offset)
 	placer->profile->failed |= !entry;
 	if (!entry)
 		return (struct known_entry){ 0 };
-	if (!entry->known && image_address(placer->image, offset, &address) &&
-	    placer_find(placer, address, &point))
+	if (!entry->known && find_entry(placer, offset, &address, &point))
 		classify_entry(placer, point, address, entry);
 	entry->known = true;
 	return *entry;

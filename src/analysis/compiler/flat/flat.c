@@ -114,6 +114,26 @@ static void add_branch(struct placer *placer, const struct branch_count *branch)
 					  call.callee, count);
 }
 
+/* A branch list has no targets of indirect calls, but shows the ranges that they have entered. */
+static void add_unlisted_calls(struct placer *placer, const struct binary_counts *counts)
+{
+	const struct range_count *range = counts->ranges, *end = range + counts->range_count;
+	size_t entry = 0;
+
+	while (range < end) {
+		struct branch_count call = { .to = range->start, .kind = BRANCH_INDIRECT_CALL };
+
+		for (; range < end && range->start == call.to; range++)
+			call.count +=
+				range->from_outside && !range->after_return ? range->count : 0;
+		for (; entry < counts->entry_count && counts->entries[entry].to <= call.to; entry++)
+			if (counts->entries[entry].to == call.to)
+				call.count -= MIN(call.count, counts->entries[entry].branch->count);
+		if (call.count >= COUNT_ONE)
+			add_branch(placer, &call);
+	}
+}
+
 static void add_branches(struct placer *placer, const struct binary_counts *counts)
 {
 	struct inward_branches branches = { 0 };
@@ -122,6 +142,7 @@ static void add_branches(struct placer *placer, const struct binary_counts *coun
 	array_each(branch, &branches)
 		add_branch(placer, branch);
 	array_free(&branches);
+	add_unlisted_calls(placer, counts);
 }
 
 /* A node's total includes what is inlined into it. */
