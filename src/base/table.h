@@ -54,7 +54,7 @@ static inline void *table_add(struct table *table, const void *key, bool *failed
 
 /* The loop must not add to the table. */
 #define table_each(type, item, table)                                                              \
-	for (type *item = (table)->entries;                                                        \
+	for (__typeof__(type) *(item) = (table)->entries;                                          \
 	     (item) && (void *)(item) < table_at(table, (table)->count); (item)++)
 
 static inline uint32_t table_index(const struct table *table, const void *entry)
