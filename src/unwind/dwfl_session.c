@@ -7,6 +7,8 @@
 
 #include "symbol/symbols.h"
 
+#include <errno.h>
+
 enum {
 	MAX_FRAMES = 1 << 14, /* more than a record has room for */
 	MAX_MODULES = 256,
@@ -184,13 +186,16 @@ static bool add_frame(struct unwinder *unwinder, uint64_t address, bool is_exact
 	const struct stack_copy *copy = unwinder->copy;
 	uint64_t inside = address - !is_exact;
 	place_t place = copy->locate(copy->context, inside);
+	bool has_caller;
 
 	/* Also if libdwfl finds no further frame, although the tables promise one. */
 	unwinder->end = UNWIND_DAMAGED;
 	if ((!place && unwinder->frames.count) || unwinder->frames.count == MAX_FRAMES)
 		return false;
 	unwinder->failed |= !array_push(&unwinder->frames, address);
-	if (prepare(unwinder, inside, place))
+	has_caller = prepare(unwinder, inside, place);
+	unwinder->failed |= allocation_failed(0);
+	if (has_caller)
 		return true;
 	unwinder->end = unwinder->rule == RULE_OUTERMOST ? UNWIND_WHOLE : UNWIND_NO_TABLES;
 	return false;
@@ -206,6 +211,8 @@ static int take_frame(Dwfl_Frame *frame, void *context)
 		unwinder->at_first_frame = false;
 		return DWARF_CB_OK;
 	}
+	/* Without memory, libdwfl goes on by the frame pointer. */
+	unwinder->failed |= allocation_failed(0);
 	dwfl_frame_pc(frame, &address, NULL);
 	return add_frame(unwinder, address, unwinder->rule == RULE_SIGNAL) ? DWARF_CB_OK
 									   : DWARF_CB_ABORT;
@@ -231,9 +238,11 @@ static void find_frames(struct unwinder *unwinder)
 	unwinder->overlaps = unwinder->left_stub = unwinder->lost_register = false;
 	unwinder->at_first_frame = true;
 	unwinder->end = UNWIND_NO_TABLES;
+	errno = 0;
 	if (registers_read(&unwinder->registers, unwinder->copy) &&
 	    (add_frame(unwinder, unwinder->registers.pc, true) || leave_stub(unwinder)))
 		dwfl_getthread_frames(unwinder->session, ANY_THREAD, take_frame, unwinder);
+	unwinder->failed |= allocation_failed(0);
 	if (unwinder->end == UNWIND_DAMAGED && unwinder->lost_register)
 		unwinder->end = UNWIND_IN_EPILOGUE;
 }

@@ -17,6 +17,8 @@ COMMANDS = [
     "diff --by=line INPUT",
     "convert --basis=trace",
     "convert -f perfetto --min-duration=5ns",
+    "convert -f lcov",
+    "convert -f calls --last=5",
     "convert -f jsonl --names",
 ]
 

@@ -4,19 +4,15 @@
 #include "output/counts/count_lines.h"
 #include "symbol/symbols.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <regex.h>
 
-/* A case or a label on a line of its own, and a line that holds no code. */
-#define LABEL_PATTERN "^\\s*(case\\b.*|\\w+):\\s*\\{?\\s*(/[*/].*)?$"
-#define ACCESS_PATTERN "^\\s*(public|protected|private):"
-#define EMPTY_PATTERN "^\\s*(\\{?\\s*(/[*/].*)?|\\*( .*|/)?)\\s*$"
+#define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 struct tracefile {
 	const struct output *output;
 	struct binary_files binaries;
 	struct source_coverage covered;
-	regex_t label, access, empty;
 	size_t next_line, next_function, next_branch;
 	size_t missing_sources;
 	const char *missing_source; /* the first */
@@ -30,26 +26,47 @@ struct source_text {
 	size_t capacity, lines;
 };
 
-static bool matches(const regex_t *pattern, const char *line)
+static bool starts_with(const char *text, const char *start)
 {
-	return regexec(pattern, line, 0, NULL, 0) == 0;
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* At most an opening brace, and a comment or a further line of one. */
+static bool has_no_code(const char *text)
+{
+	text += strspn(text, " \t\r\n{");
+	return !*text || starts_with(text, "//") || starts_with(text, "/*") ||
+	       (*text == '*' && strchr(" /\r\n", text[1]));
+}
+
+/* A case or a label, on a line of its own. */
+static bool is_label(const char *line)
+{
+	const char *word = line + strspn(line, " \t"), *end = word + strspn(word, WORD_LETTERS);
+
+	if (end - word == 4 && starts_with(word, "case")) {
+		while ((end = strchr(end, ':')) && !has_no_code(end + 1))
+			end++;
+		return end != NULL;
+	}
+	return end > word && *end == ':' && has_no_code(end + 1) && !starts_with(word, "public:") &&
+	       !starts_with(word, "protected:") && !starts_with(word, "private:");
 }
 
 /*
  * Labels have no code, so only the source shows them, and gcov counts them as lines. Reads up to a
  * line, and returns the first of the labels that directly precede it, or 0.
  */
-static size_t read_to_label(const struct tracefile *trace, struct source_text *source,
-			    uint64_t line)
+static size_t read_to_label(struct source_text *source, uint64_t line)
 {
 	size_t label = 0;
 
 	while (source->file && source->lines < line &&
 	       getline(&source->line, &source->capacity, source->file) > 0 &&
 	       ++source->lines < line) {
-		if (matches(&trace->label, source->line) && !matches(&trace->access, source->line))
+		if (is_label(source->line))
 			label = label ? label : source->lines;
-		else if (label && !matches(&trace->empty, source->line))
+		else if (label && !has_no_code(source->line))
 			label = 0;
 	}
 	return source->lines == line ? label : 0;
@@ -114,16 +131,18 @@ static void write_branches(struct tracefile *trace, size_t file, struct text *te
 static void write_lines(struct tracefile *trace, size_t file, struct text *text)
 {
 	const char *path = names_at(&trace->covered.files, file);
-	struct source_text source = { .file = text_file_open(path) };
+	struct source_text source = { 0 };
 	size_t first = trace->next_line, found = 0, hit = 0;
 	size_t end = trace->next_line =
 		array_search(line, &trace->covered.lines, line->file <= file);
 
+	errno = 0;
+	source.file = text_file_open(path);
 	if (!source.file && !trace->missing_sources++)
 		trace->missing_source = path;
 	for (size_t i = first; i < end; i++) {
 		const struct covered_line *line = &trace->covered.lines.items[i];
-		uint64_t numbers[] = { read_to_label(trace, &source, line->line), line->line };
+		uint64_t numbers[] = { read_to_label(&source, line->line), line->line };
 
 		for (size_t own = !numbers[0]; own < COUNT_OF(numbers); own++, found++) {
 			text_printf(text, "DA:%" PRIu64 ",%" PRIu64 "\n", numbers[own],
@@ -131,6 +150,7 @@ static void write_lines(struct tracefile *trace, size_t file, struct text *text)
 			hit += line->count != 0;
 		}
 	}
+	text->failed |= allocation_failed(source.capacity);
 	write_totals(text, "L", found, hit);
 	trace->lines += found;
 	trace->lines_hit += hit;
@@ -215,20 +235,12 @@ static bool finish(void *writer)
 {
 	const struct output *output = writer;
 	struct tracefile trace = { output, .binaries = { .output = output } };
-	int flags = REG_EXTENDED | REG_NOSUB;
-	bool written = (!(regcomp(&trace.label, LABEL_PATTERN, flags) |
-			  regcomp(&trace.access, ACCESS_PATTERN, flags) |
-			  regcomp(&trace.empty, EMPTY_PATTERN, flags)) ||
-			fail_memory(output->error)) &&
-		       counts_are_sound(output) && offer_counted_binaries(&trace.binaries) &&
+	bool written = counts_are_sound(output) && offer_counted_binaries(&trace.binaries) &&
 		       binary_files_choose(&trace.binaries, true) && cover_binaries(&trace) &&
 		       write_records(&trace) && outfile_commit(output->file);
 
 	if (written)
 		add_notes(&trace);
-	regfree(&trace.label);
-	regfree(&trace.access);
-	regfree(&trace.empty);
 	source_coverage_free(&trace.covered);
 	binary_files_free(&trace.binaries);
 	return written;
