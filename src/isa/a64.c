@@ -47,7 +47,8 @@ static const struct encoding {
 
 static const struct encoding *find_encoding(uint32_t instruction)
 {
-	if (!a64_may_branch(instruction))
+	/* A kernel is full of NOPs, which would pass every row. */
+	if (!a64_may_branch(instruction) || instruction == A64_NOP)
 		return NULL;
 	for (size_t i = 0; i < COUNT_OF(encodings); i++)
 		if ((instruction & encodings[i].mask) == encodings[i].value)

@@ -7,7 +7,7 @@ enum {
 	/* Rare facts stay out of it, so that it also serves recordings that do not show them. */
 	VISITS_PER_FACT = 32,
 	/* A site that one search has left undecided seldom yields to the next. */
-	WINDOWS_PER_RETRY = 16,
+	WINDOWS_PER_RETRY = 64,
 	MAX_BELIEFS = 1024, /* beyond which no tie is noted */
 };
 
