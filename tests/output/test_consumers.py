@@ -233,8 +233,8 @@ def test_perfscript_joins_no_branches_across_an_exception(tmp_path: Path) -> Non
 
     assert set() < ranges("calls*") <= set(edges_in(truth.total.ranges, recording.program.path))
     kernel = recorder.Elf(truth.vmlinux)
-    assert ranges("*kernel*")
-    for start, end in ranges("*kernel*"):
+    assert ranges("vmlinux*")
+    for start, end in ranges("vmlinux*"):
         assert start <= end and kernel.function_at(start) == kernel.function_at(end)
 
 
