@@ -128,7 +128,7 @@ def test_cxx_is_rebuilt_with_thinlto_from_a_directory_of_profiles(tmp_path: Path
     ]
     rebuilt = recorder.count(builds.gallery(builds.CLANG, *flags).program)
     assert rebuilt.stdout == recording.truth.stdout
-    # Clang has used the profiles, though not for the better: see docs/accuracy.md.
+    # Clang has used the profiles.
     assert rebuilt.total.taken_branches != recording.truth.total.taken_branches
 
 

@@ -153,6 +153,9 @@ class Trial:
             link += ["-shared"] if binary != "app" else ["-Llib", "-lown"] * (len(parts) > 1)
             # A cross GCC looks for lld under the target's name, or where -B says.
             link += [f"-B{llvm_tool('')}"] * ("-fuse-ld=lld" in self.command)
+            # Newer ones come without gold, and Debian 12's cannot load their plugins.
+            if "-fuse-ld=gold" in self.command and not self.is_clang:
+                link += ["-B/usr/aarch64-linux-gnu/bin", "-fno-use-linker-plugin"]
             link += ["-Wl,--build-id", *own, "-o", binary]
             reading.fill_in(self._read(root, "link", link, after * at_link))
         return reading

@@ -14,7 +14,7 @@ from compilers.trials import COMPILERS, LINKS, Trial, features
 
 from .tools import llvm_tool, run
 
-NAMELESS = [("gcc-12", "lto")]
+NAMELESS = [("gcc-12", "lto"), ("gcc-15", "lto")]
 
 
 @pytest.mark.parametrize("link", LINKS)
