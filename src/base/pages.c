@@ -38,6 +38,10 @@ void *pages_move(void *to, void *from, size_t size)
 	for (size_t done = 0; done < size; done += HUGE_PAGE_SIZE) {
 		size_t part = MIN(size - done, HUGE_PAGE_SIZE);
 
+		if (part == HUGE_PAGE_SIZE &&
+		    mremap((char *)from + done, part, part, MREMAP_MAYMOVE | MREMAP_FIXED,
+			   (char *)to + done) != MAP_FAILED)
+			continue;
 		memcpy((char *)to + done, (char *)from + done, part);
 		munmap((char *)from + done, size < HUGE_PAGE_SIZE ? size : HUGE_PAGE_SIZE);
 	}

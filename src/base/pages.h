@@ -9,7 +9,7 @@
 
 /* Zeroed, and resident only where it is touched. NULL when memory runs out. */
 void *pages_alloc(size_t size);
-/* Copies all of `from` and frees it, a part at a time, so that it is never resident twice. */
+/* Moves all of `from` to the start of larger pages, and frees it. It is never resident twice. */
 void *pages_move(void *to, void *from, size_t size);
 /* Accepts NULL. */
 void pages_free(void *pages, size_t size);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <endian.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -62,17 +63,32 @@ static inline size_t display_width(const char *string)
 	return width;
 }
 
-/* For hot loops: writes at most 16 digits into reserved room, and returns their end. */
-static inline char *put_hex(char *at, uint64_t value)
+/* The eight hexadecimal digits of the value, in the order of memory. */
+static inline uint64_t hex_digits(uint32_t value)
 {
-	char *end = at + (67 - __builtin_clzll(value | 1)) / 4;
+	uint64_t nibbles = ((uint64_t)value << 16 | value) & UINT64_C(0x0000ffff0000ffff), letters;
 
-	for (char *digit = end; digit > at; value >>= 4)
-		*--digit = "0123456789abcdef"[value & 15];
-	return end;
+	nibbles = (nibbles << 8 | nibbles) & UINT64_C(0x00ff00ff00ff00ff);
+	nibbles = (nibbles << 4 | nibbles) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+	letters = (nibbles + UINT64_C(0x0606060606060606)) >> 4 & UINT64_C(0x0101010101010101);
+	return htobe64(nibbles + UINT64_C(0x3030303030303030) + letters * ('a' - '9' - 1));
 }
 
-/* The same, with at most 20 digits. */
+/* For hot loops: writes the digits into room for 16, and returns their end. */
+static inline char *put_hex(char *at, uint64_t value)
+{
+	unsigned count = (67U - (unsigned)__builtin_clzll(value | 1)) / 4;
+	uint64_t first = value << (64 - 4 * count), digits = hex_digits((uint32_t)(first >> 32));
+
+	memcpy(at, &digits, sizeof(digits));
+	if (count > 8) {
+		digits = hex_digits((uint32_t)first);
+		memcpy(at + 8, &digits, sizeof(digits));
+	}
+	return at + count;
+}
+
+/* The same, with room for 20. */
 static inline char *put_decimal(char *at, uint64_t value)
 {
 	char *end = at + 1;

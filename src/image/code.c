@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum {
-	CHUNK_SIZE = 32 << 10,
+	CHUNK_SIZE = 8 << 10,
 	CHUNK_OVERLAP = 4, /* so that no T32 instruction is split */
 };
 
@@ -38,34 +38,52 @@ void image_free_code(struct image *image)
 	array_free(&image->code);
 }
 
-/* The chunks of all images lie end to end, so that a large program's are in huge pages. */
-static uint8_t *allocate_chunk(struct images *images, size_t size)
+/*
+ * The chunks of all images lie end to end, so that a large program's are in huge pages. Also takes
+ * the descriptor that was kept, if it is of this file; else that is -1.
+ */
+static uint8_t *allocate_chunk(struct images *images, size_t size, const struct file_stamp *stamp,
+			       int *fd)
 {
 	uint8_t *bytes;
 
 	pthread_mutex_lock(&images->code_lock);
 	bytes = arena_take(&images->code, size);
+	*fd = bytes && images->open_file == stamp ? images->open_fd : -1;
+	if (*fd >= 0)
+		images->open_file = NULL;
 	pthread_mutex_unlock(&images->code_lock);
 	return bytes;
+}
+
+void images_keep_open(struct images *images, const struct file_stamp *stamp, int fd)
+{
+	pthread_mutex_lock(&images->code_lock);
+	if (images->open_file)
+		close(images->open_fd);
+	images->open_file = stamp;
+	images->open_fd = fd;
+	pthread_mutex_unlock(&images->code_lock);
 }
 
 static uint8_t *read_chunk(struct image *image, const struct file_stamp *stamp,
 			   uint64_t file_offset, size_t size)
 {
-	uint8_t *bytes = stamp->path ? allocate_chunk(image->set, size) : NULL;
+	int fd = -1;
+	uint8_t *bytes = stamp->path ? allocate_chunk(image->set, size, stamp, &fd) : NULL;
 	struct stat status;
 	bool complete;
-	int fd;
 
 	if (!bytes) {
 		images_out_of_memory(image->set);
 		return NULL;
 	}
-	fd = regular_file_open(stamp->path, &status);
+	if (fd < 0)
+		fd = regular_file_open(stamp->path, &status);
 	complete = fd >= 0 && pread(fd, bytes, size, (off_t)file_offset) == (ssize_t)size &&
 		   file_is_unchanged(fd, stamp);
 	if (fd >= 0)
-		close(fd);
+		images_keep_open(image->set, stamp, fd);
 	if (complete)
 		return bytes;
 	images_file_changed(image->set, stamp->path);

@@ -1,4 +1,4 @@
-/* Files that a recording names. They are read, never mapped, and never kept open. */
+/* Files that a recording names. They are read, never mapped, and at most one is kept open. */
 #pragma once
 
 #include "base/build_id.h"

@@ -153,6 +153,8 @@ struct images {
 	struct unpacked *unpacked;
 	pthread_mutex_t code_lock;
 	struct arena code;
+	const struct file_stamp *open_file; /* that code was last read from, or NULL */
+	int open_fd;
 	pthread_mutex_t failure_lock;
 	struct error failure;
 };
@@ -197,6 +199,8 @@ bool image_load_debug_only(struct image *image);
 
 /* code.c */
 bool image_add_code(struct image *image, uint64_t offset, uint64_t size, uint64_t file_offset);
+/* Takes over the descriptor, and closes the one before. With NULL, none is kept. */
+void images_keep_open(struct images *images, const struct file_stamp *stamp, int fd);
 void image_free_code(struct image *image);
 /* The executable segment that holds an ELF virtual address, or NULL. */
 const struct image_segment *image_segment_at(const struct image *image, uint64_t address);

@@ -169,6 +169,7 @@ void images_free(struct images *images)
 {
 	if (!images)
 		return;
+	images_keep_open(images, NULL, -1);
 	for (uint32_t id = 1; id <= images->count; id++)
 		image_free(images_at(images, id));
 	for (size_t i = 0; i < COUNT_OF(images->pages); i++)

@@ -9,31 +9,41 @@
 
 #include <inttypes.h>
 
+enum {
+	USUAL_PREFIX = 48
+};
+
 struct sampled_places {
 	struct weighted_places list;
 	const struct event *event;
 };
 
 /* From version 23 on, BOLT takes an address without it for one in the main program. */
-static void find_prefix(struct image *image, char prefix[static PREFIX_SIZE])
+static void find_prefix(struct image *image, struct address_prefix *prefix)
 {
-	size_t length = image_traits(image) & TRAIT_LIBRARY
-				? image_whole_build_id(image, prefix, PREFIX_SIZE - 1)
-				: 0;
-
-	if (length)
-		prefix[length++] = ':';
-	prefix[length] = 0;
+	prefix->length = image_traits(image) & TRAIT_LIBRARY
+				 ? image_whole_build_id(image, prefix->text, PREFIX_SIZE - 1)
+				 : 0;
+	if (prefix->length)
+		prefix->text[prefix->length++] = ':';
+	prefix->text[prefix->length] = 0;
 }
 
-static char *put_address(char *at, uint64_t address, const char *prefix)
+static inline char *put_address(char *at, uint64_t address, const struct address_prefix *prefix)
 {
 	*at++ = ' ';
-	return address ? put_hex(*prefix ? stpcpy(at, prefix) : at, address) : stpcpy(at, "X:0");
+	if (!address)
+		return stpcpy(at, "X:0");
+	/* A copy of a constant size needs no call. */
+	if (prefix->length)
+		memcpy(at, prefix->text, USUAL_PREFIX);
+	if (prefix->length > USUAL_PREFIX)
+		memcpy(at, prefix->text, prefix->length);
+	return put_hex(at + prefix->length, address);
 }
 
 static char *put_line(char *at, enum line_kind kind, const struct count_line *line,
-		      const char *prefix)
+		      const struct address_prefix *prefix)
 {
 	static const char records[] = {
 		[LINE_BRANCH] = 'B', [LINE_RANGE] = 'F', [LINE_ENTERED_RANGE] = 'f'
@@ -54,7 +64,7 @@ static char *put_line(char *at, enum line_kind kind, const struct count_line *li
 static bool write_lines(struct outfile *file, const struct line_section sections[LINE_KINDS])
 {
 	for (enum line_kind kind = 0; kind < LINE_KINDS; kind++)
-		if (!outfile_write(file, sections[kind].text.items, sections[kind].text.count))
+		if (!count_lines_write(file, &sections[kind]))
 			return false;
 	return true;
 }
@@ -136,10 +146,10 @@ static bool write_places(void *context, struct image *image, struct outfile *fil
 {
 	const struct sampled_places *places = context;
 	struct text *text = outfile_text(file);
-	char prefix[PREFIX_SIZE];
+	struct address_prefix prefix;
 	uint64_t address;
 
-	find_prefix(image, prefix);
+	find_prefix(image, &prefix);
 	text_add(text, "E ");
 	text_add_name(text, places->event->name[0] ? places->event->name : "unknown", " ");
 	text_add(text, "\n");
@@ -147,7 +157,7 @@ static bool write_places(void *context, struct image *image, struct outfile *fil
 	     i < places->list.count && place_image(places->list.items[i].place) == image_id(image);
 	     i++)
 		if (image_address(image, place_offset(places->list.items[i].place), &address))
-			text_printf(text, "S %s%" PRIx64 " %" PRIu64 "\n", prefix, address,
+			text_printf(text, "S %s%" PRIx64 " %" PRIu64 "\n", prefix.text, address,
 				    places->list.items[i].samples);
 	return outfile_drain(file);
 }

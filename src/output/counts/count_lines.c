@@ -7,13 +7,15 @@
 #include <inttypes.h>
 
 enum {
-	LINES_WORTH_A_THREAD = 10000
+	LINES_WORTH_A_THREAD = 10000,
+	LINES_AT_ONCE = 64
 };
 
 struct line_writer {
 	const struct output *output;
 	const struct line_format *format;
 	struct counts_index index;
+	struct line_section sections[LINE_KINDS]; /* their room serves each binary in turn */
 	uint64_t dropped;
 };
 
@@ -21,10 +23,8 @@ struct line_writer {
 struct section_task {
 	_Alignas(64) const struct line_writer *lines;
 	struct image *image;
-	const char *prefix;
-	enum line_kind kind;
+	struct image_segment code; /* its first, where nearly all addresses are */
 	bool one_is_enough;
-	ARRAY(struct count_line) list;
 	uint64_t dropped;
 	bool failed, overflowed;
 	struct line_section section;
@@ -81,15 +81,17 @@ static bool has_line(const struct line_writer *lines, const struct branch_count 
 	       (branch->kind != BRANCH_RETURN && branch->kind != BRANCH_EXCEPTION_RETURN);
 }
 
-static bool address_of(const struct section_task *task, uint32_t id, place_t place,
-		       uint64_t *address)
+static inline bool address_of(const struct section_task *task, uint32_t id, place_t place,
+			      uint64_t *address)
 {
 	enum address_base base = task->lines->format->base;
 
 	*address = place_image(place) == id ? place_offset(place) : 0;
 	if (place_image(place) != id || base == BASE_FILE_OFFSET)
 		return true;
-	if (!image_address(task->image, place_offset(place), address))
+	if (*address - task->code.offset < task->code.size)
+		*address += task->code.address - task->code.offset;
+	else if (!image_address(task->image, place_offset(place), address))
 		return false;
 	if (base == BASE_FIRST_LOAD)
 		*address -= image_first_load(task->image);
@@ -100,10 +102,10 @@ static bool address_of(const struct section_task *task, uint32_t id, place_t pla
 static bool add_line(struct section_task *task, uint32_t id, struct count_line line)
 {
 	if (address_of(task, id, line.from, &line.from) && address_of(task, id, line.to, &line.to))
-		task->failed |= !array_push(&task->list, line);
+		task->failed |= !array_push(&task->section.lines, line);
 	else
 		task->dropped++;
-	return !(task->one_is_enough && task->list.count);
+	return !(task->one_is_enough && task->section.lines.count);
 }
 
 static bool add_branch(struct section_task *task, uint32_t id, const struct branch_count *branch)
@@ -119,9 +121,12 @@ static void gather(struct section_task *task)
 	const struct line_writer *lines = task->lines;
 	struct binary_counts own = counts_index_find(&lines->index, task->image);
 	uint32_t id = image_id(task->image);
+	const struct image_segment *segments;
 	bool going = true;
 
-	if (task->kind == LINE_BRANCH) {
+	if (lines->format->base != BASE_FILE_OFFSET && image_segments(task->image, &segments))
+		task->code = *segments;
+	if (task->section.kind == LINE_BRANCH) {
 		for (size_t i = 0; going && i < own.entry_count; i++)
 			going = add_branch(task, id, own.entries[i].branch);
 		for (size_t i = 0; going && i < own.branch_count; i++)
@@ -133,10 +138,24 @@ static void gather(struct section_task *task)
 		bool entered = lines->format->implicit_returns &&
 			       (range->after_return || range->from_outside);
 
-		if (entered == (task->kind == LINE_ENTERED_RANGE))
+		if (entered == (task->section.kind == LINE_ENTERED_RANGE))
 			going = add_line(
 				task, id,
 				(struct count_line){ range->start, range->end, range->count, 0 });
+	}
+}
+
+/* The counts come in order, but for the targets outside the binary, which have become 0. With those
+ * in place, there is nothing left to sort. */
+static void order_targets(struct count_line *lines, size_t count)
+{
+	size_t words = sizeof(*lines) / 8, key_words = offsetof(struct count_line, count) / 8;
+
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (++end < count && lines[end].from == lines[first].from)
+			;
+		if (end - first > 1 && !lines[end - 1].to)
+			sort_records(lines + first, end - first, words, key_words);
 	}
 }
 
@@ -144,25 +163,18 @@ static void gather(struct section_task *task)
 static void make_section(void *tasks, size_t index)
 {
 	struct section_task *task = (struct section_task *)tasks + index;
-	struct text *text = &task->section.text;
+	struct line_section *section = &task->section;
 
 	gather(task);
-	array_add_up_by_key(&task->list, count, sum, line,
+	order_targets(section->lines.items, section->lines.count);
+	array_add_up_by_key(&section->lines, count, sum, line,
 			    (task->overflowed |= !count_add(&sum->count, line->count),
 			     sum->mispredicted += line->mispredicted));
-	array_each(line, &task->list) {
-		char *at = text_reserve(text, LONGEST_LINE);
-
+	array_each(line, &section->lines) {
 		task->overflowed |= line->count > INT64_MAX;
 		line->count = count_rounded(line->count);
 		line->mispredicted = count_rounded(line->mispredicted);
-		if (at)
-			text->count += (size_t)(task->lines->format->put(at, task->kind, line,
-									 task->prefix) -
-						at);
 	}
-	task->section.count = task->list.count;
-	array_free(&task->list);
 }
 
 static bool has_any_line(struct line_writer *lines, struct image *image)
@@ -170,11 +182,11 @@ static bool has_any_line(struct line_writer *lines, struct image *image)
 	struct section_task task = { .lines = lines, .image = image, .one_is_enough = true };
 	bool found;
 
-	for (; task.kind < LINE_KINDS && !task.list.count; task.kind++)
+	for (; task.section.kind < LINE_KINDS && !task.section.lines.count; task.section.kind++)
 		gather(&task);
-	found = task.list.count || task.failed;
+	found = task.section.lines.count || task.failed;
 	lines->dropped += found ? 0 : task.dropped;
-	array_free(&task.list);
+	array_free(&task.section.lines);
 	return found;
 }
 
@@ -191,32 +203,32 @@ static bool keep_binaries_with_lines(struct line_writer *lines, struct binary_fi
 static bool write_binary(void *context, struct image *image, struct outfile *file)
 {
 	struct line_writer *lines = context;
-	char prefix[PREFIX_SIZE] = "";
+	struct address_prefix prefix = { 0 };
 	struct counts *counts = &lines->output->profile->counts;
 	struct section_task tasks[LINE_KINDS];
-	struct line_section sections[LINE_KINDS];
-	bool written;
 
 	if (lines->format->find_prefix)
-		lines->format->find_prefix(image, prefix);
-	for (enum line_kind kind = 0; kind < LINE_KINDS; kind++)
-		tasks[kind] = (struct section_task){
-			.lines = lines, .image = image, .prefix = prefix, .kind = kind
-		};
+		lines->format->find_prefix(image, &prefix);
+	for (enum line_kind kind = 0; kind < LINE_KINDS; kind++) {
+		tasks[kind] = (struct section_task){ .lines = lines,
+						     .image = image,
+						     .section = lines->sections[kind] };
+		tasks[kind].section.format = lines->format;
+		tasks[kind].section.prefix = &prefix;
+		tasks[kind].section.kind = kind;
+		tasks[kind].section.lines.count = 0;
+	}
 	parallel_for(counts_index_find(&lines->index, image).range_count < LINES_WORTH_A_THREAD
 			     ? 1
 			     : lines->output->threads,
 		     LINE_KINDS, make_section, tasks);
 	for (enum line_kind kind = 0; kind < LINE_KINDS; kind++) {
-		sections[kind] = tasks[kind].section;
+		lines->sections[kind] = tasks[kind].section;
 		lines->dropped += tasks[kind].dropped;
-		counts->failed |= tasks[kind].failed || sections[kind].text.failed;
+		counts->failed |= tasks[kind].failed;
 		counts->overflowed |= tasks[kind].overflowed;
 	}
-	written = counts_are_sound(lines->output) && lines->format->write(file, sections);
-	for (enum line_kind kind = 0; kind < LINE_KINDS; kind++)
-		text_free(&sections[kind].text);
-	return written;
+	return counts_are_sound(lines->output) && lines->format->write(file, lines->sections);
 }
 
 bool count_lines_finish(const struct output *output, const struct line_format *format)
@@ -241,11 +253,13 @@ bool count_lines_finish(const struct output *output, const struct line_format *f
 		advise(&files, format->consumer);
 	binary_files_free(&files);
 	counts_index_free(&lines.index);
+	for (enum line_kind kind = 0; kind < LINE_KINDS; kind++)
+		array_free(&lines.sections[kind].lines);
 	return written;
 }
 
 char *count_lines_put(char *at, enum line_kind kind, const struct count_line *line,
-		      const char *prefix)
+		      const struct address_prefix *prefix)
 {
 	(void)prefix;
 	at = put_hex(at, line->from);
@@ -259,11 +273,28 @@ char *count_lines_put(char *at, enum line_kind kind, const struct count_line *li
 	return at;
 }
 
+bool count_lines_write(struct outfile *file, const struct line_section *section)
+{
+	struct text *text = outfile_text(file);
+	size_t count = section->lines.count;
+
+	for (size_t i = 0; i < count && outfile_drain(file);) {
+		char *at = text_reserve(text, (size_t)LINES_AT_ONCE * LONGEST_LINE);
+
+		for (size_t end = MIN(i + LINES_AT_ONCE, count); at && i < end; i++) {
+			at = section->format->put(at, section->kind, &section->lines.items[i],
+						  section->prefix);
+			text->count = (size_t)(at - text->items);
+		}
+	}
+	return outfile_drain(file);
+}
+
 static bool write_section(struct outfile *file, const char *before,
 			  const struct line_section *section)
 {
-	text_printf(outfile_text(file), "%s%zu\n", before, section->count);
-	return outfile_write(file, section->text.items, section->text.count);
+	text_printf(outfile_text(file), "%s%zu\n", before, section->lines.count);
+	return count_lines_write(file, section);
 }
 
 bool count_lines_write_sections(struct outfile *file,

@@ -114,10 +114,15 @@ static bool fit(struct tally *tally, size_t capacity)
 	tally->touched = calloc(capacity / RUNS_PER_MARK, 1);
 	tally->capacity = capacity;
 	tally->failed |= !tally->by_run || !tally->touched;
-	if (tally->failed)
+	if (tally->failed) {
 		empty(tally);
-	else
+	} else if (old.capacity * sizeof(*old.by_run) >= HUGE_PAGE_SIZE) {
+		memcpy(tally->touched, old.touched, old.capacity / RUNS_PER_MARK);
+		pages_move(tally->by_run, old.by_run, old.capacity * sizeof(*old.by_run));
+		old.by_run = NULL;
+	} else {
 		add_counters(tally, &old);
+	}
 	empty(&old);
 	return !tally->failed;
 }
