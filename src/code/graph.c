@@ -17,7 +17,8 @@ enum {
 	CACHE_LINE = 64,
 };
 
-#define PATHS_SIZE (sizeof(struct path_line) << PATH_LINE_BITS)
+#define PATHS_SIZE (sizeof(struct path_line) << FAR_PATH_BITS)
+#define STACK_PATHS_SIZE (sizeof(struct path_line) << NEAR_PATH_BITS)
 
 static size_t slot_count(const struct graph *graph)
 {
@@ -35,7 +36,7 @@ bool graph_init(struct graph *graph, struct images *images)
 				 .slot_shift = 64 - FIRST_SLOT_BITS,
 				 .capacity = FIRST_CAPACITY,
 				 .paths = pages_alloc(PATHS_SIZE),
-				 .stack_paths = pages_alloc(PATHS_SIZE),
+				 .stack_paths = pages_alloc(STACK_PATHS_SIZE),
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .changed = PTHREAD_COND_INITIALIZER,
 				 .count = FIRST_RUN };
@@ -48,7 +49,7 @@ bool graph_init(struct graph *graph, struct images *images)
 void graph_end_decoding(struct graph *graph)
 {
 	pages_free(graph->paths, PATHS_SIZE);
-	pages_free(graph->stack_paths, PATHS_SIZE);
+	pages_free(graph->stack_paths, STACK_PATHS_SIZE);
 	if (graph->slots)
 		pages_free(graph->slots, slot_count(graph) * sizeof(*graph->slots));
 	graph->paths = graph->stack_paths = NULL;

@@ -74,7 +74,8 @@ struct graph {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	_Atomic uint32_t count; /* of the numbers given out */
-	size_t slots_promised, threads_inside;
+	_Atomic size_t slots_promised;
+	size_t threads_inside;
 	atomic_bool growing;
 };
 
@@ -141,11 +142,15 @@ static inline struct probe graph_probe(const struct graph *graph, uint64_t detai
 	return (struct probe){ hash >> graph->slot_shift, hash >> 32 << (64 - ROW_LENGTH_BITS) };
 }
 
+/* Code is met a function at a time, so rows that start close together share a cache line. */
 static inline struct probe graph_row_probe(const struct graph *graph, const struct run *run,
 					   unsigned variant)
 {
-	return graph_probe(graph, 4U * variant + 2U * run->from_outside + run->after_return,
-			   run->start);
+	uint64_t detail = 4U * variant + 2U * run->from_outside + run->after_return;
+	size_t line = graph_probe(graph, variant, run->start / 64).slot / 8;
+
+	return (struct probe){ line * 8 + run->start / 8 % 8,
+			       graph_probe(graph, detail, run->start).tag };
 }
 
 /* What the next slot with the probe's tag holds, or 0 at a free one. The probe stays on it. */

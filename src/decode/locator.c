@@ -150,19 +150,34 @@ static void fit_to_code(struct locator *locator, uint64_t address, struct view *
 	view->whole = view->size == code.segment_end - code.segment_start;
 }
 
+static size_t oldest_view(const struct locator *locator)
+{
+	size_t count = locator->flow->views.count;
+
+	return MAX(locator->first_view, count - MIN(count, MAX_VIEWS_SEARCHED));
+}
+
+const struct view *locator_known_view(const struct locator *locator, uint64_t address)
+{
+	const struct flow *flow = locator->flow;
+
+	for (size_t i = oldest_view(locator); i < flow->views.count; i++)
+		if (view_holds(&flow->views.items[i], address))
+			return &flow->views.items[i];
+	return NULL;
+}
+
 void locator_switch_view(struct locator *locator, uint64_t address)
 {
 	struct flow *flow = locator->flow;
-	size_t oldest = MAX(locator->first_view,
-			    flow->views.count - MIN(flow->views.count, MAX_VIEWS_SEARCHED));
+	const struct view *known = locator_known_view(locator, address);
+	size_t oldest = oldest_view(locator);
 	enum mapping_lookup result;
 
 	locator->cause = LOSS_MISSING_CODE;
-	for (size_t i = oldest; i < flow->views.count; i++) {
-		if (view_holds(&flow->views.items[i], address)) {
-			locator->view = flow->views.items[i];
-			return;
-		}
+	if (known) {
+		locator->view = *known;
+		return;
 	}
 	result = find_view(locator, address, &locator->view);
 	if (result == LOOKUP_FOUND) {

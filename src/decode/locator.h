@@ -45,6 +45,8 @@ void locator_start(struct locator *locator, const struct window *window, struct 
 /* The kernel has run, so the thread or its mappings may have changed. */
 void locator_forget(struct locator *locator, size_t offset);
 const struct task *locator_task(struct locator *locator);
+/* Among those that the present thread has used, or NULL. It lasts until the next switch. */
+const struct view *locator_known_view(const struct locator *locator, uint64_t address);
 void locator_switch_view(struct locator *locator, uint64_t address);
 
 static inline bool view_holds(const struct view *view, uint64_t address)

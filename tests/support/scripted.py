@@ -37,7 +37,7 @@ def _begin(out, event, path, code, unit):
     (path.parent / "app").write_bytes(code_as_elf(struct.pack(f"<{len(code)}I", *code)))
     out.write(recorder.auxtrace_info([unit or recorder.TraceUnit()]))
     out.write(event.comm(WHO, "app"))
-    out.write(event.mmap2(WHO, BASE, 0x1000, 0x1000, "/app"))
+    out.write(event.mmap2(WHO, BASE, max(0x1000, 4 * len(code)), 0x1000, "/app"))
 
 
 def write_samples(path, windows, code=LOOP, unit=None, records=(), size=None):

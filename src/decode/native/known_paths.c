@@ -2,9 +2,7 @@
 #include "decode/native/native_internal.h"
 
 enum {
-	LONGEST_GROUP = 24, /* more than the loop reads beyond where it checks */
-	GROUP_PACKETS = 3,  /* more save little, and in a compressor they hardly repeat */
-	MISSES_PER_PATH = 2 /* so that paths which are rare seldom take up room */
+	NEAR_ROWS = 1 << 14 /* and edges. The paths through more than these outgrow the caches */
 };
 
 /*
@@ -18,11 +16,6 @@ enum {
 	MOST_CREDIT = 1 << 20
 };
 
-static uint32_t position_of(const struct traversal *walk)
-{
-	return walk->done.run << ROW_LENGTH_BITS | walk->done.passed;
-}
-
 IN_LOOP void read_returns(const struct native *native, uint64_t bias, place_t *places)
 {
 	for (unsigned i = 0; i < PATH_RETURNS; i++)
@@ -35,37 +28,39 @@ IN_LOOP void read_returns(const struct native *native, uint64_t bias, place_t *p
 IN_LOOP struct path_line *stack_line(const struct graph *graph, struct path_key key,
 				     const place_t *returns, unsigned tries)
 {
-	return &graph->stack_paths[path_line_of(key, (tries > 0 ? returns[0] * 3 : 0) +
-							     (tries > 1 ? returns[1] * 5 : 0))];
+	return path_line_of((struct path_table){ graph->stack_paths, NEAR_PATH_BITS }, key,
+			    key.position + (tries > 0 ? returns[0] * 3 : 0) +
+				    (tries > 1 ? returns[1] * 5 : 0));
 }
 
 /* Where a new path would go, or NULL. */
-static struct path *free_path(const struct traversal *walk, struct path_key key,
-			      const place_t *returns, struct path_line **line)
+static struct path *free_path(const struct traversal *walk, struct path_table table,
+			      struct path_key key, const place_t *returns, struct path_line **line)
 {
 	for (unsigned tries = 0; walk->native->has_return_stack; tries++) {
 		*line = stack_line(walk->graph, key, returns, tries);
-		if (!(*line)->first.packets || tries == PATH_RETURNS)
-			return (*line)->first.packets ? NULL : &(*line)->first;
+		if (!(*line)->first.position || tries == PATH_RETURNS)
+			return (*line)->first.position ? NULL : &(*line)->first;
 	}
-	*line = &walk->graph->paths[path_line_of(key, 0)];
-	return !(*line)->first.packets	  ? &(*line)->first
-	       : !(*line)->second.packets ? &(*line)->second
-					  : NULL;
+	if (path_line_is_full(*line))
+		*line = path_line_of(table, key, key.position);
+	return !(*line)->first.position	  ? &(*line)->first
+	       : path_line_is_full(*line) ? NULL
+					  : &(*line)->second;
 }
 
-/* Takes a group through the graph, and keeps the way that it went. */
-static bool learn_path(struct traversal *walk, struct path_key key, const uint8_t *end)
+bool native_learn_path(struct traversal *walk, struct path_table table, struct path_line *line,
+		       struct path_key key, const uint8_t *end)
 {
 	struct native *native = walk->native;
 	uint64_t bias = walk->builder->locator.view.bias;
 	struct position before = walk->done;
 	struct path_returns returns;
 	struct path_result result;
-	struct path_line *line;
 	struct path *path;
 	int change;
 
+	native->habits->misses++;
 	read_returns(native, bias, returns.before);
 	walk->top = native->return_top;
 	walk->lowest_top = walk->highest_top = 0;
@@ -74,22 +69,23 @@ static bool learn_path(struct traversal *walk, struct path_key key, const uint8_
 		return false;
 	read_returns(native, bias, returns.after);
 	change = (int)(native->return_top - walk->top);
-	if (walk->left_view || -walk->lowest_top > PATH_RETURNS ||
+	if ((walk->left_view && native->has_return_stack) || -walk->lowest_top > PATH_RETURNS ||
 	    change - walk->lowest_top > PATH_RETURNS ||
-	    walk->highest_top - walk->lowest_top > RETURN_STACK_SIZE)
+	    walk->highest_top - walk->lowest_top >= RETURN_STACK_SIZE ||
+	    walk->done.instructions - before.instructions > UINT16_MAX ||
+	    walk->done.step - before.step > MAX_SEQUENCE)
 		return true;
-	path = free_path(walk, key, returns.before, &line);
+	path = free_path(walk, table, key, returns.before, &line);
 	if (!path)
 		return true;
-	result = (struct path_result){
-		.position = position_of(walk),
-		.step = walk->done.step == before.step ? 0 : *before.step,
-		.instructions = (uint32_t)(walk->done.instructions - before.instructions),
-		.branches = (uint8_t)(walk->done.branches - before.branches),
-		.pops = (uint8_t)-walk->lowest_top,
-		.pushes = (uint8_t)(change - walk->lowest_top),
-		.most_returns = (uint8_t)(RETURN_STACK_SIZE - (walk->highest_top - change))
-	};
+	result = (struct path_result){ .position = position_of(walk),
+				       .step = walk->done.step == before.step ? 0 : *before.step,
+				       .instructions = (uint16_t)(walk->done.instructions -
+								  before.instructions),
+				       .branches = (uint8_t)(walk->done.branches - before.branches),
+				       .pops = (unsigned)-walk->lowest_top & 3U,
+				       .pushes = (unsigned)(change - walk->lowest_top) & 3U,
+				       .lost_room = (unsigned)(walk->highest_top - change) & 15U };
 	if (walk->done.step - before.step > 1 &&
 	    !(result.step = graph_add_sequence(&walk->builder->learner, before.step,
 					       (uint32_t)(walk->done.step - before.step)))) {
@@ -104,42 +100,10 @@ static bool learn_path(struct traversal *walk, struct path_key key, const uint8_
 	return true;
 }
 
-/* Reads up to a few atom packets, with any timestamps among them. */
-IN_LOOP const uint8_t *read_atoms(const uint8_t *at, const uint8_t *last, bool has_timestamps,
-				  uint32_t *bytes)
+/* With no address, the same few packets come after too many positions. */
+IN_LOOP struct path_line *first_line(struct path_table table, struct path_key key)
 {
-	uint32_t others;
-
-	if (has_timestamps) {
-		*bytes = 0;
-		for (;;) {
-			if (*at >= FIRST_ATOM_HEADER) {
-				*bytes = *bytes << 8 | *at++;
-				if (*at == TIMESTAMP_HEADER && at <= last)
-					at = skip_timestamp(at);
-				if (*bytes >> 24)
-					return at;
-			} else if (*at == TIMESTAMP_HEADER && at <= last) {
-				at = skip_timestamp(at);
-			} else {
-				return at;
-			}
-		}
-	}
-	/* An atom packet is a byte with its top two bits set. */
-	memcpy(bytes, at, sizeof(*bytes));
-	others = (~(*bytes & *bytes << 1) & 0x80808080) | 0x80U << 8 * GROUP_PACKETS;
-	*bytes &= ((others & -others) >> 7) - 1;
-	return at + (unsigned)__builtin_ctz(others) / 8;
-}
-
-IN_LOOP const struct path_result *find_path(const struct path_line *lines, struct path_key key)
-{
-	const struct path_line *line = &lines[path_line_of(key, 0)];
-
-	if (LIKELY(path_matches(&line->first, key)))
-		return &line->first.result;
-	return path_matches(&line->second, key) ? &line->second.result : NULL;
+	return path_line_of(table, key, key.target ? 0 : key.position);
 }
 
 /* If there is one, it also brings the return stack up to date. */
@@ -163,8 +127,8 @@ IN_LOOP const struct path_result *find_stack_path(struct native *native, const s
 			return NULL;
 	}
 	native->return_top += (unsigned)(result->pushes - result->pops);
-	native->return_count =
-		MIN(native->return_count + result->pushes - result->pops, result->most_returns);
+	native->return_count = MIN(native->return_count + result->pushes - result->pops,
+				   (unsigned)RETURN_STACK_SIZE - result->lost_room);
 	for (unsigned i = 0; i < PATH_RETURNS; i++) {
 		uint64_t *slot =
 			&native->return_stack[(native->return_top - 1 - i) % RETURN_STACK_SLOTS];
@@ -181,7 +145,7 @@ IN_LOOP const uint8_t *follow_paths(struct traversal *walk, struct path_key *mis
 				    bool has_timestamps)
 {
 	const struct view *view = &walk->builder->locator.view;
-	const struct path_line *lines = walk->graph->paths;
+	struct path_table table = { walk->graph->paths, NEAR_PATH_BITS };
 	const uint8_t *at = walk->done.at, *last = walk->end - LONGEST_GROUP, *end = walk->end;
 	uint64_t *history = walk->native->parser.addresses, newest = history[0],
 		 second = history[1], third = history[2];
@@ -191,9 +155,8 @@ IN_LOOP const uint8_t *follow_paths(struct traversal *walk, struct path_key *mis
 	while (at <= last) {
 		const struct path_result *result;
 		const uint8_t *next = at;
-		struct path_key key = { 0 };
+		struct path_key key = { .position = position };
 		uint64_t address = 0;
-		uint32_t bytes;
 
 		if (*at < FIRST_ATOM_HEADER) {
 			next += read_address(at, newest, second, third, &address);
@@ -206,10 +169,10 @@ IN_LOOP const uint8_t *follow_paths(struct traversal *walk, struct path_key *mis
 			}
 			key.target = address + view->bias;
 		}
-		next = read_atoms(next, last, has_timestamps, &bytes);
-		key.packets = (uint64_t)position << 32 | bytes;
+		next = read_atoms(next, last, has_timestamps,
+				  key.target ? PACKETS_AFTER_ADDRESS : PACKETS_ALONE, &key.packets);
 		result = has_stack ? find_stack_path(walk->native, walk->graph, key, view->bias)
-				   : find_path(lines, key);
+				   : find_path(table, first_line(table, key), key);
 		if (UNLIKELY(!result)) {
 			*missed = key;
 			end = next;
@@ -249,20 +212,29 @@ static __attribute__((noinline)) const uint8_t *follow_any(struct traversal *wal
 					    : follow_paths(walk, missed, false, false);
 }
 
+static bool take_near_paths(struct traversal *walk)
+{
+	struct path_table table = { walk->graph->paths, NEAR_PATH_BITS };
+	struct path_key missed = { 0 };
+	const uint8_t *end = follow_any(walk, &missed);
+
+	return missed.position
+		       ? native_learn_path(walk, table, first_line(table, missed), missed, end)
+		       : native_take_packets(walk, NO_ATOMS, end);
+}
+
 void native_take_groups(struct traversal *walk)
 {
 	struct habits *habits = walk->native->habits;
 	const uint8_t *start = walk->done.at;
 	uint32_t misses = habits->misses;
+	bool are_far = atomic_load_explicit(&walk->graph->slots_promised, memory_order_relaxed) >
+			       NEAR_ROWS &&
+		       !walk->native->has_return_stack;
 
-	for (bool going = true; going && walk->done.at < walk->end;) {
-		struct path_key missed = { 0 };
-		const uint8_t *end = follow_any(walk, &missed);
-
-		going = missed.packets && ++habits->misses % MISSES_PER_PATH == 0
-				? learn_path(walk, missed, end)
-				: native_take_packets(walk, NO_ATOMS, end);
-	}
+	while (walk->done.at < walk->end &&
+	       (are_far ? native_take_far_paths(walk) : take_near_paths(walk)))
+		;
 	habits->debt =
 		MAX(habits->debt +
 			    (int64_t)(habits->misses - misses) *

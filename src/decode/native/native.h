@@ -12,7 +12,18 @@ enum {
 };
 
 enum {
-	ROW_GUESS_BITS = 15
+	ROW_GUESS_BITS = 15,
+	VIEW_GUESS_BITS = 12,
+	LONGEST_REACH = 2048
+};
+
+/* An address packet or none, and a few atom packets. */
+struct group {
+	uint64_t packets;
+	place_t target; /* or 0 */
+	struct path_line *line;
+	const uint8_t *start;
+	const uint64_t *history; /* the newest address before it, after the two before that */
 };
 
 /* What a worker keeps from one window to the next. It decides how fast it goes, and nothing else.
@@ -22,6 +33,11 @@ struct habits {
 	int64_t debt;
 	size_t wrong_guesses, guessed_bytes; /* of late */
 	row_t row_guesses[1 << ROW_GUESS_BITS];
+	/* For far_paths.c. */
+	size_t reach; /* in bytes: less while the graph often cannot take a group */
+	uint8_t view_guesses[1 << VIEW_GUESS_BITS];
+	struct group groups[LONGEST_REACH + 1];
+	uint64_t addresses[3 + LONGEST_REACH];
 };
 
 static inline row_t *habits_row_guess(struct habits *habits, uint64_t address)

@@ -4,7 +4,12 @@
 #include "decode/native/native.h"
 
 enum {
-	LONGEST_PACKET = 10
+	LONGEST_PACKET = 10,
+	LONGEST_GROUP = 24, /* more than the loops read beyond where they check */
+	/* The atom packets of a group. Far from an address, as in a compressor, more hardly repeat.
+	 */
+	PACKETS_AFTER_ADDRESS = 7,
+	PACKETS_ALONE = 3
 };
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -55,6 +60,58 @@ IN_LOOP const uint8_t *skip_timestamp(const uint8_t *at)
 	return at + (ends ? 2 + __builtin_ctzll(ends) / 8 : LONGEST_PACKET);
 }
 
+/* Reads up to a few atom packets, with any timestamps among them. The first is the lowest byte. */
+IN_LOOP const uint8_t *read_atoms(const uint8_t *at, const uint8_t *last, bool has_timestamps,
+				  unsigned most, uint64_t *bytes)
+{
+	uint64_t others;
+
+	if (has_timestamps) {
+		*bytes = 0;
+		for (unsigned count = 0; count < MAX(most, 4);) {
+			if (*at >= FIRST_ATOM_HEADER) {
+				*bytes |= (uint64_t)*at++ << 8 * count++;
+				if (*at == TIMESTAMP_HEADER && at <= last)
+					at = skip_timestamp(at);
+			} else if (*at == TIMESTAMP_HEADER && at <= last) {
+				at = skip_timestamp(at);
+			} else {
+				break;
+			}
+		}
+		return at;
+	}
+	/* An atom packet is a byte with its top two bits set. */
+	memcpy(bytes, at, sizeof(*bytes));
+	others = (~(*bytes & *bytes << 1) & UINT64_C(0x8080808080808080)) | UINT64_C(0x80)
+										    << 8 * most;
+	*bytes &= ((others & -others) >> 7) - 1;
+	return at + (unsigned)__builtin_ctzll(others) / 8;
+}
+
+/* Without a branch between its two ways. */
+IN_LOOP const struct path *path_in(const struct path_line *line, struct path_key key)
+{
+	const struct path *path =
+		&line->first + (atomic_load_explicit(&line->second.position,
+						     memory_order_relaxed) == key.position);
+
+	if (LIKELY(path_matches(path, key)))
+		return path;
+	return path_matches(&line->first, key) ? &line->first : NULL;
+}
+
+/* In `line`, which does not depend on the position; or, if that is full, in one that does. */
+IN_LOOP const struct path_result *find_path(struct path_table table, const struct path_line *line,
+					    struct path_key key)
+{
+	const struct path *path = path_in(line, key);
+
+	if (UNLIKELY(!path) && path_line_is_full(line))
+		path = path_in(path_line_of(table, key, key.position), key);
+	return path ? &path->result : NULL;
+}
+
 #define NO_ATOMS ((struct atoms){ 0 })
 
 /* What changes at every step. The loops work on a copy, which stays in registers. */
@@ -81,6 +138,11 @@ struct traversal {
 	bool left_view;
 };
 
+static inline uint32_t position_of(const struct traversal *walk)
+{
+	return walk->done.run << ROW_LENGTH_BITS | walk->done.passed;
+}
+
 /* traverse.c */
 /* Switches to the view of an indirect branch's target. False if the graph cannot go there. */
 bool native_switch_view(struct traversal *walk, uint32_t run, uint64_t address);
@@ -89,3 +151,9 @@ bool native_take_packets(struct traversal *walk, struct atoms atoms, const uint8
 
 /* known_paths.c */
 void native_take_groups(struct traversal *walk);
+/* Takes a group through the graph, and keeps the way that it went. `line` is as for find_path(). */
+bool native_learn_path(struct traversal *walk, struct path_table table, struct path_line *line,
+		       struct path_key key, const uint8_t *end);
+
+/* far_paths.c. Takes at least a packet, and is false if one stops it. Not with a return stack. */
+bool native_take_far_paths(struct traversal *walk);
