@@ -7,7 +7,8 @@
 
 enum {
 	MEMORY_BUDGET = 256 << 20,
-	/* Beyond the first few frames. Trace packs to a tenth or so, and is unpacked twice. */
+	FIRST_WORK = 1 << 30,
+	/* Beyond that. Trace packs to a tenth or so, and is unpacked twice. */
 	WORK_PER_BYTE = 4096
 };
 
@@ -34,7 +35,7 @@ static const struct text *unpack(struct packed_trace *trace, const struct source
 
 	if (slot->number == index + 1)
 		return &slot->bytes;
-	if (trace->work / WORK_PER_BYTE > source->size + 4 * (MAX_EXPANSION / WORK_PER_BYTE)) {
+	if (trace->work / WORK_PER_BYTE > source->size + FIRST_WORK / WORK_PER_BYTE) {
 		error_set(error, ERROR_INPUT,
 			  "%s: by byte %" PRIu64 ", its trace expands past the limit of %d bytes "
 			  "for each byte of the file",

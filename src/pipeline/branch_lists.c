@@ -14,6 +14,11 @@ static bool check_use(struct input *input, const struct plan *plan, const struct
 	if (plan->counts_use.counts || sink->input ||
 	    (plan->counts_use.stacks && !list->branches.count))
 		return true;
+	if (sink->job)
+		return fail(
+			&input->reading.error, ERROR_INPUT,
+			"%s: is a branch list, which has no records or packets; try auxprof info",
+			input->name);
 	return fail(&input->reading.error, ERROR_INPUT,
 		    "%s: is a branch list, which has no samples or calls to write as %s; it serves "
 		    "for -f clang, bolt or counts",

@@ -93,6 +93,7 @@ def test_every_format_of_counts_takes_them(tmp_path):
         assert stacks.total() == truth.total()
         assert sum(n for stack, n in stacks.items() if "calls_leaf" in stack) == truth["calls_leaf"]
     assert "branch list" in run("info", path).stdout
+    assert "no records or packets" in run("dump", path, status=1).stderr
     for wrong in (["-fjsonl"], ["-fclang", "--contexts"], ["-fllvm", "--pid=1"]):
         output = ["-o", tmp_path / "wrong", "--binary", program.file]
         assert "is a branch list" in convert(path, *wrong, *output, status=1).stderr

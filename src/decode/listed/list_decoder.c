@@ -84,6 +84,11 @@ static place_t place_at(struct list_decoder *decoder, uint64_t address)
 }
 
 /* A list does not say where its modules were, and so not whether they needed their stubs. */
+static struct import_link link_to(uint64_t target)
+{
+	return (struct import_link){ target ? LINK_NEAR_OR_BY_STUB : LINK_UNRESOLVED, target };
+}
+
 static struct import_link link_import(void *context, uint64_t address, uint64_t import)
 {
 	struct list_decoder *decoder = context;
@@ -93,14 +98,12 @@ static struct import_link link_import(void *context, uint64_t address, uint64_t 
 
 	(void)address;
 	decoder->search.failed |= !target;
-	for (size_t i = 0;
-	     decoder->imports.count > known && i < decoder->flow->images.count && !target->address;
-	     i++)
+	if (!target || decoder->imports.count == known)
+		return link_to(target ? target->address : 0);
+	for (size_t i = 0; i < decoder->flow->images.count && !target->address; i++)
 		if (image_export(decoder->flow->images.items[i], import, &offset))
 			target->address = address_at(decoder->flow->images.items[i], offset);
-	return target && target->address
-		       ? (struct import_link){ LINK_NEAR_OR_BY_STUB, target->address }
-		       : (struct import_link){ LINK_UNRESOLVED, 0 };
+	return link_to(target->address);
 }
 
 static const struct listed_string *listed(const struct list_decoder *decoder,
