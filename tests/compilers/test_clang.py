@@ -93,6 +93,24 @@ def test_the_copies_of_a_line_add_up(options: tuple[str, ...], tmp_path: Path) -
     assert llvm_lines(profile, "calls_switch")["28"] == pytest.approx(returns, abs=2)
 
 
+def test_an_arm_whose_code_has_no_line_is_counted(tmp_path: Path) -> None:
+    (tmp_path / "a.c").write_text(
+        "volatile unsigned sink;\n__attribute__((noinline)) void f(unsigned n) {\n"
+        "  if (n % 8 == 0)\n    sink = n;\n  sink++;\n}\n"
+        "int main(void) { for (unsigned i = 0; i < 800; i++) f(i); }\n"
+    )
+    clang = (*recorder.programs.CLANG, "-Qunused-arguments")
+    run(*clang, "-O1", "-g", "-S", "a.c", cwd=tmp_path)
+    code, edits = re.subn(r"(\.loc\s+\d+) 4 ", r"\1 0 ", (tmp_path / "a.s").read_text())
+    assert edits
+    (tmp_path / "a.s").write_text(code)
+    run(*clang, "-Wl,--build-id=sha1", "a.s", "-o", "app", cwd=tmp_path)
+    program = recorder.install(tmp_path / "app")
+    recording = record(program, tmp_path, mode="full", truth="none")
+    lines = llvm_lines(recording.convert(program, "ours", "-fclang"), "f")
+    assert [lines[offset] for offset in "123"] == [800, 100, 800]
+
+
 @pytest.mark.parametrize("options", [(), ("--contexts",)])
 def test_clang_builds_with_it(options: tuple[str, ...], tmp_path: Path) -> None:
     program = calls()

@@ -51,6 +51,7 @@ struct source_line {
 	uint64_t scratch; /* for the step at hand */
 	uint32_t column;  /* where GCC marks its first statement, or 0 */
 	bool is_certain;  /* it has an effect, or a branch that ran leads to it */
+	bool is_bare_arm; /* it has no code, and the count of some that has no line */
 	bool is_test;	  /* it has a conditional branch */
 	bool dropped;
 };

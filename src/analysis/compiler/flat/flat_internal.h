@@ -52,6 +52,11 @@ bool a64_instruction_at(struct image *image, uint64_t address, uint32_t *instruc
 void line_counts_add(struct placer *placer, const struct source_unit *unit,
 		     const struct block_graph *graph);
 
+/* bare_arms.c */
+
+/* Adds lines for the arms of conditions whose code has none. The others have been counted. */
+void count_bare_arms(struct placer *placer, const struct block_graph *graph);
+
 /* cold_lines.c */
 
 /* Gives each line that has no count the count 1, or leaves it out. */

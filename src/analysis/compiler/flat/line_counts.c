@@ -482,6 +482,8 @@ void line_counts_add(struct placer *placer, const struct source_unit *unit,
 		drop_continues(placer, unit, graph);
 		drop_state_machine(&counting);
 	}
+	if (!placer->profile->failed && !unit->gcc_version && placer->dialect == DIALECT_LLVM)
+		count_bare_arms(placer, graph);
 	array_free(&counting.sightings);
 	free(counting.counted);
 }
