@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-	DIGIT_BITS = 8,
+	DIGIT_BITS = 10,
 	FEW_RECORDS = 24
 };
 
@@ -16,9 +16,11 @@ typedef uint64_t __attribute__((may_alias)) word_t;
 /* Each size of record gets its own copy, in which moving one is a few instructions. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
+/* In two parts, since a key such as a place has a gap below its top bits. */
 struct digit {
 	size_t word;
-	unsigned shift, mask;
+	unsigned high_shift, low_shift;
+	size_t high_mask, low_mask, mask;
 };
 
 SPECIALISED bool precedes(const word_t *a, const word_t *b, size_t key_words)
@@ -48,7 +50,7 @@ SPECIALISED void insertion_sort(word_t *records, size_t count, size_t words, siz
 SPECIALISED bool choose_digit(const word_t *records, size_t count, size_t words, size_t key_words,
 			      struct digit *digit)
 {
-	unsigned bits = MIN(DIGIT_BITS, 62 - (unsigned)__builtin_clzll(count)), top;
+	unsigned bits = MIN(DIGIT_BITS, 62 - (unsigned)__builtin_clzll(count)), top, low_bits;
 	uint64_t differing = 0;
 	size_t sorted = 1;
 
@@ -64,14 +66,22 @@ SPECIALISED bool choose_digit(const word_t *records, size_t count, size_t words,
 			break;
 	}
 	top = 64 - (unsigned)__builtin_clzll(differing);
-	digit->shift = top - MIN(top, bits);
-	digit->mask = (1U << bits) - 1;
+	bits = MIN(bits, top);
+	digit->high_shift = top - bits;
+	digit->mask = ((size_t)1 << bits) - 1;
+	low_bits = (unsigned)__builtin_ctzll(differing >> digit->high_shift);
+	differing &= (UINT64_C(1) << digit->high_shift) - 1;
+	top = 64 - (unsigned)__builtin_clzll(differing | 1);
+	digit->low_shift = top - MIN(top, low_bits);
+	digit->low_mask = ((size_t)1 << low_bits) - 1;
+	digit->high_mask = digit->mask & ~digit->low_mask;
 	return true;
 }
 
 SPECIALISED size_t digit_of(const word_t *record, struct digit digit)
 {
-	return record[digit.word] >> digit.shift & digit.mask;
+	return (record[digit.word] >> digit.high_shift & digit.high_mask) |
+	       (record[digit.word] >> digit.low_shift & digit.low_mask);
 }
 
 /*

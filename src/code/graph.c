@@ -185,7 +185,7 @@ static void fill_slots(struct graph *graph)
 
 static size_t grown(size_t capacity)
 {
-	return capacity < LARGE_CAPACITY ? MIN(4 * capacity, LARGE_CAPACITY) : 2 * capacity;
+	return capacity == 1 << FIRST_SLOT_BITS ? 4 * capacity : 2 * MAX(capacity, LARGE_CAPACITY);
 }
 
 static bool grow_slots(struct graph *graph)
