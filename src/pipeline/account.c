@@ -227,7 +227,14 @@ static void judge_buffers(const struct input *input, struct evidence *evidence)
 		return;
 	evidence->windows = MAX(input->delivery.amounts.gaps, 1);
 	evidence->flags |=
-		EVIDENCE_PARTIAL | (share >= 1 || kept < 0.99 ? EVIDENCE_SHARE_ESTIMATED : 0);
+		EVIDENCE_PARTIAL | (share >= 1 || kept < 0.99 || plan->mode == RECORDING_PAUSES
+					    ? EVIDENCE_SHARE_ESTIMATED
+					    : 0);
+	/* Two periods may keep step, so that their bursts are not of the mean length. */
+	if (plan->trace.burst_period && stats->bursts)
+		share = MIN((double)evidence->traced / (double)stats->bursts /
+				    (double)plan->trace.burst_period,
+			    1);
 	share *= kept;
 	if (share <= 0 || has_unmeasured_loss(input)) {
 		share = MIN(share_by_samples(input), 1);

@@ -4,6 +4,7 @@
 #include "unwind/unwinder.h"
 
 enum {
+	HARDWARE_INSTRUCTIONS = 1,
 	DEFAULT_BRANCHES = 64,
 	DEFAULT_CALLERS = 16,
 	DEEP_CALLERS = 127,
@@ -20,6 +21,7 @@ struct event_facts {
 	bool has_windows, has_branch_stacks, defers_callchains;
 	bool lacks_callchains;
 	unsigned unwound_machine;
+	bool has_timestamps; /* in the trace, and times in the records */
 	const struct perf_event *strobing;
 };
 
@@ -54,6 +56,8 @@ static struct event_facts facts_of(const struct perf_header *header,
 			!event->aux_resume && (!(event->sample_type & SAMPLE_CALLCHAIN) ||
 					       (event->copies_stack && !facts.unwound_machine));
 	}
+	array_each(unit, &units->list)
+		facts.has_timestamps |= header->timed && unit_has_timestamps(unit);
 	return facts;
 }
 
@@ -67,7 +71,7 @@ static double strobed_share(const struct perf_event *event)
 }
 
 /* A burst begins at any point of the pause event's period, and lasts until its end. */
-static double paused_share(const struct perf_header *header)
+static void plan_paused_share(struct trace_plan *trace, const struct perf_header *header)
 {
 	const struct perf_event *pause = NULL, *resume = NULL;
 	double ratio;
@@ -78,9 +82,11 @@ static double paused_share(const struct perf_header *header)
 	}
 	if (!pause || !resume || pause->frequency || resume->frequency || !pause->period ||
 	    !resume->period || pause->type != resume->type || pause->config != resume->config)
-		return 0;
+		return;
 	ratio = (double)pause->period / (double)resume->period;
-	return ratio < 1 ? ratio / 2 : 1 - 0.5 / ratio;
+	trace->share = ratio < 1 ? ratio / 2 : 1 - 0.5 / ratio;
+	if (pause->type == EVENT_HARDWARE && (uint32_t)pause->config == HARDWARE_INSTRUCTIONS)
+		trace->burst_period = MAX(pause->period, resume->period);
 }
 
 static void plan_mode(struct plan *plan, const struct perf_header *header,
@@ -99,7 +105,7 @@ static void plan_mode(struct plan *plan, const struct perf_header *header,
 				   ? GAPS_BETWEEN_BURSTS
 				   : GAPS_BRIDGED;
 	if (plan->mode == RECORDING_PAUSES)
-		plan->trace.share = paused_share(header);
+		plan_paused_share(&plan->trace, header);
 	else if (plan->mode == RECORDING_STROBING && !units->snapshot)
 		plan->trace.share = strobed_share(facts->strobing);
 }
@@ -165,9 +171,12 @@ static void plan_trace(struct plan *plan, const struct itrace *itrace, const str
 	static const struct event made_by_time = { "trace-clock", UNIT_NANOSECONDS,
 						   .type = EVENT_SOFTWARE, .source = SOURCE_TRACE };
 	enum counting counting = plan->samples.windows.counting;
-	/* Few samples fall into a burst of strobing, and none can be placed there without times. */
-	bool samples_have_branches = facts->has_samples && !(plan->mode == RECORDING_STROBING &&
-							     sink->needs & NEEDS_ONLY_BRANCHES);
+	/* Few samples fall into a burst of strobing, and none can be placed in a burst without
+	 * times. */
+	bool bursts_lack_samples = plan->mode == RECORDING_STROBING ||
+				   (plan->mode == RECORDING_PAUSES && !facts->has_timestamps);
+	bool samples_have_branches =
+		facts->has_samples && !(bursts_lack_samples && sink->needs & NEEDS_ONLY_BRANCHES);
 	struct trace_plan *trace = &plan->trace;
 
 	if (itrace->interval &&
@@ -227,6 +236,7 @@ static void plan_pauses(struct plan *plan, const struct perf_header *header,
 	if (trace->counting == COUNT_NOTHING && trace->following == FOLLOW_NOTHING &&
 	    !plan->trace.interval && !sink->job)
 		trace->detail = DETAIL_NONE;
+	plan->samples.needs_history &= !(plan->trace.interval && sink->needs & NEEDS_ONLY_BRANCHES);
 	if (plan->samples.history == HISTORY_NONE && !sink->job)
 		return;
 	plan->source = samples->counting == COUNT_ALL || samples->following == FOLLOW_STACKS
@@ -248,7 +258,8 @@ static void plan_beside_trace(struct plan *plan, const struct sink *sink)
 	if (trace->windows.detail == DETAIL_NONE)
 		*trace = (struct trace_plan){ .gaps = trace->gaps,
 					      .event = trace->event,
-					      .share = trace->share };
+					      .share = trace->share,
+					      .burst_period = trace->burst_period };
 	trace->windows.detail = DETAIL_TIMES;
 }
 

@@ -109,6 +109,7 @@ struct trace_plan {
 	uint64_t interval;	   /* between the samples that are made from it, or 0 */
 	size_t cpus_in_time_order; /* how many CPUs' pieces are joined by time, or 0 */
 	double share;		   /* of the run that its options select, or 0 if they do not say */
+	uint64_t burst_period;	   /* the instructions from one burst to the next, or 0 */
 };
 
 struct plan {

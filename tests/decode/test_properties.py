@@ -176,4 +176,4 @@ def counted(file):
     """A counts file as text, without its list of recordings."""
     command = ["protoc-c", "--decode=auxprof.file.Counts", "counts.proto"]
     text = subprocess.check_output(command, input=gzip.decompress(file), cwd=PROJECT / "proto")
-    return re.sub(rb"recordings( \{.*?\}|: \d+)", b"", text, flags=re.S)
+    return re.sub(rb"(recordings|parts)( \{.*?\}|: \d+)", b"", text, flags=re.S).split()

@@ -1,5 +1,6 @@
 """Comparisons of auxprof's output with the recorder's truth."""
 
+import functools
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -64,3 +65,13 @@ def assert_samples(recording, truth, *arguments, callers=16, branches=64, field=
 
 def ranges_in(ranges, binary):
     return Counter({(a.address, b.address): n for (a, b), n in ranges.items() if a[0] == binary})
+
+
+def named_stacks(counts, program):
+    """True instructions by the functions of a static program, outermost first."""
+    name_at = functools.cache(program.elf.function_at)
+    stacks = Counter()
+    for (leaf, *callers), count in counts.stacks().items():
+        places = [*(caller.address - 4 for caller in callers[::-1]), leaf.address]
+        stacks[tuple(map(name_at, places))] += count
+    return stacks

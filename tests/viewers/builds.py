@@ -24,3 +24,8 @@ def loops(flavor: str = "pie", *flags: str) -> Program:
 
 def clones(*flags: str, flavor: str = "lld") -> Program:
     return recorder.build([PROGRAMS / "clones.c", PROGRAMS / "clones_parts.c"], flavor, flags)
+
+
+def requests(rounds: int, steps: int = 20) -> recorder.Command:
+    program = recorder.build([PROGRAMS / "requests.c"], "static")
+    return recorder.Command(program, [str(rounds), str(steps)])

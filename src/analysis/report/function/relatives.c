@@ -159,9 +159,16 @@ static int largest_first(const void *left, const void *right, void *images)
 static void list(struct relating *relating, struct table *table,
 		 struct related_functions *functions)
 {
-	for (size_t i = 0; i < table->count; i++)
-		relating->failed |=
-			!array_push(functions, *(struct related_function *)table_at(table, i));
+	const struct measured *executions = &relating->hot->measurement->executions;
+
+	for (size_t i = 0; i < table->count; i++) {
+		const struct related_function *own = table_at(table, i);
+
+		/* After a tail call, two functions are neighbours on the stack with no call between
+		 * them. */
+		if (own->calls > 0 || !executions->all || executions->measure != MEASURE_EXACT)
+			relating->failed |= !array_push(functions, *own);
+	}
 	if (functions->count)
 		qsort_r(functions->items, functions->count, sizeof(*functions->items),
 			largest_first, relating->hot->images);
