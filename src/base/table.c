@@ -13,63 +13,83 @@ static uint64_t key_word(const void *key, size_t offset)
 	return word;
 }
 
-static size_t home_of(const struct table *table, const void *key)
+static uint32_t hash_of(const struct table *table, const void *key)
 {
 	uint64_t hash = 0;
 
 	for (size_t offset = 0; offset < table->key_size; offset += 8)
 		hash = hash_mix(hash, key_word(key, offset));
-	return hash_mix(hash, 0) & (table->slot_count - 1);
+	return (uint32_t)hash_mix(hash, 0);
+}
+
+/* A slot's low bits are an index plus 1. The rest, from the hash, saves a look at most other keys. */
+static uint32_t mask_of(const struct table *table)
+{
+	return (uint32_t)(table->slot_count - 1);
+}
+
+static uint32_t slot_value(const struct table *table, uint32_t hash, size_t index)
+{
+	return (hash & ~mask_of(table)) | ((uint32_t)index + 1);
+}
+
+static void *entry_in(const struct table *table, uint32_t held)
+{
+	return table_at(table, (held & mask_of(table)) - 1);
 }
 
 /* The slot that holds the key, or the free one where it belongs. */
-static uint32_t *find_slot(const struct table *table, const void *key)
+static uint32_t *find_slot(const struct table *table, const void *key, uint32_t hash)
 {
-	size_t mask = table->slot_count - 1;
+	uint32_t mask = mask_of(table);
 
-	for (size_t slot = home_of(table, key);; slot = (slot + 1) & mask) {
+	for (uint32_t slot = hash & mask;; slot = (slot + 1) & mask) {
 		uint32_t held = table->slots[slot];
 		uint64_t difference = 0;
 
-		for (size_t offset = 0; held && offset < table->key_size; offset += 8)
-			difference |=
-				key_word(key, offset) ^ key_word(table_at(table, held - 1), offset);
+		if (!held)
+			return &table->slots[slot];
+		if ((held ^ hash) & ~mask)
+			continue;
+		for (size_t offset = 0; offset < table->key_size; offset += 8)
+			difference |= key_word(key, offset) ^ key_word(entry_in(table, held), offset);
 		if (!difference)
 			return &table->slots[slot];
 	}
 }
 
-static void prefetch_slots(const struct table *table, const char *entries, size_t count,
-			   size_t *homes)
+static void prefetch_slots(const struct table *table, const char *entries, size_t count, uint32_t *hashes)
 {
 	for (size_t i = 0; i < count; i++) {
-		homes[i] = home_of(table, entries + i * table->entry_size);
-		__builtin_prefetch(&table->slots[homes[i]]);
+		hashes[i] = hash_of(table, entries + i * table->entry_size);
+		__builtin_prefetch(&table->slots[hashes[i] & mask_of(table)]);
 	}
 }
 
 void table_prefetch(const struct table *table, const void *entries, size_t count)
 {
-	size_t homes[TABLE_PREFETCH_COUNT];
+	uint32_t hashes[TABLE_PREFETCH_COUNT];
 
 	count = table->count ? MIN(count, TABLE_PREFETCH_COUNT) : 0;
-	prefetch_slots(table, entries, count, homes);
+	prefetch_slots(table, entries, count, hashes);
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(table_at(table, MAX(table->slots[homes[i]], 1) - 1));
+		__builtin_prefetch(entry_in(table, MAX(table->slots[hashes[i] & mask_of(table)], 1)));
 }
 
 static void fill_slots(struct table *table)
 {
-	size_t homes[TABLE_PREFETCH_COUNT];
+	uint32_t hashes[TABLE_PREFETCH_COUNT];
 
 	for (size_t first = 0; first < table->count; first += TABLE_PREFETCH_COUNT) {
 		size_t count = MIN(table->count - first, TABLE_PREFETCH_COUNT);
 
-		prefetch_slots(table, table_at(table, first), count, homes);
+		prefetch_slots(table, table_at(table, first), count, hashes);
 		for (size_t i = 0; i < count; i++) {
-			while (table->slots[homes[i]])
-				homes[i] = (homes[i] + 1) & (table->slot_count - 1);
-			table->slots[homes[i]] = (uint32_t)(first + i) + 1;
+			uint32_t slot = hashes[i] & mask_of(table);
+
+			while (table->slots[slot])
+				slot = (slot + 1) & mask_of(table);
+			table->slots[slot] = slot_value(table, hashes[i], first + i);
 		}
 	}
 }
@@ -102,23 +122,22 @@ static bool grow(struct table *table)
 
 void *table_find(const struct table *table, const void *key)
 {
-	uint32_t held = table->count ? *find_slot(table, key) : 0;
+	uint32_t held = table->count ? *find_slot(table, key, hash_of(table, key)) : 0;
 
-	return held ? table_at(table, held - 1) : NULL;
+return held ? entry_in(table, held) : NULL;
 }
 
 void *table_intern(struct table *table, const void *key)
 {
-	uint32_t *slot;
-	char *entry;
+	uint32_t hash = hash_of(table, key), *slot;
+char *entry;
 
 	if (table->count == table->capacity && !grow(table))
 		return NULL;
-	slot = find_slot(table, key);
-	if (*slot)
-		return table_at(table, *slot - 1);
-	entry = table_at(table, table->count++);
-	*slot = (uint32_t)table->count;
+	slot = find_slot(table, key, hash);
+if (*slot) return entry_in(table, *slot);
+*slot = slot_value(table, hash, table->count);
+entry = table_at(table, table->count++);
 	memcpy(entry, key, table->key_size);
 	memset(entry + table->key_size, 0, table->entry_size - table->key_size);
 	return entry;
