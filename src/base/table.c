@@ -22,7 +22,8 @@ static uint32_t hash_of(const struct table *table, const void *key)
 	return (uint32_t)hash_mix(hash, 0);
 }
 
-/* A slot's low bits are an index plus 1. The rest, from the hash, saves a look at most other keys. */
+/* A slot's low bits are an index plus 1. The rest, from the hash, saves a look at most other keys.
+ */
 static uint32_t mask_of(const struct table *table)
 {
 	return (uint32_t)(table->slot_count - 1);
@@ -52,13 +53,15 @@ static uint32_t *find_slot(const struct table *table, const void *key, uint32_t 
 		if ((held ^ hash) & ~mask)
 			continue;
 		for (size_t offset = 0; offset < table->key_size; offset += 8)
-			difference |= key_word(key, offset) ^ key_word(entry_in(table, held), offset);
+			difference |=
+				key_word(key, offset) ^ key_word(entry_in(table, held), offset);
 		if (!difference)
 			return &table->slots[slot];
 	}
 }
 
-static void prefetch_slots(const struct table *table, const char *entries, size_t count, uint32_t *hashes)
+static void prefetch_slots(const struct table *table, const char *entries, size_t count,
+			   uint32_t *hashes)
 {
 	for (size_t i = 0; i < count; i++) {
 		hashes[i] = hash_of(table, entries + i * table->entry_size);
@@ -73,7 +76,8 @@ void table_prefetch(const struct table *table, const void *entries, size_t count
 	count = table->count ? MIN(count, TABLE_PREFETCH_COUNT) : 0;
 	prefetch_slots(table, entries, count, hashes);
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(entry_in(table, MAX(table->slots[hashes[i] & mask_of(table)], 1)));
+		__builtin_prefetch(
+			entry_in(table, MAX(table->slots[hashes[i] & mask_of(table)], 1)));
 }
 
 static void fill_slots(struct table *table)
@@ -124,20 +128,21 @@ void *table_find(const struct table *table, const void *key)
 {
 	uint32_t held = table->count ? *find_slot(table, key, hash_of(table, key)) : 0;
 
-return held ? entry_in(table, held) : NULL;
+	return held ? entry_in(table, held) : NULL;
 }
 
 void *table_intern(struct table *table, const void *key)
 {
 	uint32_t hash = hash_of(table, key), *slot;
-char *entry;
+	char *entry;
 
 	if (table->count == table->capacity && !grow(table))
 		return NULL;
 	slot = find_slot(table, key, hash);
-if (*slot) return entry_in(table, *slot);
-*slot = slot_value(table, hash, table->count);
-entry = table_at(table, table->count++);
+	if (*slot)
+		return entry_in(table, *slot);
+	*slot = slot_value(table, hash, table->count);
+	entry = table_at(table, table->count++);
 	memcpy(entry, key, table->key_size);
 	memset(entry + table->key_size, 0, table->entry_size - table->key_size);
 	return entry;

@@ -159,7 +159,7 @@ static const struct option_row rows[] = {
 		  "every window" },
 	{ "max-stacks", "N", set_limit, AT(settings.max_stacks), .most = INT32_MAX,
 	  .only = "pprof folded report",
-	  .help = "for those two: the budget of rows (default: 100000); 0 keeps every stack" },
+	  .help = "for those two: the budget of rows (default: 40000); 0 keeps every stack" },
 	{ "contexts", NULL, set_flag, AT(writer_options.contexts), .only = "clang",
 	  .help = "for clang: a context-sensitive profile" },
 	{ "gcov-version", "N", set_number, AT(writer_options.gcov_version), .least = 1, .most = 3,

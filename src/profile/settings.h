@@ -20,8 +20,8 @@ struct settings {
 };
 
 enum {
-	/* pprof takes about 2 KiB for each row. */
-	DEFAULT_MAX_STACKS = 100000
+	/* pprof takes about 7 KiB for each row of 32 frames. */
+	DEFAULT_MAX_STACKS = 40000
 };
 
 /* 0 if there is none. */

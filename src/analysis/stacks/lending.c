@@ -14,10 +14,6 @@
 
 #include <math.h>
 
-enum {
-	FUNCTION_NONE = 1 /* a node's, where 0 means that it was not looked up */
-};
-
 /* Some weight is left to each callchain, in case the trace seems to show all of them. */
 static const double least_unseen = 0.02;
 /* Of the whole trace. Less is not worth a correction. */
@@ -25,7 +21,7 @@ static const double least_excess = 0.002;
 
 /* A function at which stacks of one thread or process are cut. */
 struct cut_function {
-	place_t function;
+	uint64_t function; /* its number */
 	int64_t owner;
 	size_t visit;	   /* the latest stack that held it */
 	double sampled;	   /* the weight of all its lenders */
@@ -58,10 +54,9 @@ struct owner_totals {
 	double callchains;
 };
 
-/* A part of a cut row. Those of one function and event are shuffled, and laid along its lenders. */
+/* A part of a cut row. Those of one function are shuffled, and laid along its lenders. */
 struct borrower {
-	uint32_t event, function;
-	uint64_t order;
+	uint32_t order, function;
 	uint64_t row, value;
 };
 
@@ -71,7 +66,8 @@ struct lending {
 	bool by_thread, has_lent;
 	uint32_t sampled_event, traced_event;
 	double *largest_parts; /* by event */
-	place_t *node_functions;
+	struct function_numbers *numbers;
+	uint32_t *cuts; /* by row: its cut function plus 1, or 0 */
 	struct table functions, calls, lenders, owners;
 	size_t visit;
 };
@@ -102,24 +98,6 @@ bool rows_can_borrow(const struct stack_rows *rows)
 	return false;
 }
 
-static place_t function_at(struct images *images, place_t place)
-{
-	const struct function *function = function_at_place(images, place);
-
-	return function ? place_of(place_image(place), function->start) : FUNCTION_NONE;
-}
-
-static place_t function_of_node(const struct lending *lending, uint32_t node)
-{
-	struct images *images = lending->rows->profile->images;
-
-	if (!lending->node_functions[node])
-		lending->node_functions[node] = function_at(
-			images,
-			place_of_call(images, stacks_node(lending->stacks, node)->return_place, 0));
-	return lending->node_functions[node];
-}
-
 /* A counts file has no threads, so all that it holds has one owner. */
 static int64_t owner_of(const struct lending *lending, uint32_t number)
 {
@@ -136,17 +114,14 @@ static struct cut_function cut_of(const struct lending *lending, const struct st
 
 	for (uint32_t node; (node = next_caller(&cursor));)
 		outermost = node;
-	return (struct cut_function){ outermost ? function_of_node(lending, outermost)
-						: function_at(lending->rows->profile->images,
-							      row->leaf),
+	return (struct cut_function){ outermost ? function_of_node(lending->numbers, outermost)
+						: function_of_leaf(lending->numbers, row->leaf),
 				      .owner = owner_of(lending, row->thread) };
 }
 
 static void *intern(struct lending *lending, struct table *table, const void *key)
 {
-	void *entry = table_add(table, key, &lending->rows->failed);
-
-	return entry;
+	return table_add(table, key, &lending->rows->failed);
 }
 
 /* Returns the call's excess. */
@@ -177,7 +152,7 @@ static double add_call(struct lending *lending, struct cut_function *cut, uint32
 /* A function that recurs counts at its innermost call. Returns the largest excess of the calls. */
 static double add_stack(struct lending *lending, const struct stack_row *row, enum stack_role role)
 {
-	struct cut_function key = { function_at(lending->rows->profile->images, row->leaf),
+	struct cut_function key = { function_of_leaf(lending->numbers, row->leaf),
 				    .owner = owner_of(lending, row->thread) };
 	struct owner_totals *totals = intern(lending, &lending->owners, &key.owner);
 	struct caller_cursor cursor = callers_of(lending->rows, row);
@@ -198,7 +173,7 @@ static double add_stack(struct lending *lending, const struct stack_row *row, en
 		}
 		if (!outer)
 			return excess;
-		key.function = function_of_node(lending, outer);
+		key.function = function_of_node(lending->numbers, outer);
 	}
 }
 
@@ -210,8 +185,12 @@ static void find_lenders(struct lending *lending)
 		struct cut_function cut =
 			borrows(rows, row) ? cut_of(lending, row) : (struct cut_function){ 0 };
 
-		if (cut.function > FUNCTION_NONE)
-			intern(lending, &lending->functions, &cut);
+		const struct cut_function *known =
+			cut.function > FUNCTION_NONE ? intern(lending, &lending->functions, &cut)
+						     : NULL;
+
+		lending->cuts[row - rows->list.items] =
+			known ? table_index(&lending->functions, known) + 1 : 0;
 	}
 	for (size_t i = 0; i < lending->stacks->entries.count && lending->functions.count; i++) {
 		const struct stack_entry *entry = table_at(&lending->stacks->entries, i);
@@ -316,21 +295,26 @@ static void lend(struct lending *lending, const struct borrower *first, const st
 		row.cut = stacks_depth(lending->stacks, row.node) +
 				  stacks_depth(lending->stacks, row.outer) >
 			  rows->profile->trace_stacks.tree.caller_limit;
-		rows->list.items[part->row].value = 0;
+		if (part->value == rows->list.items[part->row].value) {
+			rows->list.items[part->row] = row;
+			continue;
+		}
+		rows->list.items[part->row].value -= part->value;
 		rows->failed |= !array_push(&rows->list, row);
 	}
 }
 
-static void share_rows(struct lending *lending)
+/* The rows in [first_row, end_row) have one event. */
+static void share_rows(struct lending *lending, size_t first_row, size_t end_row)
 {
 	ARRAY(struct borrower) parts = { 0 };
 	struct stack_rows *rows = lending->rows;
 
-	for (size_t i = 0; i < rows->list.count && !rows->failed; i++) {
+	for (size_t i = first_row; i < end_row && !rows->failed; i++) {
 		const struct stack_row *row = &rows->list.items[i];
-		struct cut_function key =
-			borrows(rows, row) ? cut_of(lending, row) : (struct cut_function){ 0 };
-		const struct cut_function *cut = table_find(&lending->functions, &key);
+		const struct cut_function *cut =
+			lending->cuts[i] ? table_at(&lending->functions, lending->cuts[i] - 1)
+					 : NULL;
 		uint64_t count =
 			1 + (uint64_t)((double)row->value / lending->largest_parts[row->event]);
 		double offset = fraction_of_hash(row->leaf, i);
@@ -339,17 +323,15 @@ static void share_rows(struct lending *lending)
 					  : MIN(cut->end - cut->first > 1 ? count : 1, row->value);
 		for (uint64_t part = 0; part < count; part++)
 			rows->failed |= !array_push(
-				&parts, (struct borrower){
-						row->event, table_index(&lending->functions, cut),
-						(uint64_t)(((double)part + offset) / (double)count *
-							   0x1p53),
-						i, equal_part(row->value, part, count) });
+				&parts, (struct borrower){ (uint32_t)(((double)part + offset) /
+								      (double)count * 0x1p32),
+							   lending->cuts[i] - 1, i,
+							   equal_part(row->value, part, count) });
 	}
-	array_sort_by_key(&parts, value);
+	array_sort_by_key(&parts, row);
 	for (size_t first = 0, end = 0; first < parts.count; first = end) {
 		while (end < parts.count &&
-		       parts.items[end].function == parts.items[first].function &&
-		       parts.items[end].event == parts.items[first].event)
+		       parts.items[end].function == parts.items[first].function)
 			end++;
 		lend(lending, parts.items + first, parts.items + end);
 	}
@@ -359,7 +341,10 @@ static void share_rows(struct lending *lending)
 static void lend_within_owners(struct lending *lending)
 {
 	struct stack_rows *rows = lending->rows;
-	size_t kept = 0;
+
+	rows->failed |= !(lending->cuts = calloc(rows->list.count + 1, sizeof(uint32_t)));
+	if (!lending->cuts)
+		return;
 
 	lending->functions = TABLE_OF(struct cut_function, visit);
 	lending->calls = TABLE_OF(struct cut_call, sampled);
@@ -370,13 +355,17 @@ static void lend_within_owners(struct lending *lending)
 		weigh_lenders(lending);
 		if (!lending->has_lent && rows->profile->evidence.windows)
 			take_back_excess(lending);
-		share_rows(lending);
+		for (size_t first = 0, end = 0, count = rows->list.count; first < count;
+		     first = end) {
+			while (end < count &&
+			       rows->list.items[end].event == rows->list.items[first].event)
+				end++;
+			share_rows(lending, first, end);
+		}
 		lending->has_lent = true;
 	}
-	array_each(row, &rows->list)
-		if (row->value || row->samples)
-			rows->list.items[kept++] = *row;
-	rows->list.count = kept;
+	array_keep(row, &rows->list, row->value || row->samples);
+	free(lending->cuts);
 	table_free(&lending->functions);
 	table_free(&lending->calls);
 	table_free(&lending->lenders);
@@ -424,15 +413,15 @@ static double cut_share(const struct lending *lending)
 	return cut / MAX(all, 1);
 }
 
-void rows_borrow_callers(struct stack_rows *rows, size_t more)
+void rows_borrow_callers(struct function_numbers *numbers, size_t more)
 {
-	struct lending lending = {
-		rows, &rows->profile->stacks,
-		.largest_parts = calloc(rows->profile->events.count, sizeof(double)),
-		.node_functions = calloc(rows->profile->stacks.nodes.count + 1, sizeof(place_t))
-	};
+	struct stack_rows *rows = numbers->rows;
+	struct lending lending = { rows, &rows->profile->stacks,
+				   .largest_parts =
+					   calloc(rows->profile->events.count, sizeof(double)),
+				   .numbers = numbers };
 
-	rows->failed |= !lending.largest_parts || !lending.node_functions;
+	rows->failed |= !lending.largest_parts;
 	if (!rows->failed) {
 		choose_events(&lending, more);
 		rows->lent = cut_share(&lending);
@@ -444,5 +433,4 @@ void rows_borrow_callers(struct stack_rows *rows, size_t more)
 		rows->lent -= rows->still_cut;
 	}
 	free(lending.largest_parts);
-	free(lending.node_functions);
 }

@@ -1,11 +1,17 @@
 #include "analysis/stacks/rows_internal.h"
 #include "base/sort.h"
 
+#include "profile/settings.h"
+
 #include <inttypes.h>
 
 enum {
 	MOST_INSTRUCTIONS = 500000, /* beyond which rows are by line, whatever the budget */
-	MOST_SPLITS = 12500,	    /* of rows, for the sake of their outer callers */
+	/* Of rows, for the sake of their outer callers. More are split if they are sampled anyway.
+	 */
+	FEW_SPLITS = 12500,
+	MANY_SPLITS = 100000,
+	USUAL_DEPTH = 32, /* where stacks are deeper, a viewer has room for fewer */
 };
 
 enum row_order {
@@ -13,13 +19,21 @@ enum row_order {
 	ORDER_BY_STACK,
 };
 
-static void swap_leaves_and_stacks(struct stack_rows *rows)
+/* Shuffles the members of each key, so that sorting its words gives that order. */
+static void shuffle_keys(struct stack_rows *rows, enum row_order order, bool undoes)
 {
-	array_each(row, &rows->list) {
-		uint64_t words[3];
+	/* In halves of words, the low one first: outer, event, the leaf's two, thread, node. */
+	static const uint8_t sources[][6] = {
+		[ORDER_BY_LEAF] = { 3, 1, 0, 2, 4, 5 }, [ORDER_BY_STACK] = { 0, 1, 4, 5, 2, 3 }
+	};
 
-		memcpy(words, row, sizeof(words));
-		memcpy(row, (uint64_t[]){ words[0], words[2], words[1] }, sizeof(words));
+	array_each(row, &rows->list) {
+		uint32_t old[6], new[6];
+
+		memcpy(old, row, sizeof(old));
+		for (size_t i = 0; i < COUNT_OF(new); i++)
+			new[undoes ? sources[order][i] : i] = old[undoes ? i : sources[order][i]];
+		memcpy(row, new, sizeof(new));
 	}
 }
 
@@ -30,8 +44,7 @@ static void sort_rows(struct stack_rows *rows, enum row_order order)
 
 	if (!rows->list.count)
 		return;
-	if (order == ORDER_BY_STACK)
-		swap_leaves_and_stacks(rows);
+	shuffle_keys(rows, order, false);
 	array_sort_by_key(&rows->list, value);
 	for (const struct stack_row *row = kept + 1; row <= array_last(&rows->list); row++) {
 		if (memcmp(row, kept, offsetof(struct stack_row, value)) != 0) {
@@ -42,8 +55,7 @@ static void sort_rows(struct stack_rows *rows, enum row_order order)
 		kept->samples = row_sum(kept->samples, row->samples);
 	}
 	rows->list.count = (size_t)(kept + 1 - rows->list.items);
-	if (order == ORDER_BY_STACK)
-		swap_leaves_and_stacks(rows);
+	shuffle_keys(rows, order, true);
 }
 
 /* What rounding takes from a row goes to the next, so that no function's sum drifts. */
@@ -78,15 +90,39 @@ static bool has_too_many_instructions(const struct stack_rows *rows)
 	       instructions / 4 > MAX(MOST_INSTRUCTIONS / 4, rows->budget);
 }
 
+static size_t budget_for_depth(const struct stack_rows *rows)
+{
+	double total = 0, frames = 0;
+
+	for (size_t i = 0; i < rows->list.count; i += 1 + rows->list.count / 10000) {
+		struct caller_cursor cursor = callers_of(rows, &rows->list.items[i]);
+
+		total++;
+		frames += cursor.left + cursor.outer_left;
+	}
+	return (size_t)((double)rows->budget * MIN(USUAL_DEPTH * total / MAX(frames, 1), 1));
+}
+
 static bool is_over_budget(const struct stack_rows *rows)
 {
-	return rows->budget && rows->list.count > rows->budget && !rows->failed;
+	return rows->budget && rows->list.count > budget_for_depth(rows) && !rows->failed;
+}
+
+static void complete_stacks(struct stack_rows *rows, struct function_numbers *numbers)
+{
+	size_t room = rows->budget ? rows->budget : DEFAULT_MAX_STACKS;
+
+	rows_borrow_callers(numbers, rows->list.count > room
+					     ? MANY_SPLITS
+					     : MIN(room - rows->list.count, FEW_SPLITS));
+	if (is_over_budget(rows))
+		sort_rows(rows, ORDER_BY_LEAF);
 }
 
 bool stack_rows_build(struct stack_rows *rows)
 {
-	bool *fractional = calloc(rows->profile->events.count + 1, sizeof(bool)), borrows;
-	size_t budget = rows->budget ? rows->budget : SIZE_MAX, splits;
+	bool *fractional = calloc(rows->profile->events.count + 1, sizeof(bool));
+	struct function_numbers numbers;
 
 	if (!fractional)
 		return false;
@@ -98,14 +134,12 @@ bool stack_rows_build(struct stack_rows *rows)
 	}
 	round_values(rows, fractional);
 	free(fractional);
-	borrows = rows_can_borrow(rows);
-	splits = borrows ? MIN(budget / 8, MOST_SPLITS) : 0;
+	rows->failed |= !function_numbers_init(&numbers, rows);
+	if (!rows->failed && rows_can_borrow(rows))
+		complete_stacks(rows, &numbers);
 	if (is_over_budget(rows))
-		rows_reduce(rows, budget - splits);
-	else
-		splits = MIN(budget - rows->list.count, MOST_SPLITS);
-	if (borrows && !rows->failed)
-		rows_borrow_callers(rows, splits);
+		rows_reduce_calibrated(&numbers, budget_for_depth(rows));
+	function_numbers_free(&numbers);
 	sort_rows(rows, ORDER_BY_STACK);
 	return !rows->failed;
 }
@@ -117,8 +151,7 @@ void stack_rows_add_notes(const struct stack_rows *rows, struct notes *notes)
 	if (rows->sampled)
 		notes_add(notes, NOTE_HINT, "stack-budget",
 			  "there are too many stacks to keep: each line's own count is exact, but "
-			  "how "
-			  "it divides among its callers is sampled; --max-stacks 0 keeps all");
+			  "how it divides among its callers is sampled; --max-stacks 0 keeps all");
 	if (rows->callchains)
 		notes_add(notes, NOTE_HINT, "estimated-callers",
 			  "%u%% of the trace took its outer callers from %" PRIu64
