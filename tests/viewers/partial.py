@@ -67,7 +67,8 @@ class Subject:
     def error(self, data: Path) -> tuple[float, dict[str, Any]]:
         """Of its branch counts, and the report's row for the binary."""
         true = edges_in(self.counts.branches, self.program.path)
-        [row] = reports.report("--binary", self.program.file, "--symfs", self.root, data)["binaries"]
+        arguments = "--binary", self.program.file, "--symfs", self.root, data
+        [row] = reports.report(*arguments)["binaries"]
         return 1 - overlap(branches_of(data, self.root, self.program.file), true), row
 
 
@@ -130,7 +131,8 @@ def slowed(subject: Subject) -> tuple[recorder.Command, Path, int]:
     segment = next(s for s in program.elf.code_segments if s.address <= start)
     shift = segment.offset - segment.address
     words = {at: struct.unpack_from("<I", code, at + shift)[0] for at in own}
-    unused = max(re.finditer("0+", "".join("01"[runs[at] > 0] for at in own)), key=lambda m: len(m[0]))
+    ran = "".join("01"[runs[at] > 0] for at in own)
+    unused = max(re.finditer("0+", ran), key=lambda match: len(match[0]))
     extra, cave = SLOWER * sum(runs[at] for at in own), start + 4 * unused.start()
     # Arithmetic on registers means the same at any address.
     movable = [at for at in own if runs[at] and words[at] >> 25 & 7 == 5]
@@ -179,7 +181,8 @@ def error_rows(subject: Subject) -> None:
         options = modes(subject.counts, WINDOWS[-1] * 17 // 16)[mode]
         others = [*paths[:-1], recorded(command, options)]
         cells.append(str(max(marked(reports.diff(*symfs, paths[-1], o)["rows"]) for o in others)))
-        rows = reports.diff(*symfs, "--search", folder, paths[-1], recorded(slower, options))["rows"]
+        pair = paths[-1], recorded(slower, options)
+        rows = reports.diff(*symfs, "--search", folder, *pair)["rows"]
         row = next(row for row in rows if row["function"] == name)
         cells.append(f"{row['relative_change']:+.0%}, {'found' if row['changed'] else 'missed'}")
         print(f"| {subject.workload.name} | {mode} |", " | ".join(cells), "|", flush=True)

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 enum {
-	MOST_INSTRUCTIONS = 500000, /* beyond which rows are by line, whatever the budget */
+	MOST_INSTRUCTIONS = 500000, /* beyond which rows are by line, if there is no budget */
 	/* Of rows, for the sake of their outer callers. More are split if they are sampled anyway.
 	 */
 	FEW_SPLITS = 12500,
@@ -87,7 +87,7 @@ static bool has_too_many_instructions(const struct stack_rows *rows)
 	table_each(const struct stack_entry, entry, entries)
 		instructions += rows->events[entry->event].present ? entry->instructions : 0;
 	return rows->profile->trace_stacks.runs.count ||
-	       instructions / 4 > MAX(MOST_INSTRUCTIONS / 4, rows->budget);
+	       instructions / 4 > (rows->budget ? rows->budget : MOST_INSTRUCTIONS / 4);
 }
 
 static size_t budget_for_depth(const struct stack_rows *rows)

@@ -2,6 +2,8 @@
 
 enum {
 	SLOT_BITS = 15,
+	SHORT_SLOT_BITS = 11, /* for a burst: these stay in the nearest cache */
+	SHORT_INSTRUCTIONS = 8192,
 	MAX_USED = 1 << (SLOT_BITS - 1), /* a subtree that would need more ends early */
 };
 
@@ -27,6 +29,7 @@ struct subtree_work {
 	struct subtree_builder *builder;
 	struct graph *graph;
 	struct run_sampling *sampling;
+	unsigned slot_bits;
 	const uint32_t *paces; /* of the runs at hand, or NULL */
 	struct subtree subtree;
 };
@@ -150,15 +153,15 @@ static void count_runs(struct subtree_work *work, const uint32_t *runs, size_t c
 	struct subtree_builder *builder = work->builder;
 	struct subtree_step *slots = builder->slots;
 	uint32_t node = work->subtree.innermost;
-	const uint32_t *paces = work->paces;
+	const uint32_t *paces = work->paces, bits = work->slot_bits, mask = (1U << bits) - 1;
 
 	for (size_t i = 0; i < count; i++) {
 		uint32_t run = runs[i],
-			 slot = (run * 0x9e3779b1U + node * 0x85ebca6bU) >> (32 - SLOT_BITS);
+			 slot = (run * 0x9e3779b1U + node * 0x85ebca6bU) >> (32 - bits);
 		struct call_effect effect;
 
 		while (((slots[slot].run ^ run) | (slots[slot].node ^ node)) && slots[slot].run)
-			slot = (slot + 1) % (1U << SLOT_BITS);
+			slot = (slot + 1) & mask;
 		if (paces)
 			builder->times[slot] += paces[i];
 		if (slots[slot].run) {
@@ -173,7 +176,7 @@ static void count_runs(struct subtree_work *work, const uint32_t *runs, size_t c
 			node = slots[slot].next;
 			effect.action = CALL_NONE;
 		}
-		if (effect.action != CALL_NONE || builder->used.count == MAX_USED) {
+		if (effect.action != CALL_NONE || builder->used.count > mask / 2) {
 			work->subtree.innermost = node;
 			end_subtree(work, effect);
 			begin_subtree(work);
@@ -283,6 +286,7 @@ static void build_piece(struct subtree_work *work, const struct flow *flow,
 
 	if (piece->hidden || steps.begin == steps.end)
 		return;
+	work->slot_bits = piece->instructions < SHORT_INSTRUCTIONS ? SHORT_SLOT_BITS : SLOT_BITS;
 	begin_subtree(work);
 	while (steps.begin < steps.end && !work->builder->failed) {
 		/* Where there are paces, every step is one run. */

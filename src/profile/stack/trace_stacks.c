@@ -5,7 +5,14 @@
 enum {
 	/* Half as many still give every share to a tenth of a point. */
 	MOST_SAMPLES = 1 << 19,
-	FIRST_THRESHOLD = 1 << 28
+	FIRST_THRESHOLD = 1 << 28,
+	RECENT_BITS = 15
+};
+
+/* Short windows repeat each other. This finds a visit's entry without a look at the graph. */
+struct recent_visit {
+	uint32_t run, node, thread_and_cut;
+	uint32_t entry;
 };
 
 struct sampled_run {
@@ -36,13 +43,46 @@ static uint32_t call(struct stack_tree *tree, uint32_t parent, place_t return_pl
 			   tree->caller_limit);
 }
 
+static void add_with_memory(struct trace_stacks *own, const struct visit_source *source,
+			    const struct visit *visits, size_t count)
+{
+	uint32_t thread = stacks_thread(own->stacks, &source->thread);
+	uint64_t weight = source->pricing.is_weighted ? source->pricing.weight : 1;
+
+	for (const struct visit *visit = visits; visit < visits + count; visit++) {
+		struct recent_visit key = { visit->run, visit->node, 2 * thread + visit->cut, 0 };
+		struct recent_visit *recent =
+			&own->recent[(key.run * 0x9e3779b1U +
+				      (key.node + (thread << 20)) * 0x85ebca6bU) >>
+				     (32 - RECENT_BITS)];
+		struct stack_entry entry;
+		struct run run;
+
+		if (!((recent->run ^ key.run) | (recent->node ^ key.node) |
+		      (recent->thread_and_cut ^ key.thread_and_cut))) {
+			((struct stack_entry *)own->stacks->entries.entries)[recent->entry].value +=
+				visit->count * weight;
+			continue;
+		}
+		run = graph_run(source->graph, visit->run);
+		entry = (struct stack_entry){ run.start,	run.instructions,
+					      visit->node,	.cut = visit->cut,
+					      .thread = thread, .value = visit->count * weight };
+		entry = entry_of(&source->pricing, QUANTITY_EXECUTIONS, entry,
+				 run_is_uniform(&run));
+		key.entry = stacks_add(own->stacks, &entry);
+		if (run_is_uniform(&run) && !own->stacks->failed)
+			*recent = key;
+	}
+}
+
 static void add_exactly(struct trace_stacks *own, const struct visit_source *source,
 			const struct visit *visits, size_t count)
 {
 	const struct pricing *pricing = &source->pricing;
 	uint32_t thread = stacks_thread(own->stacks, &source->thread);
 	struct stack_entry entries[TABLE_PREFETCH_COUNT];
-	size_t waiting = 0, before = own->stacks->entries.count;
+	size_t waiting = 0;
 
 	for (const struct visit *visit = visits; visit < visits + count; visit++) {
 		struct run run = visit_run(source, visit);
@@ -61,7 +101,6 @@ static void add_exactly(struct trace_stacks *own, const struct visit_source *sou
 			waiting = 0;
 		}
 	}
-	own->exact_entries += own->stacks->entries.count - before;
 }
 
 /* The graph's numbers depend on the workers' timing, and these do not. NULL without memory. */
@@ -136,8 +175,18 @@ static void add_sampled(struct trace_stacks *own, const struct visit_source *sou
 static void add(struct stack_tree *tree, const struct visit_source *source,
 		const struct visit *visits, size_t count)
 {
-	(source->is_sampled ? add_sampled : add_exactly)((struct trace_stacks *)tree, source,
-							 visits, count);
+	struct trace_stacks *own = (struct trace_stacks *)tree;
+	size_t before = own->stacks->entries.count;
+
+	if (source->is_sampled)
+		add_sampled(own, source, visits, count);
+	else if (source->pricing.may_be_sampled && !own->threshold && !source->runs &&
+		 !source->pricing.events[QUANTITY_TIME] &&
+		 (own->recent || (own->recent = calloc(1U << RECENT_BITS, sizeof(*own->recent)))))
+		add_with_memory(own, source, visits, count);
+	else
+		add_exactly(own, source, visits, count);
+	own->exact_entries += own->stacks->entries.count - before;
 }
 
 static void drop_unused_nodes(struct trace_stacks *own)
@@ -215,6 +264,7 @@ void trace_stacks_free(struct trace_stacks *own)
 	free_workers(own);
 	for (size_t i = 0; i < QUANTITIES; i++)
 		tallies_free(&own->tallies[i]);
+	free(own->recent);
 	table_free(&own->runs);
 	array_free(&own->run_indexes);
 	array_free(&own->samples);

@@ -27,6 +27,7 @@ struct trace_stacks {
 	struct stacks *stacks;
 	size_t entry_limit; /* of `stacks`, beyond which it samples */
 	size_t exact_entries;
+	struct recent_visit *recent; /* until it samples */
 	/* The reader's. Windows that count as other events are never sampled. */
 	struct pricing pricing;
 
