@@ -304,6 +304,10 @@ void account_input(struct input *input)
 
 	if (input->reading.file && (own->stats.windows || own->stats.samples))
 		own->stats.evidence = evidence_of(input);
+	input->target->profile.breakdown.inputs |= !input->reading.file ? INPUTS_WITHOUT_GROUPS
+						   : input->reading.plan.mode == RECORDING_SNAPSHOT
+							   ? INPUTS_OF_SNAPSHOTS
+							   : INPUTS_OF_OTHER_WINDOWS;
 	/* The gaps between snapshots are no loss. */
 	if (input->reading.plan.mode == RECORDING_SNAPSHOT) {
 		own->shortfalls[SHORT_WINDOW] +=

@@ -106,7 +106,25 @@ def test_the_error_of_partial_trace_is_estimated(data, options):
     [row] = report("--binary", command.program.file, data)["binaries"]
     assert row["windows"] > 150
     assert 0.4 < (1 - row["estimated_overlap"]) / error < 2.5
-    assert (row["more_samples"] > 0) == (row["estimated_overlap"] < 0.99)
+    assert (row["more_samples"] == 0) == (row["estimated_overlap"] >= 0.99)
+
+
+def test_snapshots_are_compared_evenly_and_their_bias_is_told(tmp_path):
+    """The bytes before a snapshot's first sync point keep step with the program's phases."""
+    command, paths = builds.requests(30), [tmp_path / "10007", tmp_path / "11003"]
+    for path in paths:
+        options = {"period": int(path.name), "window": 512, "sync_period": 256, "truth": "flat"}
+        truth = recorder.record(command, path, mode="snapshot", **options)
+    rows = diff("--symfs", truth.root, *paths)["rows"]
+    assert not any(row["changed"] for row in rows)
+    ran = truth.total.addresses().items()
+    true = sum(n for (_, at), n in ran if command.program.elf.function_at(at) == "divides")
+    [share] = (row["new_share"] for row in rows if row["function"] == "divides")
+    assert share == pytest.approx(true / truth.total.instructions, rel=0.15)
+    [row] = report("--binary", command.program.file, paths[1])["binaries"]
+    found = branches_of(paths[1], truth.root, command.program.file)
+    error = 1 - overlap(found, edges_in(truth.total.branches, command.program.path))
+    assert 0.5 < (1 - row["estimated_overlap"]) / error < 2 and row["more_samples"] is None
 
 
 def test_few_bursts_are_warned_of(data):

@@ -16,6 +16,7 @@ struct compared_side {
 	struct code_map map;
 	uint32_t *changes; /* by row of the map, or by part of a thread; or LEFT_OUT */
 	size_t count;
+	double group_factor;		/* that makes its groups add up to its counts */
 	struct names binaries, lacking; /* by file name; the second are those that have no code */
 	struct names lacking_keys;
 };
@@ -199,14 +200,50 @@ static double *sums_of(const struct comparison *comparison, const struct compare
 	return sums;
 }
 
+static bool has_evened_groups(const struct comparison *comparison, const struct compared_side *side,
+			      const struct measured *measured)
+{
+	return comparison->by != VIEW_THREAD && measured->measure == MEASURE_PARTIAL &&
+	       measured->source == QUANTITY_EXECUTIONS &&
+	       side->measurement->profile->breakdown.inputs == INPUTS_OF_SNAPSHOTS;
+}
+
+/* Replaces the raw counts of snapshots with evened ones of the same total. Returns their factor. */
+static double even_out(struct comparison *comparison, const struct compared_side *side,
+		       const struct measured *measured, double *sums)
+{
+	double raw = 0, evened = 0;
+
+	for (size_t i = 0; i < side->count; i++) {
+		raw += sums[i];
+		sums[i] = 0;
+	}
+	for (unsigned group = 0; group < MAX_GROUPS; group++) {
+		double *part = sums_of(comparison, side, measured, group);
+
+		comparison->failed |= !part;
+		for (size_t i = 0; part && i < side->count; i++) {
+			sums[i] += part[i];
+			evened += part[i];
+		}
+		free(part);
+	}
+	for (size_t i = 0; i < side->count; i++)
+		sums[i] *= raw / MAX(evened, 1);
+	return raw / MAX(evened, 1);
+}
+
 static void add_counts(struct comparison *comparison, enum side side, enum compared compared)
 {
 	struct difference *difference = comparison->difference;
 	struct compared_totals *totals = &difference->totals[compared];
-	const struct compared_side *own = &comparison->sides[side];
+	struct compared_side *own = &comparison->sides[side];
 	double *sums = sums_of(comparison, own, totals->sides[side], NO_GROUP), left_out = 0;
 
 	comparison->failed |= !sums;
+	own->group_factor = sums && has_evened_groups(comparison, own, totals->sides[side])
+				    ? even_out(comparison, own, totals->sides[side], sums)
+				    : 1;
 	for (size_t i = 0; sums && i < own->count; i++) {
 		if (own->changes[i] == LEFT_OUT) {
 			left_out += sums[i];
@@ -225,6 +262,8 @@ static void measure_noise(struct comparison *comparison, const struct compared_s
 	const struct measured *measured = noise->measured;
 	uint64_t windows = measured->windows;
 
+	noise->total = total;
+
 	for (unsigned group = 0; group < noise->group_count && measured->measure != MEASURE_EXACT;
 	     group++) {
 		double *sums = sums_of(comparison, side, measured, group);
@@ -232,7 +271,8 @@ static void measure_noise(struct comparison *comparison, const struct compared_s
 		comparison->failed |= !sums;
 		for (size_t i = 0; sums && i < side->count; i++)
 			if (side->changes[i] != LEFT_OUT)
-				noise->rows[side->changes[i]].in_group += sums[i];
+				noise->rows[side->changes[i]].in_group +=
+					sums[i] * side->group_factor;
 		noise_end_group(noise);
 		free(sums);
 	}

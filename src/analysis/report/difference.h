@@ -60,9 +60,10 @@ static inline bool change_is_real(const struct count_change *change)
 
 /* Of one row on one side. */
 struct spread {
-	double in_group; /* the one at hand */
-	double sum, squares,
-		products; /* over the groups: of x, x², and x times the group's total */
+	double in_group;     /* the one at hand */
+	double sum, squares; /* over the groups: of x and x² */
+	double weighted_squares,
+		products; /* of x², and of x times the group's total, with its leverage */
 	uint32_t groups;  /* that have it */
 };
 
@@ -70,8 +71,10 @@ struct side_noise {
 	const struct measured *measured;
 	struct spread *rows;
 	size_t row_count, group_count;
-	double grouped, squares; /* the sum of the groups' totals, and of their squares */
-	double window;		 /* what one window stands for, in the part that was not seen */
+	double total; /* of all groups */
+	double grouped,
+		squares; /* the sum of the totals so far, and of their squares with leverage */
+	double window;	 /* what one window stands for, in the part that was not seen */
 };
 
 /* Once each row has its count in the group. */

@@ -78,6 +78,7 @@ struct overlap {
 	bool known;
 	double estimate;
 	uint64_t more_samples; /* of the same program, that would reach WANTED_OVERLAP */
+	bool is_biased;	       /* so that no number of them would */
 };
 
 /* The measurement must have two groups. */

@@ -12,19 +12,23 @@ static const double timer_step = 256;
 
 void noise_end_group(struct side_noise *side)
 {
-	double total = 0;
+	double total = 0, leverage;
 
 	for (size_t i = 0; i < side->row_count; i++)
 		total += side->rows[i].in_group;
+	/* As in the jackknife: a share would change by this much more if the group were left out.
+	 */
+	leverage = 1 / pow(MAX(1 - total / MAX(side->total, 1), 0.01), 2);
 	for (struct spread *row = side->rows; row < side->rows + side->row_count; row++) {
 		row->sum += row->in_group;
 		row->squares += row->in_group * row->in_group;
-		row->products += row->in_group * total;
+		row->weighted_squares += row->in_group * row->in_group * leverage;
+		row->products += row->in_group * total * leverage;
 		row->groups += row->in_group > 0;
 		row->in_group = 0;
 	}
 	side->grouped += total;
-	side->squares += total * total;
+	side->squares += total * total * leverage;
 }
 
 /*
@@ -41,8 +45,9 @@ static double dispersion(const struct side_noise *side, size_t row, bool by_shar
 	/* Where the periods give the total, only the row's share of each group varies. */
 	share = spread->sum / side->grouped;
 	if (by_share || side->measured->measure != MEASURE_PARTIAL)
-		residuals = spread->squares - 2 * share * spread->products +
-			    share * share * side->squares;
+		residuals = (spread->weighted_squares - 2 * share * spread->products +
+			     share * share * side->squares) *
+			    pow(1 - 1 / groups, 2);
 	else
 		residuals = spread->squares - spread->sum * spread->sum / groups;
 	return MAX(residuals, 0) * groups / (groups - 1) * side->measured->unseen /

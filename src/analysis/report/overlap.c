@@ -60,24 +60,35 @@ struct overlap overlap_estimate(const struct measurement *measurement, uint32_t 
 {
 	const struct measured *executions = &measurement->executions;
 	double unseen = executions->unseen, wanted = 1 - WANTED_OVERLAP;
-	double distance, squared, error, samples, needed;
+	const struct breakdown *breakdown = &measurement->profile->breakdown;
+	double distance, part, bias = 0, squared, error, samples, needed;
 	struct branches half, all;
 
 	if (!executions->all ||
 	    (executions->measure == MEASURE_PARTIAL && executions->windows < FEWEST_WINDOWS))
 		return (struct overlap){ 0 };
 	if (executions->measure == MEASURE_EXACT)
-		return (struct overlap){ true, 1, 0 };
+		return (struct overlap){ true, 1, 0, false };
 	half = branches_of(executions->groups, image);
 	all = branches_of(executions->all, image);
 	if (half.total <= 0 || half.total >= all.total)
 		return (struct overlap){ 0 };
 	distance = (1 - overlap_of(half, all)) * evenness;
-	/* It is less than half if counts files add samples of their own. */
-	squared = distance * distance * half.total / (all.total - half.total);
+	part = half.total / all.total;
+	/* Counts files add samples to the other half. Without them, unequal halves have one long
+	 * window. */
+	if (breakdown->inputs & INPUTS_WITHOUT_GROUPS)
+		squared = distance * distance * part / (1 - part);
+	else
+		squared =
+			pow(distance / (1 - part), 2) * (part * part + (1 - part) * (1 - part)) / 2;
+	if (branches_of(&breakdown->evened, image).total > 0)
+		bias = (1 - overlap_of(branches_of(&breakdown->evened, image), all)) * unseen;
 	samples = (double)MAX(executions->windows, measurement_windows(measurement, image));
-	error = sqrt(squared * unseen);
-	needed = samples * squared / (wanted * wanted + squared * (1 - unseen));
+	error = MIN(sqrt(squared * unseen + bias * bias), 1);
+	if (error <= wanted || bias >= wanted)
+		return (struct overlap){ true, 1 - error, 0, bias >= wanted };
+	needed = samples * squared / (wanted * wanted - bias * bias + squared * (1 - unseen));
 	return (struct overlap){ true, 1 - error,
-				 error > wanted ? (uint64_t)MIN(needed - samples + 1, 0x1p62) : 0 };
+				 (uint64_t)MIN(MAX(needed - samples + 1, 1), 0x1p62), false };
 }

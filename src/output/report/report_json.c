@@ -42,7 +42,7 @@ static void add_binary(struct json *json, const struct hot_report *report,
 	else
 		json_null(json, "windows");
 	json_ratio(json, "estimated_overlap", overlap.estimate, overlap.known);
-	if (overlap.known)
+	if (overlap.known && !overlap.is_biased)
 		json_count(json, "more_samples", (double)overlap.more_samples);
 	else
 		json_null(json, "more_samples");

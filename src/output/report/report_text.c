@@ -262,11 +262,13 @@ static void add_binaries(const struct hot_report *report, const struct hot_rows 
 			continue;
 		}
 		columns_set_percent(&table, OVERLAP, MIN(overlap.estimate, 0.999));
-		columns_set_tone(&table, OVERLAP, overlap.more_samples ? TONE_YELLOW : TONE_GREEN);
+		columns_set_tone(&table, OVERLAP,
+				 overlap.more_samples || overlap.is_biased ? TONE_YELLOW
+									   : TONE_GREEN);
 		if (overlap.more_samples)
 			columns_set_count(&table, MORE, "+", (double)overlap.more_samples);
 		else
-			columns_set(&table, MORE, "enough");
+			columns_set(&table, MORE, overlap.is_biased ? "never" : "enough");
 	}
 	columns_write(&table, text);
 }

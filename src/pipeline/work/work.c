@@ -124,7 +124,10 @@ static void break_down_runs(const struct worker *worker, struct batch *batch, co
 		struct piece *piece = &batch->flow.pieces.items[i];
 
 		piece->group = next_group(batch);
-		if (!piece->hidden)
+		if (!piece->hidden && batch->plan.mode == RECORDING_SNAPSHOT)
+			breakdown_add_snapshot(breakdown, &batch->flow, piece,
+					       job->decoded.instructions, worker->usual_tally);
+		else if (!piece->hidden)
 			breakdown_add_piece(breakdown, &batch->flow, piece, job->weight,
 					    worker->usual_tally);
 		has_runs |= !piece->hidden && piece->instructions;

@@ -4,6 +4,11 @@
 
 #define PERIOD_MAX (UINT64_C(1) << 40)
 
+enum {
+	EVEN_INSTRUCTIONS = 1 << 16, /* that each snapshot is scaled to */
+	FEWEST_INSTRUCTIONS = 256
+};
+
 bool breakdown_init(struct breakdown *breakdown, size_t group_count, struct graph *graph,
 		    size_t workers)
 {
@@ -15,7 +20,8 @@ bool breakdown_init(struct breakdown *breakdown, size_t group_count, struct grap
 	for (size_t group = 0; group < (group_count == 2 ? 1 : group_count); group++)
 		for (size_t quantity = 0; quantity < QUANTITIES; quantity++)
 			made &= tallies_init(&breakdown->tallies[quantity][group], graph, workers);
-	return made;
+	return made &&
+	       (group_count != 2 || tallies_init(&breakdown->evened_tallies, graph, workers));
 }
 
 void breakdown_free(struct breakdown *breakdown)
@@ -24,6 +30,8 @@ void breakdown_free(struct breakdown *breakdown)
 		tallies_free(&breakdown->tallies[i / MAX_GROUPS][i % MAX_GROUPS]);
 		counts_free(&breakdown->groups[i / MAX_GROUPS][i % MAX_GROUPS]);
 	}
+	tallies_free(&breakdown->evened_tallies);
+	counts_free(&breakdown->evened);
 	counts_free(&breakdown->time);
 	table_free(&breakdown->places);
 	table_free(&breakdown->threads);
@@ -49,21 +57,40 @@ struct tallies *breakdown_tallies(struct breakdown *breakdown, enum quantity qua
 	return own->all ? own : quantity == QUANTITY_TIME ? breakdown->tallies[quantity] : NULL;
 }
 
+static void add_to(struct tallies *tallies, enum quantity quantity, const struct flow *flow,
+		   const struct piece *piece, uint64_t weight, size_t usual)
+{
+	struct tally *tally;
+
+	if (!tallies || (quantity == QUANTITY_TIME && !flow->paces.count))
+		return;
+	tally = tally_borrow((struct tally_user){ tallies, &usual });
+	(quantity == QUANTITY_TIME ? tally_add_time : tally_add_piece)(tally, flow, piece, weight);
+	tally_return(tally);
+}
+
 void breakdown_add_piece(struct breakdown *breakdown, const struct flow *flow,
 			 const struct piece *piece, uint64_t weight, size_t usual)
 {
-	for (enum quantity quantity = 0; quantity < (flow->paces.count ? QUANTITIES : 1);
-	     quantity++) {
-		struct tallies *tallies = breakdown_tallies(breakdown, quantity, piece->group);
-		struct tally *tally;
+	for (enum quantity i = 0; i < QUANTITIES; i++)
+		add_to(breakdown_tallies(breakdown, i, piece->group), i, flow, piece, weight,
+		       usual);
+}
 
-		if (!tallies)
-			continue;
-		tally = tally_borrow((struct tally_user){ tallies, &usual });
-		(quantity == QUANTITY_TIME ? tally_add_time : tally_add_piece)(tally, flow, piece,
-									       weight);
-		tally_return(tally);
-	}
+void breakdown_add_snapshot(struct breakdown *breakdown, const struct flow *flow,
+			    const struct piece *piece, uint64_t instructions, size_t usual)
+{
+	uint64_t even = MAX((uint64_t)COUNT_ONE * EVEN_INSTRUCTIONS /
+				    MAX(instructions, FEWEST_INSTRUCTIONS),
+			    1);
+	bool apart = breakdown->evened_tallies.all;
+
+	add_to(breakdown_tallies(breakdown, QUANTITY_EXECUTIONS, piece->group), QUANTITY_EXECUTIONS,
+	       flow, piece, apart ? COUNT_ONE : even, usual);
+	add_to(breakdown_tallies(breakdown, QUANTITY_TIME, piece->group), QUANTITY_TIME, flow,
+	       piece, COUNT_ONE, usual);
+	add_to(apart ? &breakdown->evened_tallies : NULL, QUANTITY_EXECUTIONS, flow, piece, even,
+	       usual);
 }
 
 void breakdown_add_to_thread(struct breakdown *breakdown, const struct thread_part *part)
@@ -124,6 +151,8 @@ void breakdown_collect(struct breakdown *breakdown, size_t threads)
 		for (size_t j = 0; i / MAX_GROUPS == QUANTITY_TIME && j < group->ranges.count; j++)
 			time->failed |= !array_push(&time->ranges, group->ranges.items[j]);
 	}
-	time->failed |= breakdown->failed;
+	if (breakdown->evened_tallies.all && breakdown->inputs == INPUTS_OF_SNAPSHOTS)
+		tallies_collect(&breakdown->evened_tallies, &breakdown->evened, threads);
+	time->failed |= breakdown->failed || breakdown->evened.failed;
 	time->overflowed |= !counts_sort_ranges(time);
 }

@@ -31,11 +31,24 @@ struct thread_part {
 	double value;
 };
 
+enum input_kinds {
+	INPUTS_OF_SNAPSHOTS = 1 << 0,
+	INPUTS_OF_OTHER_WINDOWS = 1 << 1,
+	INPUTS_WITHOUT_GROUPS = 1 << 2,
+};
+
+/*
+ * A snapshot has a fixed number of bytes, so raw counts favour code that takes few. The evened
+ * counts give every snapshot one weight instead. Of more than two groups, all are evened.
+ */
 struct breakdown {
 	size_t group_count; /* 0 if none of this is wanted */
 	/* Of two groups, only the first has its executions counted: the other has the rest. */
 	struct tallies tallies[QUANTITIES][MAX_GROUPS];
 	struct counts groups[QUANTITIES][MAX_GROUPS];
+	struct tallies evened_tallies;
+	struct counts evened;
+	enum input_kinds inputs;
 	struct counts time; /* of each instruction, in all groups */
 	struct table places, threads;
 	uint64_t samples;
@@ -54,6 +67,9 @@ struct tallies *breakdown_tallies(struct breakdown *breakdown, enum quantity qua
 /* Any number of workers may call this at once. `usual` is a hint to keep to the same memory. */
 void breakdown_add_piece(struct breakdown *breakdown, const struct flow *flow,
 			 const struct piece *piece, uint64_t weight, size_t usual);
+/* The same, for a piece of a snapshot that has so many instructions. */
+void breakdown_add_snapshot(struct breakdown *breakdown, const struct flow *flow,
+			    const struct piece *piece, uint64_t instructions, size_t usual);
 void breakdown_add_to_thread(struct breakdown *breakdown, const struct thread_part *part);
 void breakdown_add_to_place(struct breakdown *breakdown, const struct sampled_place *sampled);
 void breakdown_add_sample(struct breakdown *breakdown, const struct sample *sample);
