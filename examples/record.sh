@@ -1,11 +1,11 @@
 # shellcheck shell=sh
 # Sourced by the guides' scripts. `record PROGRAM [ARGUMENT]...` writes perf.data in the way that
 # MODE names; docs/recording.md says what each needs.
-: "${AUXPROF:=auxprof}" "${PERF:=perf}" "${MODE:=strobing}" "${PERIOD:=1000003}"
+: "${AUXPROF:=auxprof}" "${PERF:=perf}" "${MODE:=strobing}" "${PRESET:=4}" "${PERIOD:=1000003}"
 
 record() {
 	case $MODE in
-	strobing) set -- -e cs_etm/autofdo/u -- "$@" ;;
+	strobing) set -- -e "cs_etm/autofdo,preset=$PRESET,timestamp=0/u" -e cycles/call-graph=fp/u -- "$@" ;;
 	full) set -- -e cs_etm//u -- "$@" ;;
 	pause)
 		set -- -e cs_etm/aux-action=start-paused/u \

@@ -447,7 +447,8 @@ static const char *explain_no_flow(const struct stats *stats, bool has_trace_inf
 		       "the CPU has a sink, and that any address filter covers code that ran";
 	if (!stats->windows)
 		return "the recording holds no trace and no branch stacks; record with -e "
-		       "cs_etm/autofdo,preset=4/u, or convert its samples with -f pprof";
+		       "cs_etm/autofdo,preset=4,timestamp=0/u, or convert its samples with -f "
+		       "pprof";
 	if (stats->windows_blank == stats->windows)
 		return "every window is blank, so the kernel could take no snapshot of the trace; "
 		       "AUX samples need a per-CPU sink (TRBE)";

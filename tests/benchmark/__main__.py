@@ -10,12 +10,13 @@ from support import stack_copies
 from support.snapshots import Snapshot
 
 from . import inputs
+from .formats import Formats
 from .harness import Command, medians, megabytes, row, run, table
 from .kernel import Kernels
-from .large import LargePrograms, large_programs, with_features
+from .large import large_programs, with_features
 
 
-class Benchmark(LargePrograms, Kernels):
+class Benchmark(Formats, Kernels):
     def peers(self) -> None:
         """One core, against the peers. They run on the smaller size, and are compared per byte."""
         formats = ["bolt", "pprof", "perfscript"]
@@ -180,7 +181,8 @@ class Benchmark(LargePrograms, Kernels):
 
 
 def main() -> None:
-    sections = ["peers", "large", "features", "workers", "stacks", "growth", "batches", "each"]
+    sections = ["formats", "stacks", "budget", "peers", "large", "features", "workers", "growth"]
+    sections += ["batches", "each"]
     sections += ["totals", "kernel", "lists", "hardware", "unwinding", "verify"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("auxprof", type=Path)

@@ -115,7 +115,7 @@ int main(int argc, char **argv)
 				tree, word(record, 2), OCSD_MEM_SPACE_ANY,
 				files[file_count++] + offset,
 				(uint32_t)(length < size - offset ? length : size - offset));
-		} else if (type == SAMPLE) {
+		} else if (type == SAMPLE && at - record > WINDOW) {
 			decode(tree, at - WINDOW, WINDOW);
 		} else if (type == AUXTRACE) {
 			decode(tree, at, word(record, 1));

@@ -97,19 +97,6 @@ class LargePrograms(Harness):
                 size = f"{used / found['branches']:.2f}"
                 row(name, kind, size, f"{cost * 1e9:.1f} ns", f"{cost / costs[0]:.2f}×")
 
-    def stacks(self) -> None:
-        table("Full trace", "MB", "`-f bolt`", "`-f pprof`", "Ratio", "`-j2` gains", "Peak memory")
-        sources = {"sqlite3": (inputs.full("sqlite3"), inputs.root())}
-        sources["cc1plus"] = compilers.full("cc1plus"), compilers.root()
-        for label, source in sources.items():
-            commands = [self.on(source), self.on(source, "pprof"), self.on(source, "pprof", 2)]
-            counts, one, two = medians(commands, self.peer_runs)
-            row(
-                *(label, f"{megabytes(source[0]):.0f}", f"{counts:.2f} s", f"{one:.2f} s"),
-                *(f"{one / counts:.1f}", f"{one / two:.2f}"),
-                f"{self.peak_mib(commands[2], runs=1):.0f} MiB",
-            )
-
     def each(self) -> None:
         """A large input must leave nothing behind that slows the small ones."""
         table("`--each`", "`-j1`", "`-j2`", "Speed-up")

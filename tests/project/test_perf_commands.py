@@ -89,7 +89,7 @@ def commands(path):
     text = path.read_text().replace("\\-", "-").replace("\\\n", " ")
     if path.suffix == ".c":
         text = re.sub(r'"\s*\n\s*"', "", text)
-    text = re.sub(r"\$\{?[A-Z_]*PERIOD\}?", "100003", text)
+    text = re.sub(r"\$\{?[A-Z_]*PERIOD\}?", "100003", text).replace("$PRESET", "4")
     value = r"""'[^']*'|"[^"]*"|[\w./,=:-]*[/\d][\w./,=:-]*(?<![,.])"""
     option = rf"-[-\w]+(?:=[\w,]+)?(?: (?:{value}))?"
     option = rf"-e [-\w:]+(?![-\w/])|-j \w+|--call-graph \w+|-m ,\w+|-o \S+|{option}"

@@ -7,6 +7,8 @@
 static const double deviations = 3;
 /* Weights are not perfect, and that error does not show among the groups. */
 static const double least_relative_deviation = 0.002;
+/* Even windows may keep step with a loop. Neighbours then err alike, and their groups agree. */
+static const double least_dispersion = 1.0 / 32;
 /* The cycles between two counts in trace, which may go to the code on either side of a call. */
 static const double timer_step = 256;
 
@@ -38,7 +40,7 @@ void noise_end_group(struct side_noise *side)
 static double dispersion(const struct side_noise *side, size_t row, bool by_share)
 {
 	const struct spread *spread = &side->rows[row];
-	double groups = (double)side->group_count, share, residuals;
+	double groups = (double)side->group_count, share, residuals, found;
 
 	if (spread->groups < groups / 2 || side->window <= 0)
 		return -1;
@@ -50,8 +52,11 @@ static double dispersion(const struct side_noise *side, size_t row, bool by_shar
 			    pow(1 - 1 / groups, 2);
 	else
 		residuals = spread->squares - spread->sum * spread->sum / groups;
-	return MAX(residuals, 0) * groups / (groups - 1) * side->measured->unseen /
-	       (spread->sum * side->window);
+	found = MAX(residuals, 0) * groups / (groups - 1) * side->measured->unseen /
+		(spread->sum * side->window);
+	return side->measured->measure == MEASURE_PARTIAL
+		       ? MAX(found, least_dispersion * (1 - share))
+		       : found;
 }
 
 void noise_judge(const struct side_noise sides[static SIDES], const struct compared_totals *totals,
