@@ -94,6 +94,9 @@ static void set_samples(struct measurement *measurement, const struct event *eve
 				       (sampled->group != NO_GROUP &&
 					!array_push(&groups[sampled->group].ranges, range));
 	}
+	array_each(range, &all->ranges)
+		measurement->cost.mean_period +=
+			count_value(range->count) / (double)MAX(samples, 1);
 	all->overflowed = !counts_sort_ranges(all);
 	for (size_t i = 0; i < MAX_GROUPS; i++)
 		counts_sort_ranges(&groups[i]);

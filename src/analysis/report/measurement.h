@@ -15,6 +15,7 @@ struct measured {
 	const struct event *event; /* that it has in the profile's stacks */
 	uint32_t source;	   /* see struct thread_part */
 	uint64_t windows;	   /* or samples */
+	double mean_period;	   /* of its samples, or 0 */
 	double unseen;		   /* the share of the run that is estimated */
 	struct coverage coverage;
 	struct coverage emulated; /* what the coverage has too much */
@@ -53,6 +54,19 @@ double measurement_cost_factor(const struct measurement *measurement);
 static inline double measurement_cpi_factor(const struct measurement *measurement)
 {
 	return measurement->cost.unit == UNIT_CYCLES ? measurement_cost_factor(measurement) : 0;
+}
+
+/* Of one row, or 0 if that is not known or rests on too few samples. */
+static inline double measurement_cpi(const struct measurement *measurement, double cost,
+				     double executions)
+{
+	enum {
+		FEWEST_SAMPLES = 5
+	};
+
+	return executions > 0 && cost >= FEWEST_SAMPLES * measurement->cost.mean_period
+		       ? cost * measurement_cpi_factor(measurement) / executions
+		       : 0;
 }
 
 static inline bool measured_is_of(const struct measured *measured, uint32_t event)

@@ -70,6 +70,14 @@ void columns_set_percent(struct columns *columns, size_t column, double share)
 	columns_set(columns, column, "%s%%", spell_decimal(100 * share, 1, buffer));
 }
 
+void columns_set_ratio(struct columns *columns, size_t column, double ratio)
+{
+	char buffer[NUMBER_SIZE];
+
+	if (ratio > 0)
+		columns_set(columns, column, "%s", spell_decimal(ratio, 2, buffer));
+}
+
 void columns_set_bar(struct columns *columns, size_t column, double length, enum tone tone)
 {
 	static const char *const parts[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };

@@ -70,6 +70,8 @@ void columns_add_line(struct columns *columns);
 /* These fill a cell of the last line. Names may be passed as they are: the text is made safe. */
 void columns_set(struct columns *columns, size_t column, const char *format, ...) PRINTF_LIKE(3);
 void columns_set_percent(struct columns *columns, size_t column, double share);
+/* With two decimals, and nothing for 0. */
+void columns_set_ratio(struct columns *columns, size_t column, double ratio);
 /* In at most six characters, such as 12345 or 93.5M. */
 void columns_set_count(struct columns *columns, size_t column, const char *sign, double count);
 /* Only on a terminal. `length` is from 0 to 1. */

@@ -72,7 +72,6 @@ static void add_totals(const struct focus_report *report, struct text *text)
 	const double costs[] = { focus->row.cost, focus->inclusive_cost };
 	const double executions[] = { focus->row.executions, focus->inclusive_executions };
 	struct columns table = { &report->style.screen, list, .count = COUNT };
-	char buffer[NUMBER_SIZE];
 
 	for (size_t i = 0; i < (focus->row.inclusive > 0 ? 2 : 1); i++) {
 		columns_add_line(&table);
@@ -82,11 +81,8 @@ static void add_totals(const struct focus_report *report, struct text *text)
 			columns_set_count(&table, COST, "", costs[i]);
 		if (executions[i] > 0)
 			columns_set_count(&table, INSTRUCTIONS, "", executions[i]);
-		if (measurement_cpi_factor(measurement) * costs[i] > 0 && executions[i] > 0)
-			columns_set(&table, CYCLES, "%s",
-				    spell_decimal(costs[i] * measurement_cpi_factor(measurement) /
-							  executions[i],
-						  2, buffer));
+		columns_set_ratio(&table, CYCLES,
+				  measurement_cpi(measurement, costs[i], executions[i]));
 		if (!i && measurement->executions.all)
 			columns_set_count(&table, CALLS, "", focus->row.entries);
 		set_mean(&table, COST_EACH, costs[i] * measurement_cost_factor(measurement),
@@ -210,9 +206,7 @@ static void add_lines(const struct focus_report *report, const struct focused_li
 		{ "Taken", COLUMN_NUMBER }, { "Line", COLUMN_NUMBER }, { "Source", COLUMN_SOURCE }
 	};
 	struct columns table = { &report->style.screen, list, .count = COUNT };
-	double factor = measurement_cpi_factor(measurement);
 	size_t indent = SIZE_MAX;
-	char buffer[NUMBER_SIZE];
 
 	for (size_t i = 0; i < count; i++)
 		if (*text_of(report, lines[i]))
@@ -227,10 +221,9 @@ static void add_lines(const struct focus_report *report, const struct focused_li
 					    line->row.count / report->focus.all.total);
 		if (measurement->executions.all)
 			columns_set_count(&table, RUNS, "", line->runs);
-		if (factor * line->row.cost > 0 && line->row.executions > 0)
-			columns_set(&table, CYCLES, "%s",
-				    spell_decimal(line->row.cost * factor / line->row.executions, 2,
-						  buffer));
+		columns_set_ratio(
+			&table, CYCLES,
+			measurement_cpi(measurement, line->row.cost, line->row.executions));
 		if (line->branch_count)
 			set_biases(&table, TAKEN, report->focus.branches.items + line->first_branch,
 				   line->branch_count);

@@ -39,8 +39,6 @@ static void begin_row(struct columns *table, const struct hot_report *report,
 	bool inclusive = rows->inclusive_total > 0;
 	double share =
 		inclusive ? row->inclusive / rows->inclusive_total : row->count / rows->total;
-	double factor = measurement_cpi_factor(measurement);
-	char buffer[NUMBER_SIZE];
 
 	columns_add_line(table);
 	if (inclusive)
@@ -58,9 +56,7 @@ static void begin_row(struct columns *table, const struct hot_report *report,
 		columns_set_count(table, BESIDE, "",
 				  measurement->shown == &measurement->cost ? row->executions
 									   : row->cost);
-	if (factor > 0 && row->executions > 0 && row->cost > 0)
-		columns_set(table, CYCLES, "%s",
-			    spell_decimal(row->cost * factor / row->executions, 2, buffer));
+	columns_set_ratio(table, CYCLES, measurement_cpi(measurement, row->cost, row->executions));
 }
 
 static void add_targets(struct columns *table, const struct hot *hot, const struct hot_row *row)
