@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import recorder
-from compilers.profiles import llvm_overlap
+from compilers.profiles import llvm_totals
+from compilers.readings import overlap
 from optimisers.tools import llvm_tool, run
 from optimisers.workloads import HERE as WORKLOADS
 from support import AUXPROF, environment
@@ -52,10 +53,10 @@ class Subject:
         (seconds, peak), (slow, large) = (
             [statistics.median(column) for column in zip(*rows)] for rows in (own, other)
         )
-        similarity, overlap = llvm_overlap(self.folder / "theirs", self.folder / "ours")
+        totals = overlap(llvm_totals(self.folder / "ours"), llvm_totals(self.folder / "theirs"))
         print(
             f"| {label} | {seconds:.2f} s, {peak:.0f} MiB | {slow:.1f} s, {large:.0f} MiB "
-            f"| {slow / seconds:.1f} | {similarity:.2f}% | {overlap:.2f}% |",
+            f"| {slow / seconds:.1f} | {totals:.1%} |",
             flush=True,
         )
 
@@ -125,8 +126,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="of the peer, without contexts")
     arguments = parser.parse_args()
     sections = arguments.sections or usual
-    print("| Profile | auxprof | Through llvm-profgen | Times as fast | Similarity | Overlap |")
-    print("|---|---|---|---|---|---|")
+    print("| Profile | auxprof | Through llvm-profgen | Times as fast | Overlap of totals |")
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if "python" in sections:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import recorder
-from optimisers.tools import figure, llvm_tool, output_of, run
+from optimisers.tools import llvm_tool, output_of, run
 from support import Result, convert
 
 
@@ -70,12 +70,6 @@ def llvm_lines(profile: Path, function: str) -> dict[str, int]:
         for location, count in re.findall(r"(?m)^ ([\d.]+): (\d+)", body):
             counts[location] += int(count)
     return counts
-
-
-def llvm_overlap(a: Path, b: Path) -> tuple[float, float]:
-    """The profiles' similarity and the overlap of their samples, in percent."""
-    report = run(llvm_tool("llvm-profdata"), "overlap", "--sample", a, b)
-    return figure(r"similarity: ([\d.]+)%", report), figure(r"sample overlap: ([\d.]+)%", report)
 
 
 def profgen(binary: Path, counts: Path, *options: str) -> Path:
