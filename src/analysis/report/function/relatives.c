@@ -69,6 +69,14 @@ static bool is_behind_stub(const struct relating *relating, place_t start)
 	return false;
 }
 
+/* Its resolver completes the first call through a stub, and seldom has a name. */
+static bool is_in_loader(const struct relating *relating, place_t place)
+{
+	struct image *image = images_at(relating->hot->images, place_image(place));
+
+	return image && strncmp(image_short_name(image), "ld-", strlen("ld-")) == 0;
+}
+
 /* A call, or a jump to the start of another function. What goes through a stub counts once. */
 static bool is_call(const struct relating *relating, const struct branch_count *branch,
 		    place_t caller)
@@ -85,8 +93,7 @@ static bool is_call(const struct relating *relating, const struct branch_count *
 	return to && to != from && to->start == place_offset(branch->to) &&
 	       !(to->clones & CLONE_MOVED_BLOCKS) && branch->kind != BRANCH_RETURN &&
 	       branch->kind != BRANCH_EXCEPTION_RETURN && !table_find(&relating->stubs, &caller) &&
-	       !(from && strstr(from->symbol, "_dl_runtime_resolve") &&
-		 is_behind_stub(relating, branch->to));
+	       !(is_in_loader(relating, branch->from) && is_behind_stub(relating, branch->to));
 }
 
 static void add_calls(struct relating *relating)
