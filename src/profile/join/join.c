@@ -15,6 +15,8 @@ void join_free(struct join *join)
 {
 	join_clear(join);
 	table_free(&join->threads);
+	free(join->effects);
+	join->effects = NULL;
 	if (join->extension)
 		join->extension->free(join->extension);
 }

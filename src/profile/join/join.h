@@ -59,7 +59,8 @@ struct join {
 	struct join_extension *extension; /* or NULL */
 	uint64_t epoch; /* counts the losses, any of which may have hidden any thread's flow */
 	enum gaps gaps;
-	bool failed; /* memory ran out */
+	struct step_effect *effects; /* see call_stack_follow() */
+	bool failed;		     /* memory ran out */
 };
 
 void join_init(struct join *join, enum gaps gaps);

@@ -52,7 +52,7 @@ static bool join_piece(const struct window_pass *pass, size_t index, struct walk
 		if (!walk_piece(pass->walk, pass->walk_plan, origin, pass->flow, piece, thread))
 			return fail_memory(error);
 	} else if (takes_callers && (piece->hidden || !pass->stacks)) {
-		call_stack_follow(&thread->stack, pass->flow, piece);
+		call_stack_follow(&thread->stack, pass->flow, piece, &pass->join->effects);
 		call_stack_resolve(&thread->stack, pass->flow, piece);
 	}
 	if (takes_callers && index + 1 == pass->slice->end_piece &&

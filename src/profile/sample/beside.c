@@ -198,7 +198,8 @@ static void follow_to(struct matcher *matcher, size_t step)
 	part.first_step = matcher->followed;
 	part.end_step = matcher->followed = step;
 	if (matcher->output->caller_limit) {
-		call_stack_follow(&matcher->thread->stack, matcher->flow, &part);
+		call_stack_follow(&matcher->thread->stack, matcher->flow, &part,
+				  &matcher->beside->join.effects);
 		call_stack_resolve(&matcher->thread->stack, matcher->flow, &part);
 	}
 	if (part.end_step - part.first_step > 2 * limit) {

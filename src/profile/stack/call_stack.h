@@ -10,6 +10,8 @@ enum {
 	MAX_STACK_DEPTH = 1 << 14
 };
 
+struct step_effect;
+
 /* A zeroed one is empty. */
 struct call_stack {
 	frame_list frames;
@@ -24,9 +26,10 @@ void call_stack_push(struct call_stack *stack, struct address back, enum frame_k
 /* For a run of the piece. */
 void call_stack_apply(struct call_stack *stack, struct call_effect effect, const struct flow *flow,
 		      const struct piece *piece);
-/* Applies all the steps of a piece. For speed, it does not look for calls of setjmp. */
-void call_stack_follow(struct call_stack *stack, const struct flow *flow,
-		       const struct piece *piece);
+/* Applies all the steps of a piece. For speed, it does not look for calls of setjmp. `effects` is a
+ * cache for one graph, NULL at first, which the caller frees. */
+void call_stack_follow(struct call_stack *stack, const struct flow *flow, const struct piece *piece,
+		       struct step_effect **effects);
 /* Gives the frames that the piece has left open their run-time addresses. */
 void call_stack_resolve(struct call_stack *stack, const struct flow *flow,
 			const struct piece *piece);
