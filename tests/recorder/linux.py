@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import simpleperf
+from .bursts import AUTOFDO_CONFIG_ID
 from .cache import cache_dir, cached, digest
 from .coresight import PMU_TYPE, TraceUnit, auxtrace_info
 from .debian import debian_kernel
@@ -24,7 +25,6 @@ from .records import MISC_KERNEL, NONE, BuildId, Event, Field, Origin, TimeConve
 
 LINUX_6_1, LINUX_6_12 = "linux-image-cloud-arm64", "linux-image-6.12-cloud-arm64"
 MODULE_PATH = "/lib/modules/overlay.ko"
-STROBING_CONFIGURATION = 1 << 32
 FIXED_MAPPINGS = 0xFFFF_FBFF_F000_0000  # they lie above all that the kernel allocates
 
 
@@ -209,7 +209,7 @@ class Run:
             "cs_etm//" + "k" * (not trace.user),
             type=PMU_TYPE,
             config=units[0].event_config,
-            config2=STROBING_CONFIGURATION * bool(trace.strobe_period),
+            config2=(AUTOFDO_CONFIG_ID << 32) * bool(trace.strobe_period),
             sample_type=Field.TID | Field.TIME | Field.CPU | Field.IDENTIFIER,
         )
         ids = [
