@@ -2,7 +2,12 @@
 
 static size_t index_of(const struct facts *facts, fact_t fact)
 {
-	return array_search(known, &facts->list, known->fact < fact);
+	size_t first = 0, count = facts->list.count;
+
+	/* Written without branches, which would be mispredicted at every step. */
+	for (; count > 1; count -= count / 2)
+		first += facts->list.items[first + count / 2 - 1].fact < fact ? count / 2 : 0;
+	return first + (count && facts->list.items[first].fact < fact);
 }
 
 enum fact_value facts_get(const struct facts *facts, fact_t fact)

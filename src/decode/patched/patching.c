@@ -8,6 +8,7 @@ enum {
 	VISITS_PER_FACT = 32,
 	/* A site that one search has left undecided seldom yields to the next. */
 	WINDOWS_PER_RETRY = 64,
+	RECENT_BLOCK_BITS = 12,
 	MAX_BELIEFS = 1024, /* beyond which no tie is noted */
 };
 
@@ -15,6 +16,13 @@ struct linked_import {
 	uint64_t import;
 	uint64_t address; /* 0 if it is not known */
 	bool sought;
+};
+
+/* What block_before_site() has said. */
+struct recent_block {
+	place_t place;
+	const struct patch *site;
+	struct block block;
 };
 
 struct slow_visits {
@@ -31,6 +39,7 @@ void patching_free(struct patching *patching)
 	array_free(&patching->misfits);
 	table_free(&patching->links);
 	table_free(&patching->slow_visits);
+	free(patching->recent_blocks);
 	inference_free(patching->inference);
 }
 
@@ -101,7 +110,8 @@ struct import_link patching_link(struct patching *patching, uint64_t address, ui
 	}
 	if (!known || !known->address)
 		return (struct import_link){ LINK_UNRESOLVED, 0 };
-	return (struct import_link){ known->address - address + BRANCH_REACH < 2 * BRANCH_REACH
+	return (struct import_link){ known->address - address + BRANCH_REACH <
+						     2 * (uint64_t)BRANCH_REACH
 					     ? LINK_NEAR
 					     : LINK_BY_STUB,
 				     known->address };
@@ -121,13 +131,37 @@ static void count_slow_visit(struct patching *patching, const struct learner *le
 	}
 }
 
+/* The same few sites are passed block by block again and again, and their table is large. */
+static struct block find_block(struct patching *patching, struct learner *learner,
+			       struct image *image, place_t place, const struct patch **site)
+{
+	size_t index = place * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BLOCK_BITS);
+	struct recent_block *recent = patching->recent_blocks;
+
+	if (!recent || recent[index].place != place) {
+		struct block block =
+			block_before_site(&learner->blocks, image, place_offset(place), site);
+
+		if (!image_has_patches(image))
+			return block;
+		if (!recent)
+			recent = patching->recent_blocks =
+				calloc((size_t)1 << RECENT_BLOCK_BITS, sizeof(*recent));
+		patching->failed |= !recent;
+		if (!recent)
+			return block;
+		recent[index] = (struct recent_block){ place, *site, block };
+	}
+	*site = recent[index].site;
+	return recent[index].block;
+}
+
 struct running_block patching_block(struct patching *patching, struct learner *learner,
 				    const struct view *view, uint64_t address, size_t offset)
 {
 	const struct patch *site, *open;
-	struct running_block running = { .block = block_before_site(
-						 &learner->blocks, view->image,
-						 place_offset(address + view->bias), &site) };
+	struct running_block running = { .block = find_block(patching, learner, view->image,
+							     address + view->bias, &site) };
 
 	if (!site)
 		return running;

@@ -33,6 +33,7 @@ struct patching {
 	/* They decide how fast it goes, and nothing else. */
 	struct table slow_visits;
 	size_t slow_visit_count;
+	struct recent_block *recent_blocks;
 
 	struct inference *inference; /* kept for its memory */
 	bool failed;		     /* memory ran out */
