@@ -9,6 +9,10 @@ enum {
 	MAX_IDLE_THREADS = 64
 };
 
+enum {
+LONG_STRETCH_BYTES = 1 << 20
+};
+
 static bool time_passes(const struct filter *filter, const struct window *window,
 			const struct time_mark *mark)
 {
@@ -115,15 +119,25 @@ static uint8_t next_group(const struct batch *batch)
 			       batch->window_number);
 }
 
+static bool has_gap(const struct flow *flow, const struct job *job)
+{
+	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++)
+		if (flow->pieces.items[i].ends_burst || flow->pieces.items[i].end == END_LOST)
+			return true;
+	return job->window.after_loss || job->window.before_loss;
+}
+
 static void break_down_runs(const struct worker *worker, struct batch *batch, const struct job *job)
 {
 	struct breakdown *breakdown = &batch->input->target->profile.breakdown;
-	bool has_runs = false;
+	/* Such windows would vouch for each other, so those of one part of the file share a group. */
+bool in_long_stretch = job->kind == JOB_TRACE && batch->plan.mode == RECORDING_FULL_TRACE && !has_gap(&batch->flow, job);
+bool has_runs = false;
 
 	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
 		struct piece *piece = &batch->flow.pieces.items[i];
 
-		piece->group = next_group(batch);
+		piece->group = in_long_stretch ? breakdown_group(breakdown, 0, job->window.position / LONG_STRETCH_BYTES) : next_group(batch);
 		if (!piece->hidden && batch->plan.mode == RECORDING_SNAPSHOT)
 			breakdown_add_snapshot(breakdown, &batch->flow, piece,
 					       job->decoded.instructions, worker->usual_tally);
