@@ -35,15 +35,15 @@ void noise_end_group(struct side_noise *side)
 
 /*
  * A row's variance, as a multiple of what it would be if each window held either nothing but that
- * row or none of it, which is the worst case. Negative if too few groups have the row to tell.
+ * row or none of it, which is the worst case.
  */
 static double dispersion(const struct side_noise *side, size_t row, bool by_share)
 {
 	const struct spread *spread = &side->rows[row];
 	double groups = (double)side->group_count, share, residuals, found;
 
-	if (spread->groups < groups / 2 || side->window <= 0)
-		return -1;
+	if (spread->sum <= 0 || side->window <= 0)
+		return 0;
 	/* Where the periods give the total, only the row's share of each group varies. */
 	share = spread->sum / side->grouped;
 	if (by_share || side->measured->measure != MEASURE_PARTIAL)
@@ -57,6 +57,11 @@ static double dispersion(const struct side_noise *side, size_t row, bool by_shar
 	return side->measured->measure == MEASURE_PARTIAL
 		       ? MAX(found, least_dispersion * (1 - share))
 		       : found;
+}
+
+static bool has_enough_groups(const struct side_noise *side, size_t row)
+{
+	return 2 * (size_t)side->rows[row].groups >= side->group_count && side->window > 0;
 }
 
 void noise_judge(const struct side_noise sides[static SIDES], const struct compared_totals *totals,
@@ -79,11 +84,14 @@ void noise_judge(const struct side_noise sides[static SIDES], const struct compa
 		if (measured->measure == MEASURE_EXACT)
 			continue;
 		/* A side that hardly saw the row may have missed as much as the other has. */
-		if (dispersions[side] >= 0)
-			variance += dispersions[side] * counts[side] * window;
-		else
-			variance += (dispersions[!side] >= 0 ? dispersions[!side] : 1) * larger *
-				    window;
+		variance +=
+			MAX(dispersions[side] * counts[side],
+			    has_enough_groups(&sides[side], row)
+				    ? 0
+				    : (has_enough_groups(&sides[!side], row) ? dispersions[!side]
+									     : 1) *
+					      larger) *
+			window;
 		variance += pow(least_relative_deviation * larger, 2);
 	}
 	change->difference = counts[SIDE_NEW] - counts[SIDE_OLD];

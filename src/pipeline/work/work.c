@@ -10,7 +10,7 @@ enum {
 };
 
 enum {
-LONG_STRETCH_BYTES = 1 << 20
+	LONG_STRETCH_BYTES = 1 << 20
 };
 
 static bool time_passes(const struct filter *filter, const struct window *window,
@@ -130,14 +130,19 @@ static bool has_gap(const struct flow *flow, const struct job *job)
 static void break_down_runs(const struct worker *worker, struct batch *batch, const struct job *job)
 {
 	struct breakdown *breakdown = &batch->input->target->profile.breakdown;
-	/* Such windows would vouch for each other, so those of one part of the file share a group. */
-bool in_long_stretch = job->kind == JOB_TRACE && batch->plan.mode == RECORDING_FULL_TRACE && !has_gap(&batch->flow, job);
-bool has_runs = false;
+	/* Such windows would vouch for each other, so those of one part of the file share a group.
+	 */
+	bool in_long_stretch = job->kind == JOB_TRACE && batch->plan.mode == RECORDING_FULL_TRACE &&
+			       !has_gap(&batch->flow, job);
+	bool has_runs = false;
 
 	for (size_t i = job->decoded.first_piece; i < job->decoded.end_piece; i++) {
 		struct piece *piece = &batch->flow.pieces.items[i];
 
-		piece->group = in_long_stretch ? breakdown_group(breakdown, 0, job->window.position / LONG_STRETCH_BYTES) : next_group(batch);
+		piece->group = in_long_stretch
+				       ? breakdown_group(breakdown, 0,
+							 job->window.position / LONG_STRETCH_BYTES)
+				       : next_group(batch);
 		if (!piece->hidden && batch->plan.mode == RECORDING_SNAPSHOT)
 			breakdown_add_snapshot(breakdown, &batch->flow, piece,
 					       job->decoded.instructions, worker->usual_tally);

@@ -8,7 +8,7 @@ enum {
 	LONGEST_SLIDING_CHAIN = 32,
 	SPAN_LIMIT = 1 << 20, /* no compiler emits a longer straight line */
 	/* A compiler's chains hardly ever repeat, so without a limit memory follows the trace. */
-	VISIT_LIMIT = 1 << 23,
+	VISIT_LIMIT = 1 << 22,
 	RECENT_VISITS = 1 << 13,
 	DEPTH_LIMIT = 256,
 };
@@ -94,8 +94,12 @@ static uint32_t index_of(struct call_tree *tree, const struct run *run, uint32_t
 {
 	bool enters =
 		run->exit != BRANCH_RETURN && place_image(run->target) == place_image(run->start);
-	struct known_run key = { run->start, enters ? run->target : 0,
-				 (uint32_t)(run->end - run->start), run->exit, 0 };
+	struct known_run key = { run->start,
+				 enters ? run->target : 0,
+				 (uint32_t)(run->end - run->start),
+				 run->exit,
+				 0,
+				 0 };
 	struct known_run *runs = tree->runs.entries, *known;
 	uint32_t index;
 
@@ -146,7 +150,7 @@ static void add(struct stack_tree *base, const struct visit_source *source,
 	}
 }
 
-void call_tree_sum_visits(struct call_tree *tree)
+static void sum_visits(struct call_tree *tree)
 {
 	struct chain_visit *visits = tree->visits.items;
 	size_t kept = 0;
@@ -209,34 +213,56 @@ static void prune(struct call_tree *tree, uint64_t *heats, uint32_t *numbers)
 	for (size_t number = 0; number < tree->chains.count; number++)
 		numbers[number] = heats[number] >= least;
 	renumber_chains(tree, numbers);
-	array_each(visit, &tree->visits)
-		visit->key = (heats[visit->key >> 32] >= least
-				      ? (uint64_t)numbers[visit->key >> 32] << 32
-				      : 0) |
-			     (uint32_t)visit->key;
-	call_tree_sum_visits(tree);
+	array_each(visit, &tree->visits) {
+		struct known_run *run = table_at(&tree->runs, (uint32_t)visit->key);
+
+		if (heats[visit->key >> 32] < least) {
+			tree->overflowed |= !count_add(&run->merged, visit->count);
+			visit->count = 0;
+		}
+		visit->key = (uint64_t)numbers[visit->key >> 32] << 32 | (uint32_t)visit->key;
+	}
+	array_keep(visit, &tree->visits, visit->count);
+	sum_visits(tree);
 	tree->pruned = true;
 }
 
-static void limit_memory(struct stack_tree *base)
+static void merge_cold_chains(struct call_tree *tree)
 {
-	struct call_tree *tree = (struct call_tree *)base;
-	uint32_t *numbers;
-	uint64_t *heats;
+	uint64_t *heats = calloc(tree->chains.count + 1, sizeof(*heats));
+	uint32_t *numbers = calloc(tree->chains.count + 1, sizeof(*numbers));
 
-	if (tree->visits.count < tree->visit_limit && tree->chains.count < tree->visit_limit)
-		return;
-	call_tree_sum_visits(tree);
-	if (MAX(tree->visits.count, tree->chains.count) < tree->visit_limit / 4 * 3)
-		return;
-	heats = calloc(tree->chains.count + 1, sizeof(*heats));
-	numbers = calloc(tree->chains.count + 1, sizeof(*numbers));
 	tree->tree.failed |= !heats || !numbers;
-	if (!tree->tree.failed && stack_tree_renumber(base, tree->chains.count))
+	if (!tree->tree.failed && stack_tree_renumber(&tree->tree, tree->chains.count))
 		prune(tree, heats, numbers);
 	tree->visit_limit = MAX(tree->visit_limit, 2 * MAX(tree->visits.count, tree->chains.count));
 	free(heats);
 	free(numbers);
+}
+
+/* Where adding up the visits has not made room before, it is not tried again. */
+static void limit_memory(struct stack_tree *base)
+{
+	struct call_tree *tree = (struct call_tree *)base;
+
+	if (MAX(tree->visits.count, tree->chains.count) < tree->visit_limit)
+		return;
+	if (!tree->pruned)
+		sum_visits(tree);
+	if (MAX(tree->visits.count, tree->chains.count) >= tree->visit_limit / 4 * 3)
+		merge_cold_chains(tree);
+}
+
+void call_tree_sum_visits(struct call_tree *tree)
+{
+	if (tree->pruned && tree->visits.count > tree->visit_limit / 2)
+		merge_cold_chains(tree);
+	table_each(const struct known_run, run, &tree->runs)
+		if (run->merged)
+			tree->tree.failed |= !array_push(
+				&tree->visits,
+				(struct chain_visit){ table_index(&tree->runs, run), run->merged });
+	sum_visits(tree);
 }
 
 bool call_tree_init(struct call_tree *tree)

@@ -25,6 +25,7 @@ struct known_run {
 	uint32_t span;	    /* from its first instruction to its last */
 	uint32_t exit;	    /* enum branch_kind */
 	uint64_t successor; /* the run that followed it last */
+	uint64_t merged;    /* its count in the chains that were given up */
 };
 
 /* Most are seen once or twice, so they are listed as they come and added up by sorting. */
@@ -46,5 +47,5 @@ struct call_tree {
 /* False when memory runs out. It is to be freed all the same. */
 bool call_tree_init(struct call_tree *tree);
 void call_tree_free(struct call_tree *tree);
-/* Sorts the visits, and leaves no key twice. */
+/* Once all is read: sorts the visits, and leaves no key twice. */
 void call_tree_sum_visits(struct call_tree *tree);

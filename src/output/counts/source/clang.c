@@ -353,6 +353,8 @@ static bool finish_contexts(void *opaque)
 	struct call_tree *tree = &writer->tree;
 
 	call_tree_sum_visits(tree);
+	if (tree->tree.failed)
+		return fail_memory(output->error);
 	output->profile->counts.overflowed |= tree->overflowed;
 	if (!tree->runs.count && output->profile->counts.ranges.count)
 		return fail(output->error, ERROR_EMPTY,
