@@ -12,14 +12,15 @@ from .harness import Command, medians, megabytes, row, run, table
 from .large import Input, LargePrograms
 
 PROGRAMS = ["sqlite3", *compilers.NAMES]
+FIRST = {"period": recorder.Options.period, **recorder.FIRST_COMMAND}
 SHOWN = ["bolt", "pprof", "folded", "perfetto"]  # Debian's binaries have no lines for -f clang
 
 
 def first(name: str, scale: int = 1) -> Input:
     if name not in compilers.NAMES:
-        return inputs.recording(name, scale, **recorder.FIRST_COMMAND), inputs.root()
+        return inputs.recording(name, scale, **FIRST), inputs.root()
     command = compilers.command_of(name, compilers.SAMPLED_SOURCE)
-    return inputs.recorded(name, lambda: command, **recorder.FIRST_COMMAND), compilers.root()
+    return inputs.recorded(name, lambda: command, **FIRST), compilers.root()
 
 
 def for_stacks() -> dict[str, tuple[Input, list[str]]]:
