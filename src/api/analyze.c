@@ -113,8 +113,7 @@ static void write_report(struct measuring *measuring, struct outfile *file)
 		if (options->inclusive && !stacks.list.count)
 			error_set(measuring->conversion.error, ERROR_EMPTY,
 				  "--inclusive needs stacks, and the inputs have none for their "
-				  "%s; choose "
-				  "a sampled event with --event",
+				  "%s; choose a sampled event with --event",
 				  measuring->measurements->shown->unit_name);
 		else if (options->function)
 			write_focus(measuring, &report, file);
@@ -165,8 +164,7 @@ static void write_diff(struct measuring *measuring, struct outfile *file)
 	} else if (difference.most_left_out) {
 		error_set(measuring->conversion.error, ERROR_INPUT,
 			  "there is little to compare without the code of %s; supply both builds, "
-			  "for "
-			  "instance with --search, or choose another binary with --binary",
+			  "for instance with --search, or choose another binary with --binary",
 			  text_string(&difference.left_out));
 	} else {
 		if (difference.left_out.count)

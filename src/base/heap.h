@@ -1,4 +1,5 @@
-/* A binary heap in an ARRAY, with the least item first. `is_less` compares two pointers to items.
+/*
+ * A binary heap in an ARRAY, with the least item first. `is_less` compares two pointers to items.
  */
 #pragma once
 

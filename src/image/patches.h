@@ -28,7 +28,8 @@ struct patch {
 	bool overrides; /* the entry before it */
 };
 
-/* Offsets that calls return to. Trace that has the first shows the fact: true if it has the rest.
+/*
+ * Offsets that calls return to. Trace that has the first shows the fact: true if it has the rest.
  */
 struct witness {
 	fact_t fact;

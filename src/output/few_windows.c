@@ -56,9 +56,8 @@ void few_windows_tell(struct few_windows *few, struct notes *notes)
 	if (few->count)
 		notes_add(notes, NOTE_WARNING, "few-windows",
 			  "too few windows for a profile to be trusted: %s; record for longer, or "
-			  "with a "
-			  "shorter period or a lower preset, and `auxprof report` estimates how "
-			  "many it takes",
+			  "with a shorter period or a lower preset, and `auxprof report` estimates "
+			  "how many it takes",
 			  text_string(&few->list));
 	text_free(&few->list);
 }

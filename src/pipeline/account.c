@@ -1,4 +1,5 @@
-/* Keeps the books of delivery: an input's counters, and the evidence that it adds to the profile.
+/*
+ * Keeps the books of delivery: an input's counters, and the evidence that it adds to the profile.
  */
 #include "pipeline/pipeline.h"
 

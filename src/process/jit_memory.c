@@ -1,4 +1,5 @@
-/* A forked process compiles into the memory that it has inherited, and names that in its own map.
+/*
+ * A forked process compiles into the memory that it has inherited, and names that in its own map.
  */
 #include "process/process_internal.h"
 

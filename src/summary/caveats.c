@@ -17,8 +17,7 @@ static const struct {
 			"trace was lost or could not be decoded after the calls were made" },
 	[SHORT_MIGRATION] = { offsetof(struct stats, stacks_after_migration), NOTE_HINT,
 			      "the thread changed CPUs, and the trace has no timestamps to follow "
-			      "it "
-			      "by; record with -e cs_etm/timestamp=1/u" },
+			      "it by; record with -e cs_etm/timestamp=1/u" },
 	[SHORT_SWITCH] = { offsetof(struct stats, stacks_after_switch), NOTE_HINT,
 			   "the trace does not tell which frame a longjmp or a switch of stacks "
 			   "went to" },
@@ -109,8 +108,8 @@ static void explain_unwinding(struct summary *summary)
 		  "the stack is deeper than its copy; record with --call-graph dwarf,32768" },
 		{ stats->unwound_to_no_tables, NOTE_WARNING,
 		  "they reach code whose binary is missing, is 32-bit or has no unwind tables; "
-		  "supply "
-		  "it with --symfs or --search, or compile with -fasynchronous-unwind-tables" },
+		  "supply it with --symfs or --search, or compile with "
+		  "-fasynchronous-unwind-tables" },
 		{ stats->unwound_in_epilogue, NOTE_HINT,
 		  "they were taken as a function returned, where its unwind tables lose a "
 		  "register" },

@@ -87,8 +87,7 @@ static void explain_missing(const struct diagnosis *diagnosis, struct image *ima
 	else if (status.state == IMAGE_STAND_IN)
 		notes_add(diagnosis->notes, NOTE_LOSS, "replaced-binary",
 			  "%s is not the file that was mapped there, or has been written to since, "
-			  "and "
-			  "the recording has no build ID for it: %s; supply the build that ran "
+			  "and the recording has no build ID for it: %s; supply the build that ran "
 			  "with %s",
 			  name, cost, status.cure);
 	else if (status.state == IMAGE_MISSING)
@@ -182,14 +181,12 @@ static void explain_disagreement(const struct diagnosis *diagnosis, const struct
 			  "%s is not the code that ran, first near %#" PRIx64
 			  ": %s are dropped; %s",
 			  image_name(image), loss->address, LOSS_SHARE(diagnosis, loss),
-			  status.patched ? "a static key was being switched, or the code was "
-					   "changed in a way "
-					   "that its file does not list, as by ftrace or a kprobe; "
-					   "turn those "
-					   "off, or record with perf record --kcore"
-					 : "it changed between then and the copy of kcore; from "
-					   "vmlinux alone, "
-					   "static keys are followed as they change");
+			  status.patched
+				  ? "a static key was being switched, or the code was changed in a "
+				    "way that its file does not list, as by ftrace or a kprobe; "
+				    "turn those off, or record with perf record --kcore"
+				  : "it changed between then and the copy of kcore; from vmlinux "
+				    "alone, static keys are followed as they change");
 		return;
 	}
 	if (loss->listed_branches) {
@@ -308,8 +305,7 @@ static void explain_binaries(struct diagnosis *diagnosis)
 				&(struct loss_total){ .cause = LOSS_DISAGREEMENT, .image = id }))
 			notes_add(diagnosis->notes, NOTE_HINT, "unpatched-kernel",
 				  "%s lists no places that a running kernel patches, so it is "
-				  "decoded "
-				  "as it is; perf record --kcore keeps the code that ran",
+				  "decoded as it is; perf record --kcore keeps the code that ran",
 				  status.path);
 		if (use.stored_undecoded && image_selected(image) && !image_is_anonymous(image))
 			notes_add(diagnosis->notes, NOTE_LOSS, "incomplete-counts",

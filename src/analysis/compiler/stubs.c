@@ -77,7 +77,8 @@ static bool note_exit(struct stubs *stubs, uint64_t start, const struct branch_c
 	return exit != NULL;
 }
 
-/* gold's stubs and most jump tables have no names: they are a short run up to a function's start.
+/*
+ * gold's stubs and most jump tables have no names: they are a short run up to a function's start.
  */
 static bool note_unnamed(struct stubs *stubs, const struct binary_counts *counts,
 			 const struct branch_count *branch)

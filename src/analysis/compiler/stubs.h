@@ -23,7 +23,8 @@ bool stubs_find(struct stubs *stubs, struct image *image, const struct binary_co
 void stubs_free(struct stubs *stubs);
 /* Whether an instruction that ran is in one. */
 bool stubs_hold(const struct stubs *stubs, uint64_t offset);
-/* Moves a branch's target past any stubs. False if they lead out of the binary, or nowhere known.
+/*
+ * Moves a branch's target past any stubs. False if they lead out of the binary, or nowhere known.
  */
 bool stubs_pass(const struct stubs *stubs, uint64_t *target);
 /* The branches that may enter a function, as if there were no stubs. False when memory runs out. */

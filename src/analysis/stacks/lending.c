@@ -372,7 +372,8 @@ static void lend_within_owners(struct lending *lending)
 	table_free(&lending->owners);
 }
 
-/* Callchains are those of the event that has the most. Trace is compared with them in time, if any.
+/*
+ * Callchains are those of the event that has the most. Trace is compared with them in time, if any.
  */
 static void choose_events(struct lending *lending, size_t more)
 {

@@ -39,7 +39,8 @@ static inline uint32_t function_of_node(struct function_numbers *numbers, uint32
 
 /* budget.c. The rows are in the order of their events and leaves. */
 
-/* Keeps a fair sample of about `budget` rows, and at least one of each leaf. No leaf's sum changes.
+/*
+ * Keeps a fair sample of about `budget` rows, and at least one of each leaf. No leaf's sum changes.
  */
 void rows_reduce(struct stack_rows *rows, size_t budget);
 /* Multiplies each row whose factor is not 0, but keeps the sum of those of one leaf and thread. */

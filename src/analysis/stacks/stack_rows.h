@@ -1,4 +1,5 @@
-/* A profile's stacks as a viewer gets them: whole where callchains allow, and few enough to open.
+/*
+ * A profile's stacks as a viewer gets them: whole where callchains allow, and few enough to open.
  */
 #pragma once
 

@@ -166,7 +166,8 @@ static void close_run(struct attempt *attempt, place_t target)
 			     .from_outside = place_image(run->end) != place_image(target) };
 }
 
-/* False if the step cannot have that atom. Neoverse N1 has no taken jump to the next instruction.
+/*
+ * False if the step cannot have that atom. Neoverse N1 has no taken jump to the next instruction.
  */
 static bool take_step(struct attempt *attempt, struct way *way, const struct code_step *step)
 {

@@ -34,7 +34,8 @@ static fact_t capability_that_writes(struct image *image, uint32_t write)
 	return 0;
 }
 
-/* The kernel has a capability for each kind of pointer authentication, and a CPU has both or none.
+/*
+ * The kernel has a capability for each kind of pointer authentication, and a CPU has both or none.
  */
 static void join_pointer_authentication(struct image *image)
 {
@@ -46,7 +47,8 @@ static void join_pointer_authentication(struct image *image)
 			patch->fact = address;
 }
 
-/* Stores the offsets that the function's calls of the callee return to. Returns how many it makes.
+/*
+ * Stores the offsets that the function's calls of the callee return to. Returns how many it makes.
  */
 static size_t find_calls(struct image *image, struct image_segment function, uint64_t callee,
 			 uint64_t *returns, size_t room)

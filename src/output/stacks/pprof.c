@@ -90,13 +90,11 @@ static bool build_rows(struct pprof *pprof)
 	if (pprof->too_many_to_list)
 		notes_add(notes, NOTE_HINT, "stack-budget",
 			  "there are too many samples to list, so those of one thread and stack "
-			  "are added "
-			  "up, with no label for the CPU; --max-stacks 0 lists all");
+			  "are added up, with no label for the CPU; --max-stacks 0 lists all");
 	if (pprof->view.rows.by_line)
 		notes_add(notes, NOTE_HINT, "counts-by-line",
 			  "to keep the profile small, the instructions of one source line are "
-			  "counted "
-			  "at one of their addresses; functions and lines are exact");
+			  "counted at one of their addresses; functions and lines are exact");
 	return true;
 }
 

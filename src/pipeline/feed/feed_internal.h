@@ -43,7 +43,8 @@ bool feed_add_spe(struct feed *feed, const struct window *window);
 /* mappings.c */
 
 bool mapping_apply(struct input *input, const struct perf_record *record);
-/* Maps the generated code that simpleperf has names for, when a COMM record tells of its process.
+/*
+ * Maps the generated code that simpleperf has names for, when a COMM record tells of its process.
  */
 bool mapping_add_jit_names(struct input *input, const struct perf_record *comm);
 

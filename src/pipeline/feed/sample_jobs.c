@@ -57,10 +57,9 @@ static void warn_of_event(struct feed *feed, const struct perf_record *record, b
 	    feed->plan->samples.history != HISTORY_BESIDE && !reading->warned_of_stacks) {
 		reading->warned_of_stacks = true;
 		notes_add(&reading->notes, NOTE_LOSS, "stack-not-unwound",
-			  "the samples of %s hold copies of the stack, which auxprof unwinds "
-			  "only for AArch64 and x86-64, so they lack their callers in user code; "
-			  "record with "
-			  "--call-graph fp",
+			  "the samples of %s hold copies of the stack, which auxprof unwinds only "
+			  "for AArch64 and x86-64, so they lack their callers in user code; record "
+			  "with --call-graph fp",
 			  event->name);
 	}
 	if (event->branches == BRANCHES_FILTERED &&

@@ -20,7 +20,8 @@ bool window_stacks_build(struct window_stacks *window, const struct decoded *dec
 		hash_mix(hash_mix(seed, decoded->instructions), decoded->branches));
 }
 
-/* Lists the nodes from one up to the first that is a root or, with `until_grafted`, has its node.
+/*
+ * Lists the nodes from one up to the first that is a root or, with `until_grafted`, has its node.
  */
 static uint32_t list_path(struct window_stacks *window, uint32_t node, bool until_grafted)
 {

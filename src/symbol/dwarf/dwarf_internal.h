@@ -76,7 +76,8 @@ struct dwarf_reader {
 	size_t units; /* read so far: libdw keeps their abbreviations */
 };
 
-/* These run inside call_libdw(). False if there is no DWARF, or it is unreadable, which is noted.
+/*
+ * These run inside call_libdw(). False if there is no DWARF, or it is unreadable, which is noted.
  */
 bool dwarf_files_open(struct dwarf_files *files, struct image *image, struct dwarf_reader *first);
 void dwarf_files_finish_opening(struct dwarf_files *files);

@@ -60,7 +60,8 @@ static uint64_t integer_at(struct reader table, uint64_t index, size_t size)
 	return read_integer(&table, size);
 }
 
-/* Narrows the package's sections to one unit's, unless they are NULL. False if it lacks the unit.
+/*
+ * Narrows the package's sections to one unit's, unless they are NULL. False if it lacks the unit.
  */
 static bool find_in_index(struct reader index, uint64_t id, struct reader sections[PARTS])
 {

@@ -30,7 +30,8 @@ static const struct source_node *function_of(const struct source_profile *profil
 	return table_find(&profile->nodes, &(struct source_node){ .name = name });
 }
 
-/* Sums each node's lines with those inlined into it. Returns the least sum that GCC takes for hot.
+/*
+ * Sums each node's lines with those inlined into it. Returns the least sum that GCC takes for hot.
  */
 static uint64_t find_heats(struct source_profile *profile, uint64_t *heats)
 {
