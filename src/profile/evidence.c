@@ -34,12 +34,12 @@ const char *measure_name(enum measure measure)
 /* printf() would take its decimal point from the host program's locale. */
 const char *spell_share(double share, char buffer[static EVIDENCE_PERCENT_SIZE])
 {
-	unsigned scale = 10, parts;
-	int digits = 1;
+	unsigned scale = 10, digits = 1, parts;
 
 	for (; share * 100 * scale < 9.5 && digits < 6; digits++)
 		scale *= 10;
 	parts = MIN((unsigned)(share * 100 * scale + 0.5), 100 * scale - (share < 1));
-	snprintf(buffer, EVIDENCE_PERCENT_SIZE, "%u.%0*u%%", parts / scale, digits, parts % scale);
+	snprintf(buffer, EVIDENCE_PERCENT_SIZE, "%u.%0*u%%", parts / scale, (int)(digits % 8),
+		 parts % scale);
 	return buffer;
 }

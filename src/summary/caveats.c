@@ -20,7 +20,7 @@ static const struct {
 			      "it by; record with -e cs_etm/timestamp=1/u" },
 	[SHORT_SWITCH] = { offsetof(struct stats, stacks_after_switch), NOTE_HINT,
 			   "the trace does not tell which frame a longjmp or a switch of stacks "
-			   "went to" },
+			   "went to, as when the kernel switches threads" },
 	[SHORT_CALLBACK] = { offsetof(struct stats, stacks_in_callback), NOTE_HINT,
 			     "they were called from code that is missing or was not traced" },
 	[SHORT_SIGNAL] = { offsetof(struct stats, stacks_in_handler), NOTE_HINT,

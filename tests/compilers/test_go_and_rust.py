@@ -122,6 +122,14 @@ def test_go_without_dwarf_is_warned_of(tmp_path: Path) -> None:
     assert "-ldflags=-w" in done.stderr and "next:" not in done.stderr
 
 
+def test_two_go_programs_are_not_mixed(traced: Recording, tmp_path: Path) -> None:
+    in_go_module(tmp_path, "go build -ldflags='-B 0x01020304' -o other")
+    other = record(recorder.install(tmp_path / "other"), tmp_path, mode="full", truth="none")
+    arguments = "-fgo", "--symfs", other.truth.root, traced.path, other.path
+    assert "choose one with --binary" in convert(*arguments, status=1).stderr
+    assert convert(*arguments, "--binary=other").data
+
+
 def test_only_go_binaries_have_a_go_profile(tmp_path: Path) -> None:
     truth = recorder.record(recorder.build("calls"), tmp_path / "perf.data", truth="none")
     arguments = (f"--symfs={truth.root}", "-o", "default.pgo", "perf.data")

@@ -159,6 +159,8 @@ def test_shortened_names_stay_distinct(data):
             table = text.split("Callee" if "Callee" in text else "Function")[1].splitlines()[1:4]
             names = {line.split(maxsplit=3 if view == ["--by=loop"] else 2)[-1] for line in table}
             assert len({name.lstrip("0123456789.% ").split("  ")[0] for name in names}) == 3
+    listed = run("convert", "-fcalls", *arguments).stdout.splitlines()
+    assert len({line.strip().split("  ")[0] for line in listed if "t.cpp:9" in line}) == 3
     result = report("--function=InlinedSearchLoop", *arguments)
     assert "true, true" in result["function"] and "true, false" in result["other_matches"]
 

@@ -246,7 +246,7 @@ def test_info_names_the_mode_and_formats_that_work(mode, name, has_flow, data):
     ]
     assert (recording["mode"], "llvm" in recording["formats"]) == (name, has_flow)
     for suited in recording["formats"]:
-        binary = ["--binary=calls-pie"] * (has_flow or suited == "bolt")
+        binary = ["--binary=calls-pie"] * (has_flow or suited in ("bolt", "clang", "gcc"))
         assert convert(data, "--symfs", truth.root, "-f", suited, *binary).data
     assert run("dump", data, "--symfs", truth.root).stdout.count("MMAP2") == len(truth.mappings)
 

@@ -10,7 +10,8 @@ enum {
 static const char ellipsis[] = "..";
 
 struct shortened {
-	const char *whole;
+	const char *whole; /* without its indent, which it keeps if there is room */
+	size_t indent;
 	struct text text;
 	struct cell *cell;
 };
@@ -29,15 +30,8 @@ static void add_head(struct text *fitted, const char *text, size_t width)
 
 static void fit(struct text *fitted, const char *text, enum column_kind kind, size_t width)
 {
-	size_t indent = MIN(strspn(text, " "), width * 3 / 4), kept;
 	struct text brief = { 0 };
-
-	if (display_width(text) > width) {
-		text_add_bytes(fitted, text, indent);
-		text += strspn(text, " ");
-		width -= indent;
-	}
-	kept = width - MIN(width, strlen(ellipsis));
+	size_t kept = width - MIN(width, strlen(ellipsis));
 
 	if (display_width(text) > width && kind == COLUMN_NAME) {
 		text_add_bare_name(&brief, text, strlen(text), true);
@@ -81,12 +75,14 @@ static size_t parting(const char *a, const char *b, size_t reach)
 }
 
 /* The group is in the order of its whole names, so its first and last part earliest. */
-static void tell_apart(struct shortened *first, struct shortened *end, size_t width, bool by_number)
+static void tell_apart(struct shortened *first, struct shortened *end, size_t room, bool by_number)
 {
-	size_t from = parting(first->whole, end[-1].whole, width / 4), number = 0, used;
+	size_t from = parting(first->whole, end[-1].whole, room / 4), number = 0, used;
 	struct text ending = { 0 };
 
 	for (struct shortened *name = first; name < end; name++) {
+		size_t width = room - name->indent;
+
 		number += name == first || strcmp(name->whole, name[-1].whole) != 0;
 		ending.count = name->text.count = 0;
 		if (by_number) {
@@ -135,20 +131,25 @@ void columns_shorten(struct columns *columns, size_t column, size_t width)
 {
 	struct shortened *names = calloc(columns->lines.count, sizeof(*names));
 	size_t count = names ? columns->lines.count : 0;
-	bool failed = !names, is_tree = false;
+	bool failed = !names;
 
 	for (size_t i = 0; i < count; i++) {
 		names[i].cell = &columns->lines.items[i].cells[column];
 		names[i].whole = columns->texts.items + names[i].cell->start;
-		fit(&names[i].text, names[i].whole, columns->list[column].kind, width);
-		is_tree |= *names[i].whole == ' ';
+		names[i].indent = strspn(names[i].whole, " ");
+		if (display_width(names[i].whole) > width)
+			names[i].indent = MIN(names[i].indent, width * 3 / 4);
+		names[i].whole += strspn(names[i].whole, " ");
+		fit(&names[i].text, names[i].whole, columns->list[column].kind,
+		    width - names[i].indent);
 		failed |= !text_reserve(&names[i].text, 0);
 		text_string(&names[i].text);
 	}
-	if (!failed && !is_tree && columns->list[column].kind == COLUMN_NAME)
+	if (!failed && columns->list[column].kind == COLUMN_NAME)
 		failed = !keep_distinct(names, count, width);
 	for (size_t i = 0; i < count; i++) {
 		names[i].cell->start = columns->texts.count;
+		text_printf(&columns->texts, "%*s", (int)names[i].indent, "");
 		text_add_bytes(&columns->texts, text_string(&names[i].text),
 			       names[i].text.count + 1);
 		text_free(&names[i].text);

@@ -191,6 +191,20 @@ static bool is_wanted(struct image *image)
 	return image_selected(image) && image_traits(image) & TRAIT_GO;
 }
 
+static bool are_one_program(const struct binary_files *files)
+{
+	const char *name = NULL;
+
+	array_each(binary, &files->list) {
+		if (!is_wanted(binary->image))
+			continue;
+		if (name && strcmp(name, image_short_name(binary->image)) != 0)
+			return false;
+		name = image_short_name(binary->image);
+	}
+	return true;
+}
+
 static bool keep_go_binaries(struct binary_files *files)
 {
 	const struct output *output = files->output;
@@ -205,12 +219,16 @@ static bool keep_go_binaries(struct binary_files *files)
 			  "nothing was written: no Go binary was %s among those that ran (%s); "
 			  "supply it with --binary",
 			  output->one_binary ? "chosen" : "found", text_string(&names));
+	} else if (!are_one_program(files)) {
+		error_set(output->error, ERROR_INPUT,
+			  "nothing was written: the functions of %s share their names, so a "
+			  "profile would mix them; choose one with --binary",
+			  text_string(&names));
+		count = 0;
 	} else if (count > 1) {
-		notes_add(
-			output->notes, NOTE_WARNING, "several-go-binaries",
-			"the profile mixes %s, whose functions share their names; choose one with "
-			"--binary",
-			text_string(&names));
+		notes_add(output->notes, NOTE_HINT, "several-go-binaries",
+			  "the profile adds up these builds of one program: %s",
+			  text_string(&names));
 	}
 	output->notes->failed |= names.failed;
 	text_free(&names);
