@@ -109,6 +109,7 @@ static bool choose(struct focus *focus, const struct hot *hot, const char *name,
 		else
 			name_other(&focus->namesakes, &others, &own, &best);
 	}
+	text_string(&focus->namesakes);
 	found &= !scratch.failed && !focus->namesakes.failed;
 	text_free(&scratch);
 	if (!found)
