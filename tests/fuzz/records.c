@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct perf_file *file;
 	struct source source;
 
-	require(source_open(&source, fuzz_file(bytes, size), (struct patience){ 0 }, &error));
+	require(source_open(&source, fuzz_file(bytes, size), (struct wait_check){ 0 }, &error));
 	file = perf_file_open(&source, NULL, &notes, &error);
 	require(file || *error.message);
 	for (uint64_t stamp = 0; file && perf_file_next(file, &record); stamp = record.stamp) {

@@ -25,7 +25,7 @@ static struct tasks *load_tasks(void)
 	search.symfs = strdup(fuzz_path("root"));
 	require(images = images_new(&search, &error));
 	require(tasks = tasks_new(images, &names, NULL));
-	require(source_open(&source, fuzz_path("process.data"), (struct patience){ 0 }, &error));
+	require(source_open(&source, fuzz_path("process.data"), (struct wait_check){ 0 }, &error));
 	require(file = perf_file_open(&source, NULL, &notes, &error));
 	while (perf_file_next(file, &record))
 		require(tasks_apply(tasks, &record, "process.data", &error));

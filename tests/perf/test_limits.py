@@ -117,11 +117,11 @@ def test_mappings_that_forks_inherit(data):
     assert quickly(data).stats["samples"] == 1
 
 
-def test_a_warning_for_each_of_many_missing_binaries(data):
+def test_many_missing_binaries_are_all_listed(data):
     pages = range(1, 60_001)
     maps = [EVENT.mmap(WHO, page << 32, 0x1000, 0, f"/gone/{page}") for page in pages]
     write(data, [b"".join(maps), b"".join(EVENT.sample(WHO, page << 32) for page in pages)])
-    assert quickly(data).stderr.count("missing binary") == len(pages)
+    assert quickly(data, "-v").stderr.count("): missing\n") == len(pages)
 
 
 def test_files_in_a_directory(data):

@@ -63,11 +63,14 @@ static void find_targets(struct calibration *own, struct targets_of_event *event
 
 	array_each(row, &own->rows->list) {
 		struct targets_of_event *targets = &events[row->event];
-		uint32_t ahead = MIN(row + 8, last)->node;
+		uint32_t ahead = row[MIN(last - row, 8)].node;
 
-		__builtin_prefetch(stacks_node(&own->rows->profile->stacks, MAX(ahead, 1)));
+		if (ahead)
+			__builtin_prefetch(stacks_node(&own->rows->profile->stacks, ahead));
 		own->held.count = 0;
 		list_functions(own, targets, row);
+		if (own->rows->failed || !targets->functions.items)
+			return;
 		array_each(number, &own->held)
 			targets->functions.items[*number].inclusive += (double)row->value;
 		targets->total += (double)row->value;
@@ -85,7 +88,8 @@ static uint32_t *list_members(struct calibration *own, struct targets_of_event *
 		list_functions(own, targets, &rows[i]);
 		own->rows->failed |= !array_push(&own->held, UINT32_MAX);
 	}
-	if (own->rows->failed || !(members = calloc(own->held.count + 1, sizeof(*members))))
+	if (own->rows->failed || !targets->functions.items ||
+	    !(members = calloc(own->held.count + 1, sizeof(*members))))
 		return NULL;
 	array_each(number, &own->held)
 		if (*number != UINT32_MAX)

@@ -211,8 +211,10 @@ static void drop_unused_nodes(struct trace_stacks *own)
 
 static void halve_samples(struct trace_stacks *own)
 {
-	uint32_t threshold = own->threshold = own->threshold / 2;
+	uint32_t threshold = own->threshold / 2;
 	size_t kept = 0;
+
+	own->threshold = threshold;
 
 	array_each(sample, &own->samples)
 		if (sample->priority < threshold)
