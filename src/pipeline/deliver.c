@@ -48,6 +48,7 @@ static struct window_stacks grafting_of(const struct delivery *delivery, struct 
 
 	stacks.tree = profile->other_tree ? profile->other_tree : &profile->trace_stacks.tree;
 	stacks.tree->caller_limit = profile->trace_stacks.tree.caller_limit;
+	stacks.is_delivered = true;
 	stacks.shortfalls = delivery->own->shortfalls;
 	return stacks;
 }

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 import recorder
+from benchmark import generated
 from support import convert
 from support.truth_checks import calls, named_stacks
 from viewers import folded, pprof
@@ -85,3 +86,9 @@ def test_samples_beyond_the_budget_are_added_up(data):
     rows = [values for values, _ in pprof.raw(data.with_name("a.pb.gz")).samples]
     assert len(rows) < len(truth.samples) / 4
     assert list(map(sum, zip(*rows))) == [len(truth.samples), 101 * len(truth.samples)]
+
+
+def test_workers_that_are_ahead_when_sampling_begins_change_nothing():
+    arguments = "--basis=trace", "--max-stacks=30000", "--symfs", generated.program(2000).root
+    results = [convert(f"-j{n}", *arguments, generated.recording(2000, 4)) for n in (1, 2, 3, 8)]
+    assert len({result.data for result in results}) == 1 and "--max-stacks 0" in results[0].stderr

@@ -244,9 +244,9 @@ bool trace_stacks_init(struct trace_stacks *own, struct stacks *stacks, size_t e
 				      stacks,
 				      entry_limit,
 				      .runs = TABLE_OF(struct sampled_run, instructions) };
-	own->workers =
-		aligned_alloc(_Alignof(struct sampling_worker), workers * sizeof(*own->workers));
-	for (; own->workers && own->worker_count < workers; own->worker_count++)
+	own->workers = aligned_alloc(_Alignof(struct sampling_worker),
+				     (workers + 1) * sizeof(*own->workers));
+	for (; own->workers && own->worker_count <= workers; own->worker_count++)
 		own->workers[own->worker_count] = (struct sampling_worker){ 0 };
 	return own->workers && tallies_init(&own->tallies[QUANTITY_EXECUTIONS], graph, workers) &&
 	       tallies_init(&own->tallies[QUANTITY_TIME], graph, workers);

@@ -16,7 +16,11 @@ struct stack_sample {
 	float weights[QUANTITIES];
 };
 
-/* What a worker keeps while it samples. */
+enum {
+	DELIVERY_SAMPLER /* the first of `workers` */
+};
+
+/* What a worker keeps while it samples. It must get its windows in their order. */
 struct sampling_worker {
 	_Alignas(64) uint16_t *records;
 	size_t capacity, usual_tally;

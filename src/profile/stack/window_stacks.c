@@ -15,8 +15,9 @@ bool window_stacks_build(struct window_stacks *window, const struct decoded *dec
 		return subtrees_build(window->subtrees, &scratch->builder, window->flow, decoded,
 				      NULL);
 	return trace_stacks_build_sampled(
-		window->sampler, scratch->worker, window->subtrees, &scratch->builder, window->flow,
-		decoded, window->source.pricing.weight,
+		window->sampler, window->is_delivered ? DELIVERY_SAMPLER : 1 + scratch->worker,
+		window->subtrees, &scratch->builder, window->flow, decoded,
+		window->source.pricing.weight,
 		hash_mix(hash_mix(seed, decoded->instructions), decoded->branches));
 }
 

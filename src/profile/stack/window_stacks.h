@@ -23,6 +23,8 @@ struct window_stacks {
 	struct stack_tree *tree; /* the sampler's, or another */
 	struct visit_source source;
 	struct stack_scratch *scratch;
+	bool is_delivered; /* it is built in its turn, by a thread that may have seen later windows
+			    */
 	uint64_t *shortfalls;	     /* instructions, by what their stacks lack */
 	const struct sample *sample; /* whose window it is, or NULL */
 
