@@ -185,6 +185,8 @@ def test_an_interrupt_leaves_no_partial_output(number, batch, tmp_path):
         # Opening the pipe waits until the first input has been read.
         with open(tmp_path / "in" / "pipe", "wb"):
             process.send_signal(number)
+            # Were the pipe closed first, the conversion could end before the signal is seen.
+            process.wait(60)
         assert b"interrupted" in process.communicate()[1]
     assert process.returncode == -number
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "profile"]

@@ -129,7 +129,7 @@ static void on_execute(unsigned int number, void *data)
 		die("the guest's registers need an x86-64 host");
 	if (cpu->previous)
 		watch(cpu, guest);
-	if (tracing && !cpu->traced)
+	if (tracing && !(cpu->traced && cpu->previous))
 		arrive(cpu, block->address);
 	else if (tracing && block->address - cpu->vectors < VECTORS_SIZE &&
 		 block->address % VECTOR_SIZE == 0)

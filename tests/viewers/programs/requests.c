@@ -1,7 +1,7 @@
 /* Long and short calls of one function. Arguments: the rounds, and the steps of a short call. */
 #include <stdlib.h>
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noipa)) /* NOLINT(clang-diagnostic-unknown-attributes) */
 
 static volatile unsigned sink;
 
